@@ -1,0 +1,23 @@
+//! The vocabulary that every other crate shares: values, types, batches of records, and what goes wrong with them.
+//! Nothing here does I/O.
+
+mod batch;
+mod convert;
+mod decimal;
+mod fault;
+pub mod iso;
+pub mod json;
+pub mod names;
+pub mod pack;
+mod schema;
+mod types;
+mod value;
+
+pub use batch::{Batch, Counts, Fate, Origin, Problem, Reject, Row};
+pub use bumpalo::Bump as Arena;
+pub use convert::{convert, parse_boolean};
+pub use decimal::{Decimal, DecimalError, MAX_DIGITS};
+pub use fault::{Fault, FaultKind, Result, quote};
+pub use schema::{Field, Leaf, Schema, value_at};
+pub use types::{DecimalSize, Type};
+pub use value::Value;

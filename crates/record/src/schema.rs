@@ -1,0 +1,112 @@
+use std::collections::HashMap;
+
+use crate::{Type, Value, names};
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Field {
+    pub name: String,
+    pub ty: Type,
+}
+
+impl Field {
+    pub fn new(name: impl Into<String>, ty: Type) -> Field {
+        Field { name: name.into(), ty }
+    }
+}
+
+/// The fields of a record or a group, in order.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Schema {
+    pub fields: Vec<Field>,
+}
+
+/// A field as a flat target sees it.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Leaf {
+    /// The field's own name, with as many of its groups' names in front as make it unique.
+    pub name: String,
+    /// Field indexes from the top of the record down: see [`value_at`].
+    pub path: Vec<usize>,
+    pub ty: Type,
+}
+
+impl Schema {
+    pub fn len(&self) -> usize {
+        self.fields.len()
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.fields.is_empty()
+    }
+
+    pub fn names(&self) -> impl Iterator<Item = &str> + Clone {
+        self.fields.iter().map(|field| field.name.as_str())
+    }
+
+    /// See [`names::find`].
+    pub fn find(&self, name: &str) -> Option<usize> {
+        names::find(name, self.names())
+    }
+
+    /// Every field that is not a group. A list is one leaf.
+    pub fn leaves(&self) -> Vec<Leaf> {
+        self.leaves_keeping(&|_| false)
+    }
+
+    /// Like [`leaves`](Self::leaves), but a group that `keep_whole` picks is a leaf too.
+    pub fn leaves_keeping(&self, keep_whole: &dyn Fn(&Field) -> bool) -> Vec<Leaf> {
+        let mut found = Vec::new();
+        self.collect_leaves(&[], &[], keep_whole, &mut found);
+        loop {
+            let mut uses: HashMap<String, usize> = HashMap::new();
+            for (leaf, _) in &found {
+                *uses.entry(names::fold(&leaf.name)).or_default() += 1;
+            }
+            let mut qualified_any = false;
+            for (leaf, groups) in &mut found {
+                if uses[&names::fold(&leaf.name)] > 1
+                    && let Some(group) = groups.pop()
+                {
+                    leaf.name = format!("{group}_{}", leaf.name);
+                    qualified_any = true;
+                }
+            }
+            if !qualified_any {
+                return found.into_iter().map(|(leaf, _)| leaf).collect();
+            }
+        }
+    }
+
+    fn collect_leaves<'s>(
+        &'s self,
+        path: &[usize],
+        groups: &[&'s str],
+        keep_whole: &dyn Fn(&Field) -> bool,
+        found: &mut Vec<(Leaf, Vec<&'s str>)>,
+    ) {
+        for (index, field) in self.fields.iter().enumerate() {
+            let path = [path, &[index]].concat();
+            match &field.ty {
+                Type::Group(inner) if !keep_whole(field) => {
+                    inner.collect_leaves(&path, &[groups, &[&field.name]].concat(), keep_whole, found);
+                }
+                ty => found.push((Leaf { name: field.name.clone(), path, ty: ty.clone() }, groups.to_vec())),
+            }
+        }
+    }
+}
+
+impl FromIterator<Field> for Schema {
+    fn from_iter<I: IntoIterator<Item = Field>>(fields: I) -> Schema {
+        Schema { fields: fields.into_iter().collect() }
+    }
+}
+
+/// The value at a path of field indexes. Everything inside a null group is null.
+#[inline]
+pub fn value_at<'a>(values: &[Value<'a>], path: &[usize]) -> Value<'a> {
+    path[1..].iter().fold(values[path[0]], |value, &index| match value {
+        Value::Group(inner) => inner[index],
+        _ => Value::Null,
+    })
+}

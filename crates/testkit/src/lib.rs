@@ -1,0 +1,11 @@
+//! Real servers for tests and benchmarks. Each is a throwaway on 127.0.0.1, with its data in a temporary folder.
+
+mod postgres_server;
+mod server;
+
+pub use postgres_server::Postgres;
+
+/// The folder of public test files. Tests that need it are `#[ignore]`d, and the test command runs them.
+pub fn corpus() -> std::path::PathBuf {
+    std::env::var_os("DAYEND_CORPUS").expect("DAYEND_CORPUS names the folder of public test files").into()
+}
