@@ -1,8 +1,24 @@
 //! The seams between the engine and the outside: formats that read, formats that write, and databases.
 //! Everything here is synchronous, and knows no driver.
 
+mod bindings;
+mod column;
+mod database;
+pub mod isolate;
+mod owner;
 mod read;
+mod rows;
+mod sql;
+mod stop;
+pub mod url;
 mod write;
 
+pub use bindings::BoundSql;
+pub use column::{Column, Limits};
+pub use database::{Connect, Database, Destination, Mode, Refusals, Table};
+pub use owner::{LEASE, Owner};
 pub use read::{Content, Hints, Layout, MAX_RECORD_BYTES, Position, ReadFormat, RecordType, Source};
+pub use rows::EncodedRows;
+pub use sql::{Connection, Dialect, FromSql, Param, SqlRow, SqlValue, in_transaction};
+pub use stop::Stop;
 pub use write::{Encoder, FileRecords, FileShape, FileWriter, WriteFormat};

@@ -102,7 +102,7 @@ pub trait Layout: Send + Sync {
     fn open(&self, at: Option<&Position>) -> Result<Box<dyn Source>>;
 }
 
-pub trait Source: Send {
+pub trait Source {
     /// Adds rows until the batch is full or the input ends; adding none means that it has ended.
     /// A bad record is a rejected row. An error means that the next record cannot even be found.
     fn fill(&mut self, batch: &mut Batch<'_>) -> Result<()>;

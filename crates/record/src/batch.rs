@@ -104,6 +104,12 @@ impl<'a> Batch<'a> {
         self.rows.len() >= self.most_rows || self.bytes >= Batch::BYTES
     }
 
+    /// Counts data that a row holds beside its raw bytes, so that a batch of large rows stays short.
+    #[inline]
+    pub fn weigh(&mut self, bytes: usize) {
+        self.bytes += bytes;
+    }
+
     /// Adds a live row whose values are all null.
     #[inline]
     pub fn push(&mut self, origin: Origin, raw: &'a [u8]) -> &mut Row<'a> {

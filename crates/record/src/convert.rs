@@ -1,6 +1,6 @@
 use jiff::civil::Time;
 
-use crate::{Arena, Decimal, DecimalError, DecimalSize, MAX_DIGITS, Type, Value, iso, json, quote};
+use crate::{Arena, Decimal, DecimalError, DecimalSize, MAX_DIGITS, Type, Value, iso, json, list_literal, quote};
 
 /// The same value as type `to`, or why it would be cut, rounded or misread. `from` is the value's own type.
 ///
@@ -34,7 +34,7 @@ fn change_type<'a>(value: Value<'a>, from: &Type, to: &Type, arena: &'a Arena) -
     };
     let as_json = || spelled(&|out| json::write(&value, from, out));
     let changed = match (value, to) {
-        (Value::Text(text), _) => return parse(text, to, arena),
+        (Value::Text(text), _) | (Value::Json(text), Type::List(_)) => return parse(text, to, arena),
         (Value::Group(_) | Value::List(_), Type::Text) => Some(Value::Text(as_json())),
         (_, Type::Text) => Some(Value::Text(spelled(&|out| value.write_text(out)))),
         (_, Type::Json) => Some(Value::Json(as_json())),
@@ -52,7 +52,11 @@ fn change_type<'a>(value: Value<'a>, from: &Type, to: &Type, arena: &'a Arena) -
         (Value::Timestamp(at), Type::Date) => (at.time() == Time::midnight()).then(|| Value::Date(at.date())),
         (Value::List(items), Type::List(item_type)) => {
             let from = if let Type::List(from) = from { from } else { from };
-            let items = items.iter().map(|&item| convert(item, from, item_type, arena));
+            let items = items.iter().map(|&item| {
+                // A list of lists in a list of scalars is an array with more dimensions.
+                let deeper = matches!(item, Value::List(_)) && !matches!(**item_type, Type::List(_) | Type::Json);
+                convert(item, from, if deeper { to } else { item_type }, arena)
+            });
             Some(Value::List(arena.alloc_slice_try_fill_iter(items)?))
         }
         (Value::Group(_), Type::Group(_)) if from == to => Some(value),
@@ -125,7 +129,11 @@ fn parse<'a>(text: &'a str, to: &Type, arena: &'a Arena) -> Result<Value<'a>, St
         }
         Type::Json => (serde_json::from_str::<serde::de::IgnoredAny>(text).ok().map(|_| Value::Json(text)), "JSON"),
         Type::Text => (Some(Value::Text(text)), "text"),
-        Type::Group(_) | Type::List(_) => (None, "a group or a list"),
+        Type::List(item) => match list_literal::parse(trimmed, **item == Type::Json, arena) {
+            Some(list) => return convert(list, &Type::Text, to, arena),
+            None => (None, "a list such as {a,b} or [1,2]"),
+        },
+        Type::Group(_) => (None, "a group"),
     };
     parsed.ok_or_else(|| format!("expected {expected}, found {}", quote(text)))
 }

@@ -24,6 +24,8 @@ pub enum FaultKind {
     Transient,
     /// Going on could lose or double rows, so a person must choose.
     Blocked,
+    /// An operator or a signal asked for a stop.
+    Stopped,
 }
 
 impl Fault {
@@ -41,6 +43,10 @@ impl Fault {
 
     pub fn blocked(message: impl Into<String>) -> Fault {
         Fault::new(FaultKind::Blocked, message)
+    }
+
+    pub fn stopped() -> Fault {
+        Fault::new(FaultKind::Stopped, "stopped on request")
     }
 
     #[must_use]

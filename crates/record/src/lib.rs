@@ -7,6 +7,7 @@ mod decimal;
 mod fault;
 pub mod iso;
 pub mod json;
+mod list_literal;
 pub mod names;
 pub mod pack;
 mod schema;

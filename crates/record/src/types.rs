@@ -77,7 +77,8 @@ impl Type {
         match (self, target) {
             (_, Type::Text | Type::Json) => true,
             (Type::List(item), Type::List(target_item)) => item.converts_to(target_item),
-            (Type::Text, target) => !target.is_nested(),
+            (Type::Text, target) => !matches!(target, Type::Group(_)),
+            (Type::Json, Type::List(_)) => true,
             (Type::Integer, Type::Boolean) | (Type::Boolean, Type::Integer) => true,
             (Type::Date, Type::Timestamp) | (Type::Timestamp, Type::Date) => true,
             (from, to) => from == to || from.is_number() && to.is_number(),

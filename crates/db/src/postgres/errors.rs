@@ -1,0 +1,67 @@
+//! Sorts PostgreSQL's errors into those that reject a record, those worth a retry, and the rest.
+
+use std::error::Error as _;
+use std::io;
+
+use dayend_record::{Fault, FaultKind};
+use postgres::Error;
+use postgres::error::{DbError, SqlState};
+
+/// The error with its causes, on one line.
+pub(super) fn describe(error: &Error) -> String {
+    if let Some(server) = error.as_db_error() {
+        return describe_server_error(server);
+    }
+    let causes = std::iter::successors(error.source(), |cause| (*cause).source());
+    causes.fold(error.to_string(), |text, cause| format!("{text}: {cause}"))
+}
+
+pub(super) fn describe_server_error(error: &DbError) -> String {
+    match error.detail() {
+        Some(detail) => format!("{} ({})", error.message(), detail.trim_end_matches('.').replace('\n', " ")),
+        None => error.message().to_owned(),
+    }
+}
+
+pub(super) fn fault(error: &Error) -> Fault {
+    let kind = if is_transient(error) { FaultKind::Transient } else { FaultKind::Failed };
+    let hint = error.as_db_error().and_then(DbError::hint).map(str::to_owned);
+    Fault { hint, ..Fault::new(kind, describe(error)) }
+}
+
+fn is_transient(error: &Error) -> bool {
+    const PASSING: [SqlState; 9] = [
+        SqlState::T_R_SERIALIZATION_FAILURE,
+        SqlState::T_R_DEADLOCK_DETECTED,
+        SqlState::LOCK_NOT_AVAILABLE,
+        SqlState::TOO_MANY_CONNECTIONS,
+        SqlState::ADMIN_SHUTDOWN,
+        SqlState::CRASH_SHUTDOWN,
+        SqlState::CANNOT_CONNECT_NOW,
+        SqlState::IDLE_IN_TRANSACTION_SESSION_TIMEOUT,
+        SqlState::IDLE_SESSION_TIMEOUT,
+    ];
+    match error.code() {
+        Some(code) => PASSING.contains(code) || code.code().starts_with("08"),
+        // A certificate that does not verify comes as invalid data, and will not get better.
+        None => {
+            let network = error.source().and_then(|cause| cause.downcast_ref::<io::Error>());
+            error.is_closed() || network.is_some_and(|cause| cause.kind() != io::ErrorKind::InvalidData)
+        }
+    }
+}
+
+/// The error, if a row's data caused it.
+pub(super) fn as_data_error(error: &Error) -> Option<&DbError> {
+    error.as_db_error().filter(|error| match error.code().code() {
+        // The stream itself is wrong, which no record is to blame for.
+        "22P03" | "22P04" => false,
+        // A sequence that has run out would refuse every record from here on.
+        "2200H" => false,
+        // A trigger's RAISE, a value too big for its index, and two keys that only a collation makes equal.
+        "P0001" | "54000" | "21000" => true,
+        // A row-level security policy shares its code with a missing privilege.
+        "42501" => error.routine() == Some("ExecWithCheckOptions"),
+        code => code.starts_with("22") || code.starts_with("23"),
+    })
+}

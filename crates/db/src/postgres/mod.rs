@@ -1,0 +1,200 @@
+mod catalog;
+mod decode;
+mod encode;
+mod errors;
+mod query;
+mod settings;
+mod takeover;
+mod tls;
+mod types;
+mod write;
+
+use std::collections::HashMap;
+
+use dayend_port::{
+    BoundSql, Column, Connection, Database, Destination, Dialect, EncodedRows, Encoder, Param, Refusals, Source,
+    SqlRow, SqlValue, Table, url,
+};
+use dayend_record::{Fault, Field, Result, Schema, Type, Value};
+use postgres::Client;
+use postgres::types::{ToSql, Type as PgType};
+
+use self::catalog::TableDetails;
+use self::errors::fault;
+use self::settings::Settings;
+use self::write::Writer;
+
+pub struct Postgres {
+    url: String,
+    label: String,
+    client: Client,
+    /// What [`Database::describe`] learned and a [`Table`] has no place for, by the table's SQL name.
+    details: HashMap<String, TableDetails>,
+    writer: Writer,
+}
+
+impl Postgres {
+    pub fn connect(url: &str) -> Result<Postgres> {
+        let label = url::without_passwords(url);
+        let client = open(url).map_err(|fault| fault.context(format!("cannot connect to {label}")))?;
+        Ok(Postgres { url: url.to_owned(), label, client, details: HashMap::new(), writer: Writer::default() })
+    }
+
+    fn run(&mut self, sql: &str) -> Result<()> {
+        self.client.batch_execute(sql).map_err(|error| fault(&error))
+    }
+}
+
+fn open(url: &str) -> Result<Client> {
+    let settings = Settings::gather(url)?;
+    let (mode, connector) = tls::configure(&settings)?;
+    settings.driver_config()?.ssl_mode(mode).connect(connector).map_err(|error| match fault(&error) {
+        fault if fault.message.contains("password") => {
+            fault.hint("give the password in the URL, in PGPASSWORD, or in ~/.pgpass")
+        }
+        fault if fault.message.contains("certificate") => fault.hint(
+            "name the server's certificate authority with sslrootcert=FILE, and use the host name in its certificate",
+        ),
+        fault => fault,
+    })
+}
+
+/// Our statements hold no `?` but their placeholders.
+fn numbered(sql: &str, count: usize) -> String {
+    let mut parts = sql.splitn(count + 1, '?');
+    let start = parts.next().unwrap_or_default().to_owned();
+    parts.zip(1..).fold(start, |sql, (part, number)| sql + &format!("${number}{part}"))
+}
+
+/// With their types given, a statement needs no name on the server and takes one round trip.
+fn typed<'p>(params: &'p [Param<'p>]) -> Vec<(&'p (dyn ToSql + Sync), PgType)> {
+    let typed = params.iter().map(|param| match param {
+        Param::Integer(number) => (number as &(dyn ToSql + Sync), PgType::INT8),
+        Param::Text(text) => (text as _, PgType::TEXT),
+        Param::Bytes(bytes) => (bytes as _, PgType::BYTEA),
+    });
+    typed.collect()
+}
+
+fn sql_value(row: &postgres::Row, index: usize) -> Result<SqlValue, postgres::Error> {
+    let value = match *row.columns()[index].type_() {
+        PgType::INT8 => row.try_get::<_, Option<i64>>(index)?.map(SqlValue::Integer),
+        PgType::INT4 => row.try_get::<_, Option<i32>>(index)?.map(|number| SqlValue::Integer(number.into())),
+        PgType::BOOL => row.try_get::<_, Option<bool>>(index)?.map(|flag| SqlValue::Integer(flag.into())),
+        PgType::BYTEA => row.try_get::<_, Option<Vec<u8>>>(index)?.map(SqlValue::Bytes),
+        _ => row.try_get::<_, Option<String>>(index)?.map(SqlValue::Text),
+    };
+    Ok(value.unwrap_or(SqlValue::Null))
+}
+
+impl Connection for Postgres {
+    fn dialect(&self) -> Dialect {
+        Dialect::Postgres
+    }
+
+    fn begin(&mut self) -> Result<()> {
+        self.run(
+            "begin isolation level read committed; set constraints all immediate;
+             select set_config('synchronous_commit', 'on', true) where current_setting('synchronous_commit') = 'off'",
+        )
+    }
+
+    fn commit(&mut self) -> Result<()> {
+        self.writer.end_transaction();
+        self.run("commit")
+    }
+
+    fn rollback(&mut self) {
+        self.writer.end_transaction();
+        let _ = self.run("rollback");
+    }
+
+    fn reconnect(&mut self) -> Result<()> {
+        self.writer.end_transaction();
+        self.client = Postgres::connect(&self.url)?.client;
+        Ok(())
+    }
+
+    fn execute(&mut self, sql: &str, params: &[Param]) -> Result<u64> {
+        self.client.execute_typed(&numbered(sql, params.len()), &typed(params)).map_err(|error| fault(&error))
+    }
+
+    fn query(&mut self, sql: &str, params: &[Param]) -> Result<Vec<SqlRow>> {
+        let convert = |row: &postgres::Row| (0..row.len()).map(|index| sql_value(row, index)).collect::<Result<_, _>>();
+        let rows = self.client.query_typed(&numbered(sql, params.len()), &typed(params));
+        rows.and_then(|rows| rows.iter().map(|row| convert(row).map(SqlRow::new)).collect())
+            .map_err(|error| fault(&error))
+    }
+
+    fn lock_definitions(&mut self) -> Result<()> {
+        const DEFINITIONS_LOCK: i64 = i64::from_be_bytes(*b"dayend\0\0");
+        self.run(&format!("select pg_advisory_xact_lock({DEFINITIONS_LOCK})"))
+    }
+}
+
+impl Database for Postgres {
+    fn label(&self) -> &str {
+        &self.label
+    }
+
+    fn describe(&mut self, name: &str, _create: bool) -> Result<Table> {
+        let (table, details) = catalog::describe(self, name)?;
+        self.details.insert(table.sql_name.clone(), details);
+        Ok(table)
+    }
+
+    fn column_type(&self, ty: &Type, _in_key: bool) -> String {
+        types::created_name(ty)
+    }
+
+    fn planned_column(&self, field: &Field, _in_key: bool) -> Column {
+        let ty = if field.ty.is_nested() { Type::Json } else { field.ty.clone() };
+        Column::plain(&field.name, Some(ty), types::created_name(&field.ty))
+    }
+
+    fn prepare(&mut self, destinations: &[Destination]) -> Result<Vec<Box<dyn Encoder>>> {
+        let described = destinations.iter().map(|destination| match self.details.get(&destination.table.sql_name) {
+            Some(details) => Ok((destination, details)),
+            None => Err(Fault::failed(format!("{} was not described by this connection", destination.table.name))),
+        });
+        let encoders;
+        (self.writer, encoders) = Writer::new(&described.collect::<Result<Vec<_>>>()?);
+        Ok(encoders)
+    }
+
+    fn write(&mut self, rows: &[EncodedRows], records: usize, refusals: &mut Refusals) -> Result<()> {
+        self.writer.write(&mut self.client, rows, records, refusals)
+    }
+
+    fn clear(&mut self, table: &Table) -> Result<()> {
+        // Without the lock, two replacements would each miss the other's rows, and both would stay.
+        self.run(&format!("lock table {0} in share row exclusive mode; delete from {0}", table.sql_name))
+    }
+
+    fn hold(&mut self, key: i64) -> Result<()> {
+        self.run(&format!("select pg_advisory_xact_lock_shared({key})"))
+    }
+
+    fn evict(&mut self, key: i64, gone: bool) -> Result<()> {
+        takeover::evict(self, key, gone)
+    }
+
+    fn grant(&mut self, sql_name: &str) -> Result<Option<String>> {
+        let user: String = self.query_one("select current_user", &[])?.take()?;
+        Ok(Some(format!("grant select, insert, update, delete on {sql_name} to {}", Dialect::Postgres.quote(&user))))
+    }
+
+    fn describe_query(&mut self, sql: &BoundSql, _bindings: &[Value]) -> Result<Schema> {
+        query::describe(&mut self.client, sql)
+    }
+
+    fn read_query(
+        &mut self,
+        sql: &BoundSql,
+        bindings: &[Value],
+        schema: &Schema,
+        consume: &mut dyn FnMut(&mut dyn Source) -> Result<()>,
+    ) -> Result<()> {
+        query::read(&mut self.client, sql, bindings, schema, consume)
+    }
+}

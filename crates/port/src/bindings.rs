@@ -1,0 +1,109 @@
+use crate::Dialect;
+
+/// A user's SQL with its `:name` bindings turned into the database's own placeholders.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct BoundSql {
+    pub text: String,
+    /// One for each placeholder, in order. A name may hold dots, as in `:steps.load.written`.
+    pub names: Vec<String>,
+}
+
+impl BoundSql {
+    /// Strings, quoted names, comments and `::` casts are left as they are. A final semicolon is dropped.
+    pub fn new(sql: &str, dialect: Dialect) -> BoundSql {
+        let mut bound = BoundSql { text: String::new(), names: Vec::new() };
+        let mut rest = sql.trim_end().trim_end_matches(';');
+        while !rest.is_empty() {
+            let (token, after) = rest.split_at(token_length(rest, &bound.text, dialect));
+            match token.strip_prefix(':').filter(|name| name.starts_with(starts_name)) {
+                Some(name) => {
+                    bound.names.push(name.to_owned());
+                    match dialect {
+                        Dialect::Postgres => bound.text.push_str(&format!("${}", bound.names.len())),
+                        Dialect::Sqlite | Dialect::Mysql => bound.text.push('?'),
+                    }
+                }
+                None => bound.text.push_str(token),
+            }
+            rest = after;
+        }
+        bound
+    }
+}
+
+fn starts_name(c: char) -> bool {
+    c.is_alphabetic() || c == '_'
+}
+
+fn in_name(c: char) -> bool {
+    c.is_alphanumeric() || c == '_'
+}
+
+fn token_length(sql: &str, before: &str, dialect: Dialect) -> usize {
+    let through = |from: usize, end: &str| sql[from..].find(end).map_or(sql.len(), |at| from + at + end.len());
+    let name_end = |from: usize| sql[from..].find(|c| !in_name(c)).map_or(sql.len(), |at| from + at);
+    match sql.as_bytes() {
+        [quote @ (b'\'' | b'"' | b'`'), ..] => {
+            let escape_string = before.strip_suffix(['e', 'E']).is_some_and(|rest| !rest.ends_with(in_name));
+            let backslashes = match dialect {
+                Dialect::Mysql => *quote != b'`',
+                Dialect::Postgres => *quote == b'\'' && escape_string,
+                Dialect::Sqlite => false,
+            };
+            quoted_length(sql.as_bytes(), backslashes)
+        }
+        [b'-', b'-', ..] => through(2, "\n"),
+        [b'#', ..] if dialect == Dialect::Mysql => through(1, "\n"),
+        [b'/', b'*', ..] => through(2, "*/"),
+        [b'$', ..]
+            if dialect == Dialect::Postgres && !before.ends_with(in_name) && sql[name_end(1)..].starts_with('$') =>
+        {
+            let tag = &sql[..=name_end(1)];
+            through(tag.len(), tag)
+        }
+        [b':', b':', ..] => 2,
+        // After a name, the colon is an array slice's.
+        [b':', ..] if !before.ends_with(in_name) => {
+            let mut end = name_end(1);
+            while end > 1 && sql[end..].strip_prefix('.').is_some_and(|next| next.starts_with(starts_name)) {
+                end = name_end(end + 1);
+            }
+            end
+        }
+        _ => sql.chars().next().map_or(1, char::len_utf8),
+    }
+}
+
+fn quoted_length(sql: &[u8], backslashes: bool) -> usize {
+    let mut at = 1;
+    while at < sql.len() && sql[at] != sql[0] {
+        at += if backslashes && sql[at] == b'\\' { 2 } else { 1 };
+    }
+    sql.len().min(at + 1)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_real_bindings_are_replaced() {
+        use Dialect::*;
+        for (dialect, sql, text, names) in [
+            (
+                Postgres,
+                "select :a::int, :steps.load.rc, :a;",
+                "select $1::int, $2, $3",
+                &["a", "steps.load.rc", "a"][..],
+            ),
+            (Postgres, "select ':a', \":b\" -- :c\n/* :d */, :é", "select ':a', \":b\" -- :c\n/* :d */, $1", &["é"]),
+            (Postgres, "select $$ :a $$, $x$ $$ :b $x$, v[i:j]", "select $$ :a $$, $x$ $$ :b $x$, v[i:j]", &[]),
+            (Postgres, r"select E'\' :a', '\', :b", r"select E'\' :a', '\', $1", &["b"]),
+            (Mysql, r"select '\' :a', `:b`, @x := :c # :d", r"select '\' :a', `:b`, @x := ? # :d", &["c"]),
+            (Sqlite, "select 'it''s :a', :b, '12:30", "select 'it''s :a', ?, '12:30", &["b"]),
+        ] {
+            let bound = BoundSql::new(sql, dialect);
+            assert_eq!((bound.text.as_str(), bound.names), (text, names.iter().map(|name| name.to_string()).collect()));
+        }
+    }
+}
