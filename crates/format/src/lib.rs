@@ -1,1 +1,8 @@
+//! Text formats: bytes to records and back. Each format's module has its options, a `reader` and a `writer`.
 
+pub mod csv;
+pub mod fields;
+pub mod json;
+pub mod jsonl;
+mod text;
+mod tree;

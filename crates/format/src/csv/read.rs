@@ -1,0 +1,165 @@
+use dayend_port::{Layout, MAX_RECORD_BYTES, Position, Source};
+use dayend_record::{Batch, Problem, Result, Schema, quote};
+
+use super::EmptyRows;
+use super::dialect::Dialect;
+use super::formula::unguard;
+use super::split::{Cell, Form, Next, Record, is_blank, next_record};
+use crate::fields::{self, Column};
+use crate::text::{self, Input, Window};
+
+/// What a file's records look like, apart from their types.
+#[derive(Clone)]
+pub(super) struct Table {
+    pub dialect: Dialect,
+    pub width: usize,
+    /// With the unnamed columns at the end of the header.
+    pub padded_width: usize,
+    /// The header's cells, if a row that repeats them is not to be taken for a record.
+    pub names: Option<Vec<String>>,
+    pub empty_rows: Option<EmptyRows>,
+    pub unguards: bool,
+}
+
+impl Table {
+    /// Why these cells are not one record of this table.
+    #[inline]
+    pub fn misshapen(&self, record: &Record, text: &str, cells: &[Cell]) -> Option<String> {
+        let repeats = |names: &[String]| {
+            names.iter().zip(cells).all(|(name, cell)| name.as_bytes() == &text.as_bytes()[cell.range()])
+        };
+        if let Some(index) = record.overrun {
+            Some(format!(
+                "field {} goes on after its closing quote: double the quotes inside it, \
+                 or set `read.csv.escape` or `read.csv.quote` to what the file uses",
+                index + 1
+            ))
+        } else if cells.len() != self.width
+            && let Some(reason) = self.wrong_width(text, cells)
+        {
+            Some(reason)
+        } else if self.names.as_deref().is_some_and(repeats) {
+            Some(
+                "expected a record, found the header again: remove it, or set `read.csv.header: true` if it is data"
+                    .into(),
+            )
+        } else {
+            None
+        }
+    }
+
+    fn wrong_width(&self, text: &str, cells: &[Cell]) -> Option<String> {
+        let (width, found) = (self.width, cells.len());
+        if !(width..=self.padded_width).contains(&found) {
+            let (fields, separator) = (if width == 1 { "field" } else { "fields" }, quote(&self.dialect.separator));
+            let advice = if width == 1 { ": quote the value, or set `read.csv.separator`" } else { "" };
+            return Some(format!("expected {width} {fields}, found {found} separated by {separator}{advice}"));
+        }
+        let (index, cell) =
+            cells.iter().enumerate().skip(width).find(|(_, cell)| !text[cell.range()].trim().is_empty())?;
+        Some(format!("found {} in column {}, which the header does not name", quote(&text[cell.range()]), index + 1))
+    }
+}
+
+pub(super) struct CsvLayout {
+    pub input: Input,
+    pub start: Position,
+    /// The input's bytes up to the end of the header.
+    pub before: Vec<u8>,
+    pub header_line: Option<u64>,
+    pub table: Table,
+    pub schema: Schema,
+    pub columns: Vec<Column>,
+}
+
+impl Layout for CsvLayout {
+    fn schema(&self) -> &Schema {
+        &self.schema
+    }
+
+    fn surround(&self) -> (Vec<u8>, Vec<u8>) {
+        (self.before.clone(), Vec::new())
+    }
+
+    fn describe(&self) -> Vec<(String, String)> {
+        let mut facts = self.input.describe("CSV");
+        facts.push(("separator".into(), quote(&self.table.dialect.separator)));
+        facts.push(("header".into(), self.header_line.map_or("none".into(), |line| format!("line {line}"))));
+        facts.extend(fields::describe(&self.columns));
+        facts
+    }
+
+    fn open(&self, at: Option<&Position>) -> Result<Box<dyn Source>> {
+        let window = self.input.open(at.unwrap_or(&self.start))?;
+        let (table, columns) = (self.table.clone(), self.columns.clone());
+        Ok(text::source(CsvRows { window, table, columns, cells: Vec::new(), blank_bytes: 0 }))
+    }
+}
+
+struct CsvRows {
+    window: Window,
+    table: Table,
+    columns: Vec<Column>,
+    cells: Vec<Cell>,
+    /// How much of the window is known to be blank lines with a record after them.
+    blank_bytes: usize,
+}
+
+impl text::Rows for CsvRows {
+    #[inline]
+    fn add_row(&mut self, batch: &mut Batch<'_>) -> Result<bool> {
+        let record = loop {
+            let record = match next_record(&mut self.window, &self.table.dialect, &mut self.cells)? {
+                Next::Record(record) => record,
+                Next::End => return Ok(false),
+                Next::Lost(fault) => return Err(fault),
+            };
+            if !is_blank(self.window.text(), &self.cells) {
+                break record;
+            }
+            match self.table.empty_rows {
+                Some(EmptyRows::Keep) if self.cells.len() == self.table.padded_width => break record,
+                None if self.table.padded_width == 1 && self.cells.len() == 1 => return self.add_blank(record, batch),
+                _ => self.window.advance(record.length, record.breaks),
+            };
+        };
+        let arena = batch.arena;
+        let (row, Some(text)) = self.window.take_row(record.length, record.breaks, batch) else { return Ok(true) };
+        if let Some(reason) = self.table.misshapen(&record, text, &self.cells) {
+            row.reject(Problem::in_record(reason));
+            return Ok(true);
+        }
+        for (index, (column, cell)) in self.columns.iter().zip(&self.cells).enumerate() {
+            if cell.start != cell.end || cell.form != Form::Bare {
+                let text = cell.text(text, &self.table.dialect, arena);
+                column.read_into(if self.table.unguards { unguard(text) } else { text }, arena, row, index);
+            }
+        }
+        Ok(true)
+    }
+
+    fn position(&self) -> Position {
+        self.window.after_record()
+    }
+}
+
+impl CsvRows {
+    /// In a file of one column, a blank line is also how a null is written. Only those at the end are surely nothing.
+    #[cold]
+    fn add_blank(&mut self, record: Record, batch: &mut Batch<'_>) -> Result<bool> {
+        while self.blank_bytes < record.length {
+            let text = self.window.text();
+            match text.iter().position(|byte| !byte.is_ascii_whitespace()) {
+                Some(blank) => self.blank_bytes = blank,
+                None if self.window.ended() => return Ok(false),
+                None if text.len() > MAX_RECORD_BYTES => self.blank_bytes = text.len(),
+                None => self.window.extend()?,
+            }
+        }
+        self.blank_bytes -= record.length;
+        self.window.take_row(record.length, record.breaks, batch).0.reject(Problem::in_record(
+            "in a file of one column, a blank line could be a null or nothing: set `read.csv.empty_rows` to `keep` or `skip`",
+        ));
+        Ok(true)
+    }
+}

@@ -1,0 +1,298 @@
+use dayend_record::{Arena, Problem, Row, Type, Value, convert, iso, quote};
+use jiff::SignedDuration;
+use jiff::civil::{Date, DateTime, Time};
+use jiff::tz::{AmbiguousOffset, TimeZone};
+
+use super::date::{Day, Moment, Order};
+use super::number::{Evidence, Number, plain_decimal, plain_integer};
+use super::{DateFormat, DecimalMark};
+use crate::tree;
+
+/// One field, with its type and its spelling settled.
+#[derive(Clone)]
+pub struct Column {
+    pub name: String,
+    pub ty: Type,
+    pub(super) key: &'static str,
+    pub(super) unit: &'static str,
+    pub(super) nulls: Vec<String>,
+    /// `None` where neither an option nor the whole input has settled it.
+    pub(super) mark: Option<DecimalMark>,
+    /// Whether `1.234` is plainly a fraction.
+    pub(super) trusts_point: bool,
+    pub(super) currency: Option<String>,
+    pub(super) format: Option<DateFormat>,
+    pub(super) order: Option<Order>,
+    pub(super) zone: Option<TimeZone>,
+}
+
+impl Column {
+    pub(super) fn new(key: &'static str, unit: &'static str) -> Column {
+        Column {
+            name: String::new(),
+            ty: Type::Text,
+            key,
+            unit,
+            nulls: Vec::new(),
+            mark: None,
+            trusts_point: false,
+            currency: None,
+            format: None,
+            order: None,
+            zone: None,
+        }
+    }
+
+    /// Sets a row's value, or rejects the row.
+    #[inline(always)]
+    pub fn read_into<'a>(&self, text: &'a str, arena: &'a Arena, row: &mut Row<'a>, index: usize) {
+        match self.read_plain(text, arena) {
+            Some(value) => row.values[index] = value,
+            None => match self.read_spelled(text, arena) {
+                Ok(value) => row.values[index] = value,
+                Err(reason) => row.reject(Problem::in_field(&self.name, reason)),
+            },
+        }
+    }
+
+    /// The value that `text` spells, or why it spells none. Blank text is null in every type but text.
+    #[inline]
+    pub fn read<'a>(&self, text: &'a str, arena: &'a Arena) -> Result<Value<'a>, String> {
+        self.read_plain(text, arena).map_or_else(|| self.read_spelled(text, arena), Ok)
+    }
+
+    /// The fast path. `None` leaves the verdict to [`read_spelled`](Self::read_spelled).
+    #[inline(always)]
+    pub(super) fn read_plain<'a>(&self, text: &'a str, arena: &'a Arena) -> Option<Value<'a>> {
+        if !self.nulls.is_empty() && self.is_null_word(text) {
+            return Some(Value::Null);
+        }
+        let bytes = text.as_bytes();
+        match &self.ty {
+            Type::Text => Some(Value::Text(text)),
+            Type::Integer => plain_integer(bytes).map(Value::Integer),
+            Type::Decimal(_) | Type::Float => {
+                let decimal = plain_decimal(bytes).filter(|decimal| self.trusts_point || decimal.scale() == 0)?;
+                convert(Value::Decimal(decimal), &Type::Decimal(None), &self.ty, arena).ok()
+            }
+            Type::Boolean => match bytes {
+                b"true" | b"t" | b"Y" | b"1" => Some(Value::Boolean(true)),
+                b"false" | b"f" | b"N" | b"0" => Some(Value::Boolean(false)),
+                _ => None,
+            },
+            _ if self.format.is_some() => None,
+            Type::Date => iso::parse_date(bytes).map(Value::Date),
+            Type::Time => iso::parse_time(bytes).map(Value::Time),
+            Type::Timestamp => iso::parse_timestamp(bytes).map(Value::Timestamp),
+            Type::Timestamptz => iso::parse_instant(bytes).map(Value::Timestamptz),
+            _ => None,
+        }
+    }
+
+    pub(crate) fn is_null_word(&self, text: &str) -> bool {
+        self.nulls.iter().any(|word| word == text || !word.is_empty() && word == text.trim())
+    }
+
+    #[inline(never)]
+    pub(super) fn read_spelled<'a>(&self, text: &'a str, arena: &'a Arena) -> Result<Value<'a>, String> {
+        if self.is_null_word(text) {
+            return Ok(Value::Null);
+        }
+        self.read_as(&self.ty, text, arena)
+    }
+
+    /// Reads `text` as this column's type, or as that of its list's items.
+    pub(crate) fn read_as<'a>(&self, ty: &Type, text: &'a str, arena: &'a Arena) -> Result<Value<'a>, String> {
+        let trimmed = text.trim();
+        match ty {
+            Type::Text => Ok(Value::Text(text)),
+            _ if trimmed.is_empty() => Ok(Value::Null),
+            Type::Integer | Type::Decimal(_) | Type::Float => self.read_number(ty, trimmed, arena),
+            Type::Date | Type::Time | Type::Timestamp | Type::Timestamptz => self.read_moment(ty, trimmed),
+            Type::List(_) => tree::read_list(self, ty, trimmed, arena),
+            _ => convert(Value::Text(text), &Type::Text, ty, arena),
+        }
+    }
+
+    fn read_number<'a>(&self, ty: &Type, text: &'a str, arena: &'a Arena) -> Result<Value<'a>, String> {
+        let Some(number) = Number::scan(text, self.currency.as_deref()) else {
+            return convert(Value::Text(text), &Type::Text, ty, arena);
+        };
+        let (key, found) = (self.key, || quote(text));
+        if number.currency.is_some() && number.currency != self.currency.as_deref() {
+            let option = self.option("currency");
+            return Err(format!("found {}, in a currency that is not the column's: {option} sets that", found()));
+        }
+        if number.has_lost_digits() && *ty != Type::Float {
+            return Err(lost_digits(ty, text));
+        }
+        let mark = match (number.evidence, self.mark) {
+            (Evidence::None, _) => DecimalMark::Point,
+            (Evidence::Either(_), Some(mark)) => mark,
+            (Evidence::Either(DecimalMark::Point), None) if self.trusts_point => DecimalMark::Point,
+            (Evidence::Either(_), None) => return Err(format!("{}: {}", two_numbers(text), self.decimal_advice())),
+            (Evidence::Only(mark), Some(settled)) if mark == settled => mark,
+            (Evidence::Only(mark), None) if mark == DecimalMark::Point || !self.trusts_point => mark,
+            (Evidence::Only(mark), _) => {
+                let expected = if mark == DecimalMark::Point { "comma" } else { "point" };
+                return Err(format!("expected a decimal {expected}, found {}: `{key}.decimal` sets the mark", found()));
+            }
+        };
+        let mut plain = bumpalo::collections::String::with_capacity_in(text.len(), arena);
+        number.write_plain(mark, &mut plain);
+        convert(Value::Text(plain.into_bump_str()), &Type::Text, ty, arena)
+    }
+
+    /// Reads a plain number that has an exponent as an integer, unless digits have been lost to it.
+    pub(crate) fn read_exponent<'a>(&self, text: &'a str, arena: &'a Arena) -> Result<Value<'a>, String> {
+        match Number::scan(text, None) {
+            Some(number) if number.has_lost_digits() => Err(lost_digits(&Type::Integer, text)),
+            _ => convert(Value::Text(text), &Type::Text, &Type::Integer, arena),
+        }
+    }
+
+    /// By the format if there is one, and otherwise by what the text itself shows.
+    pub(super) fn scan_moment(&self, text: &str, is_wanted: bool) -> Option<Moment> {
+        let Some(format) = &self.format else { return Moment::scan(text, is_wanted) };
+        let unmistakable =
+            |moment: &Moment| matches!(moment.day, Day::Sure(_) | Day::Absent) && !format.is_only_spelling;
+        format.scan(text).or_else(|| Moment::scan(text, false).filter(unmistakable))
+    }
+
+    fn read_moment(&self, ty: &Type, text: &str) -> Result<Value<'static>, String> {
+        let expected = || {
+            let example = match (ty, &self.format) {
+                (_, Some(format)) if format.is_only_spelling || *ty != Type::Time => {
+                    return format!("expected a {ty} in the format {:?}, found {}", format.pattern, quote(text));
+                }
+                (Type::Date, _) => "a date such as 2027-01-31",
+                (Type::Time, _) => "a time such as 23:59:59",
+                _ => "a timestamp such as 2027-01-31 23:59:59",
+            };
+            format!("expected {example}, found {}", quote(text))
+        };
+        let Moment { day, time, offset } = self.scan_moment(text, true).ok_or_else(expected)?;
+        if *ty == Type::Time {
+            return time
+                .filter(|_| matches!(day, Day::Absent) && offset.is_none())
+                .map(Value::Time)
+                .ok_or_else(expected);
+        }
+        let date = self.choose_date(day, text)?.ok_or_else(expected)?;
+        let local = date.to_datetime(time.unwrap_or(Time::midnight()));
+        match (ty, offset) {
+            (Type::Date, None | Some(0)) if local.time() == Time::midnight() => Ok(Value::Date(date)),
+            (Type::Date, _) => Err(format!("expected a date, found {}, whose time would be lost", quote(text))),
+            (Type::Timestamp, None) => Ok(Value::Timestamp(local)),
+            (Type::Timestamp, Some(_)) => {
+                Err(format!("expected a timestamp with no offset, found {}, whose offset would be lost", quote(text)))
+            }
+            _ => {
+                let offset = offset.map_or_else(|| self.offset_at(local, text), Ok)?;
+                let utc = local.checked_sub(SignedDuration::from_secs(offset.into())).ok().filter(|utc| utc.year() > 0);
+                let out_of_range = || format!("found {}, which in UTC is outside the years 1 to 9999", quote(text));
+                utc.map(Value::Timestamptz).ok_or_else(out_of_range)
+            }
+        }
+    }
+
+    fn choose_date(&self, day: Day, text: &str) -> Result<Option<Date>, String> {
+        let cause = match (day, self.order) {
+            (Day::Absent, _) => return Ok(None),
+            (Day::Sure(date) | Day::Only(_, date), None)
+            | (Day::Sure(date), _)
+            | (Day::Either { day_first: date, .. }, Some(Order::DayFirst))
+            | (Day::Either { month_first: date, .. }, Some(Order::MonthFirst)) => return Ok(Some(date)),
+            (Day::Only(order, date), Some(settled)) if order == settled => return Ok(Some(date)),
+            (Day::Only(..), _) => format!("{} has day and month in another order than the column", quote(text)),
+            (Day::Either { .. }, None) => two_dates(text),
+            (Day::ShortYear, _) => short_year(text),
+        };
+        Err(format!("{cause}: {}", self.format_advice(text)))
+    }
+
+    fn offset_at(&self, local: DateTime, text: &str) -> Result<i32, String> {
+        let zone = self.zone.as_ref().ok_or_else(|| format!("{}: {}", no_offset(text), self.zone_advice()))?;
+        let what = match zone.to_ambiguous_timestamp(local).offset() {
+            AmbiguousOffset::Unambiguous { offset } => return Ok(offset.seconds()),
+            AmbiguousOffset::Gap { .. } => "never happened, since the clocks went forward",
+            AmbiguousOffset::Fold { .. } => "happened twice, since the clocks went back",
+        };
+        Err(format!("in {} {} {what}: write it with its offset", zone.iana_name().unwrap_or("this zone"), quote(text)))
+    }
+
+    /// The full key of one of this field's own options.
+    pub(super) fn option(&self, name: &str) -> String {
+        format!("`{}.fields.{}.{name}`", self.key, self.name)
+    }
+
+    pub(super) fn decimal_advice(&self) -> String {
+        format!("set `{}.decimal` to `point` or `comma`", self.key)
+    }
+
+    pub(super) fn zone_advice(&self) -> String {
+        format!("set `{}.zone` to the zone that the file's times are in, such as UTC or America/Vancouver", self.key)
+    }
+
+    /// Offers patterns that fit `text`.
+    pub(super) fn format_advice(&self, text: &str) -> String {
+        let gap = text.chars().find(|c| matches!(c, '/' | '-' | '.' | ' ')).unwrap_or('/');
+        let year =
+            if matches!(Moment::scan(text, true), Some(Moment { day: Day::ShortYear, .. })) { "%y" } else { "%Y" };
+        let patterns = match text.split(gap).take(2).any(|part| part.starts_with(char::is_alphabetic)) {
+            true => format!("a pattern such as \"%d{gap}%b{gap}{year}\""),
+            false => format!("\"%d{gap}%m{gap}{year}\" or \"%m{gap}%d{gap}{year}\""),
+        };
+        format!("set `{}.date_format`, or {} for this field alone, to {patterns}", self.key, self.option("format"))
+    }
+}
+
+fn lost_digits(ty: &Type, text: &str) -> String {
+    format!(
+        "expected {ty}, found {}, which is how a spreadsheet shortens a long number, dropping its last digits: \
+         export the column as text, or declare the field as float",
+        quote(text)
+    )
+}
+
+pub(super) fn two_numbers(text: &str) -> String {
+    format!("{} is ambiguous, since its mark could be a decimal mark or separate thousands", quote(text))
+}
+
+pub(super) fn two_dates(text: &str) -> String {
+    format!("{} is ambiguous, since the day or the month could come first", quote(text))
+}
+
+pub(super) fn short_year(text: &str) -> String {
+    format!("{} is ambiguous, since its year has two digits", quote(text))
+}
+
+pub(super) fn no_offset(text: &str) -> String {
+    format!("{} has no offset, and no time zone is set", quote(text))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_plain_reader_agrees_with_the_spelled_one() {
+        let pieces =
+            ["1", "0", "27", "345", "-", ".", ",", "2027-01-31", "T", " ", "23:59", ":07", "Z", "+01:00", "t", "N"];
+        let types = "integer decimal decimal(5,2) float boolean date time timestamp timestamptz";
+        let (mut random, arena, mut agreed) = (fastrand::Rng::with_seed(1), Arena::new(), 0);
+        for _ in 0..20_000 {
+            let text: String = (0..random.usize(1..6)).map(|_| pieces[random.usize(..pieces.len())]).collect();
+            for ty in types.split(' ') {
+                let column =
+                    Column { ty: ty.parse().unwrap(), trusts_point: random.bool(), ..Column::new("read", "line") };
+                if let Some(plain) = column.read_plain(&text, &arena) {
+                    let spelled = column.read_spelled(&text, &arena).map(|value| value.to_string());
+                    assert_eq!(Ok(plain.to_string()), spelled, "{text:?} as {ty}");
+                    agreed += 1;
+                }
+            }
+        }
+        assert!(agreed > 5000);
+    }
+}

@@ -1,0 +1,145 @@
+//! Which of a table's first rows is its header.
+
+use std::collections::HashSet;
+
+use dayend_port::Hints;
+use dayend_record::{Fault, Result, names, quote};
+
+use super::Declarations;
+use super::date::Moment;
+use super::number::Number;
+
+/// One of a table's first rows. Blank rows are left out.
+#[derive(Clone, Debug)]
+pub struct TopRow {
+    /// From 1.
+    pub line: u64,
+    pub cells: Vec<String>,
+}
+
+impl TopRow {
+    fn filled(&self) -> impl Iterator<Item = &str> {
+        self.cells.iter().map(|cell| cell.trim()).filter(|cell| !cell.is_empty())
+    }
+
+    /// The number of cells up to the last that holds anything.
+    fn extent(&self) -> usize {
+        self.cells.iter().rposition(|cell| !cell.trim().is_empty()).map_or(0, |last| last + 1)
+    }
+
+    /// A cell that nobody would use as a name. Years are used, though not for the first column.
+    fn first_value(&self) -> Option<&str> {
+        let is_year = |cell: &str| cell.parse().is_ok_and(|year: u16| (1900..2100).contains(&year));
+        let is_value = |cell: &str| Number::scan(cell, None).is_some() || Moment::scan(cell, false).is_some();
+        self.filled()
+            .enumerate()
+            .find(|&(index, cell)| is_value(cell) && (index == 0 || !is_year(cell)))
+            .map(|(_, cell)| cell)
+    }
+
+    fn shown(&self) -> String {
+        quote(&self.filled().collect::<Vec<_>>().join(", "))
+    }
+}
+
+/// What the options already say about the header.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct HeaderSearch {
+    /// `header: true` was given, so names that look like data are names.
+    pub is_certain: bool,
+    /// `skip` was given, so there are no more titles.
+    pub is_first: bool,
+}
+
+#[derive(Clone, Debug)]
+pub struct Header {
+    /// Its index among the rows. Those before it are titles.
+    pub row: usize,
+    /// Trimmed, and without the unnamed columns at the end. Other unnamed ones are `column_N`.
+    pub names: Vec<String>,
+    /// How many of them are declared or hinted.
+    pub known: usize,
+}
+
+/// Finds the header among `rows`, of which there is at least one, or says which option would.
+pub fn find_header(rows: &[TopRow], search: HeaderSearch, fields: &Declarations, hints: &Hints) -> Result<Header> {
+    let (key, unit) = (fields.key(), fields.unit());
+    let expected = fields.names().chain(hints.columns.names()).chain(hints.names.iter().map(String::as_str));
+    let expected: HashSet<String> = expected.map(names::fold).collect();
+    let count_known = |row: &TopRow| {
+        row.filled().map(names::fold).filter(|name| expected.contains(name)).collect::<HashSet<_>>().len()
+    };
+    let is_named = |row: &TopRow| count_known(row) * 2 >= row.filled().count().max(1);
+
+    let candidates = if search.is_first { &rows[..1] } else { rows };
+    let by_shape = if search.is_first { 0 } else { first_full_row(rows) };
+    // Below the first full row, a known name is as likely to be somebody's data.
+    let plausible = |&(index, row): &(usize, &TopRow)| {
+        count_known(row) > 0
+            && (index == by_shape || is_named(row) && (index < by_shape || count_known(&rows[by_shape]) == 0))
+    };
+    let by_name = candidates.iter().enumerate().filter(plausible).rev().max_by_key(|(_, row)| count_known(row));
+    let index = by_name.map_or(by_shape, |(index, _)| index);
+    let (header, known) = (&rows[index], count_known(&rows[index]));
+
+    let no_header = |found: String| {
+        Fault::failed(format!("{unit} {}: expected a header, found {found}", header.line)).hint(format!(
+            "set `{key}.header: false` if the file has no header, `{key}.header: true` if this is it, \
+             or `{key}.skip` to the number of {unit}s above it"
+        ))
+    };
+    if !search.is_certain {
+        if known == 0 && !(fields.is_empty() && hints.columns.is_empty()) {
+            return Err(no_header(format!("{}, which names none of the expected fields", header.shown())));
+        }
+        if let Some(value) = header.first_value().filter(|_| !is_named(header)) {
+            return Err(no_header(format!("the value {}", quote(value))));
+        }
+    }
+
+    // Without known names, only the rows around a header can show that it is one.
+    let stands_out = known > 0
+        || index > 0 && rows[index - 1].line + 1 < header.line
+        || rows.get(index + 1).is_some_and(|next| next.first_value().is_some()) && header.first_value().is_none();
+    let width = header.filled().count();
+    let is_title = |row: &TopRow| {
+        let (filled, starts_with_value) = (row.filled().count(), row.first_value() == row.filled().next());
+        let has_a_records_shape = row.cells.len() == header.cells.len();
+        stands_out && (!has_a_records_shape || (filled == 1 || filled * 2 <= width) && !starts_with_value)
+    };
+    if let Some(row) = rows[..index].iter().find(|row| !is_title(row)) {
+        let message =
+            format!("{unit} {}: cannot tell whether {} is a title, the header or a record", row.line, row.shown());
+        return Err(Fault::failed(message).hint(format!(
+            "set `{key}.skip: {}` if the header is {unit} {}, `{key}.skip: {}` if it is this one, \
+             or `{key}.header: false` if there is none",
+            header.line - 1,
+            header.line,
+            row.line - 1
+        )));
+    }
+
+    let name = |(index, cell): (usize, &String)| match cell.trim() {
+        "" => format!("column_{}", index + 1),
+        name => name.to_string(),
+    };
+    Ok(Header {
+        row: index,
+        names: header.cells[..header.extent().max(1)].iter().enumerate().map(name).collect(),
+        known,
+    })
+}
+
+/// The first row that is not clearly narrower than the table.
+fn first_full_row(rows: &[TopRow]) -> usize {
+    let mut extents: Vec<usize> = rows.iter().map(TopRow::extent).collect();
+    extents.sort_unstable();
+    // Titles can outnumber the records of a short table, but they do not end it.
+    let last_two = rows.windows(2).last().map_or(0, |pair| pair[0].extent().min(pair[1].extent()));
+    let usual = extents[extents.len() / 2].max(last_two);
+    let is_narrow = |row: &TopRow| {
+        let filled = row.filled().count();
+        row.extent() < usual && filled <= 2 || filled == 1 && usual > 2
+    };
+    rows.iter().position(|row| !is_narrow(row)).unwrap_or(0)
+}

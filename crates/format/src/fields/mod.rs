@@ -1,0 +1,24 @@
+//! What formats that hold their values as text have in common: declared fields, finding the header, the ways that
+//! people spell numbers and dates, and inferring types.
+//!
+//! A reader makes [`Declarations`] from its options, finds its names with [`find_header`], shows each column's cells to
+//! a [`ColumnSurvey`], and [`settle`]s those into the [`Column`]s that read the values.
+
+mod column;
+mod date;
+mod declare;
+mod header;
+mod number;
+mod spell;
+mod survey;
+
+pub use column::Column;
+pub(crate) use date::DateFormat;
+pub use declare::{DecimalMark, Declarations, FieldOptions, Fields, Spellings, Words};
+pub use header::{Header, HeaderSearch, TopRow, find_header};
+pub use survey::{ColumnSurvey, SAMPLE_RECORDS, describe, schema_of, settle};
+
+/// No record has more fields than this.
+pub const MAX_FIELDS: usize = 20_000;
+pub(crate) use declare::spellings;
+pub(crate) use spell::Speller;

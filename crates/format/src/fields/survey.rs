@@ -1,0 +1,364 @@
+use dayend_record::{Decimal, Fault, Field, Result, Schema, Type, iso, quote};
+
+use super::column::{no_offset, short_year, two_dates, two_numbers};
+use super::date::{Day, Order};
+use super::number::{Evidence, Number, has_leading_zero, plain_decimal};
+use super::{Column, DecimalMark};
+
+/// After this many records a survey may stop, if no column [needs more](ColumnSurvey::needs_more).
+pub const SAMPLE_RECORDS: u64 = 1000;
+
+/// A set of types, one bit each.
+type Types = u8;
+const DATE: Types = 1;
+const TIMESTAMP: Types = 2;
+const INSTANT: Types = 4;
+const TIME: Types = 8;
+const BOOLEAN: Types = 16;
+const INTEGER: Types = 32;
+const DECIMAL: Types = 64;
+const ANY: Types = 127;
+const NUMBERS: Types = INTEGER | DECIMAL;
+const MOMENTS: Types = DATE | TIMESTAMP | INSTANT | TIME;
+
+/// In the order of their bits, which is the order of preference.
+const TYPES: [Type; 7] =
+    [Type::Date, Type::Timestamp, Type::Timestamptz, Type::Time, Type::Boolean, Type::Integer, Type::Decimal(None)];
+
+/// The first value of its kind in a column.
+#[derive(Clone, Default)]
+struct Sighting(Option<(u64, String)>);
+
+impl Sighting {
+    #[inline]
+    fn note(&mut self, line: u64, text: &str) {
+        if self.0.is_none() {
+            self.0 = Some((line, text.to_string()));
+        }
+    }
+
+    fn is_seen(&self) -> bool {
+        self.0.is_some()
+    }
+}
+
+/// What one column's values show of its type and spelling.
+#[derive(Clone)]
+pub struct ColumnSurvey {
+    column: Column,
+    /// The declared or hinted type.
+    wanted: Option<Type>,
+    /// The types that every value so far fits or, if one is wanted, those whose spellings matter.
+    open: Types,
+    /// What is left of `open` if `1.234` is a fraction, and if `1,234` is.
+    open_under: [Types; 2],
+    has_values: bool,
+    only_mark: [Sighting; 2],
+    either_mark: [Sighting; 2],
+    /// A value such as `1.000`, which is an integer under both marks.
+    round_thousand: Sighting,
+    currency: Option<(String, Sighting)>,
+    other_currency: Sighting,
+    only_order: [Sighting; 2],
+    either_order: Sighting,
+    short_year: Sighting,
+    no_offset: Sighting,
+}
+
+impl ColumnSurvey {
+    pub(super) fn new(column: Column, wanted: Option<Type>) -> ColumnSurvey {
+        let open = match wanted.as_ref().map(innermost) {
+            Some(ty) if ty.is_number() => NUMBERS,
+            Some(Type::Date | Type::Timestamp | Type::Timestamptz) => MOMENTS,
+            Some(_) => 0,
+            None => ANY,
+        };
+        ColumnSurvey {
+            column,
+            wanted,
+            open,
+            open_under: [ANY; 2],
+            has_values: false,
+            only_mark: Default::default(),
+            either_mark: Default::default(),
+            round_thousand: Sighting::default(),
+            currency: None,
+            other_currency: Sighting::default(),
+            only_order: Default::default(),
+            either_order: Sighting::default(),
+            short_year: Sighting::default(),
+            no_offset: Sighting::default(),
+        }
+    }
+
+    /// Starts again, for another type.
+    pub(crate) fn wanting(self, ty: Type) -> ColumnSurvey {
+        ColumnSurvey::new(self.column, Some(ty))
+    }
+
+    pub fn wanted(&self) -> Option<&Type> {
+        self.wanted.as_ref()
+    }
+
+    /// Whether the type or the spelling depends on the rest of the input.
+    pub fn needs_more(&self) -> bool {
+        if self.wanted.is_none() {
+            return self.open != 0;
+        }
+        let has_commas = self.only_mark[COMMA].is_seen() || self.either_mark[COMMA].is_seen();
+        let doubts_point =
+            !self.only_mark[POINT].is_seen() && self.either_mark[POINT].is_seen() && self.wanted == Some(Type::Integer);
+        self.column.mark.is_none() && (has_commas || doubts_point)
+            || self.column.currency.is_none() && self.currency.is_some()
+            || self.either_order.is_seen()
+            || self.only_order.iter().any(Sighting::is_seen)
+    }
+
+    /// Takes note of a cell's text.
+    #[inline]
+    pub fn see(&mut self, text: &str, line: u64) {
+        if self.open != 0 && !text.is_empty() {
+            let fits = self.see_plain(text, line).unwrap_or_else(|| self.see_spelled(text, line));
+            self.narrow(fits);
+        }
+    }
+
+    /// Takes note of a value that the format itself gives a type, such as a JSON number or a spreadsheet's date.
+    pub fn see_typed(&mut self, ty: &Type) {
+        self.has_values = true;
+        self.narrow(match ty {
+            Type::Integer => NUMBERS,
+            Type::Decimal(_) | Type::Float => DECIMAL,
+            Type::Date => DATE | TIMESTAMP,
+            _ => TYPES.iter().position(|known| known == ty).map_or(0, |bit| 1 << bit),
+        });
+    }
+
+    /// Takes note of text that the format marks as text: it has a spelling only if another type is wanted.
+    pub fn see_string(&mut self, text: &str, line: u64) {
+        if self.wanted.is_some() || self.column.format.as_ref().is_some_and(|format| format.is_only_spelling) {
+            self.see(text, line);
+        } else if !self.column.is_null_word(text) {
+            self.see_typed(&Type::Text);
+        }
+    }
+
+    #[inline]
+    fn narrow(&mut self, fits: Types) {
+        if self.wanted.is_none() {
+            self.open &= fits;
+        }
+    }
+
+    /// The fast path, for a column that is already known to be of one kind.
+    #[inline]
+    fn see_plain(&mut self, text: &str, line: u64) -> Option<Types> {
+        let bytes = text.as_bytes();
+        if !self.column.nulls.is_empty() {
+            None
+        } else if self.open & !NUMBERS == 0 {
+            match plain_decimal(bytes).filter(|_| !has_leading_zero(bytes))?.scale() {
+                0 => Some(NUMBERS),
+                3 if !self.only_mark[POINT].is_seen() => None,
+                _ if self.column.mark == Some(DecimalMark::Comma) => None,
+                _ => {
+                    self.only_mark[POINT].note(line, text);
+                    Some(DECIMAL)
+                }
+            }
+        } else if self.open == BOOLEAN {
+            matches!(bytes, b"true" | b"false").then_some(BOOLEAN)
+        } else if self.open & !MOMENTS != 0 || self.column.format.is_some() {
+            None
+        } else if self.open != INSTANT && iso::parse_timestamp(bytes).is_some() {
+            self.no_offset.note(line, text);
+            Some(if bytes.len() == 10 { DATE | TIMESTAMP } else { TIMESTAMP })
+        } else {
+            iso::parse_instant(bytes).map(|_| INSTANT)
+        }
+    }
+
+    #[inline(never)]
+    fn see_spelled(&mut self, text: &str, line: u64) -> Types {
+        let trimmed = text.trim();
+        if trimmed.is_empty() || self.column.is_null_word(text) {
+            return ANY;
+        }
+        self.has_values = true;
+        let is_boolean = ["true", "false"].iter().any(|word| word.eq_ignore_ascii_case(trimmed));
+        let as_number = if self.open & NUMBERS != 0 { self.see_number(trimmed, line) } else { None };
+        let as_moment = if self.open & MOMENTS != 0 { self.see_moment(trimmed, line) } else { None };
+        as_number.unwrap_or(0) | as_moment.unwrap_or(0) | if is_boolean { BOOLEAN } else { 0 }
+    }
+
+    fn see_number(&mut self, text: &str, line: u64) -> Option<Types> {
+        let number = Number::scan(text, self.column.currency.as_deref())?;
+        if let Some(sign) = number.currency {
+            let (first, sighting) = self.currency.get_or_insert_with(|| (sign.to_string(), Sighting::default()));
+            (if first == sign { sighting } else { &mut self.other_currency }).note(line, text);
+        }
+        let fits_under = |mark| {
+            let mut plain = String::with_capacity(text.len());
+            number.write_plain(mark, &mut plain);
+            match Decimal::parse(plain.as_bytes()) {
+                Ok(decimal) if !plain.contains('.') && !number.has_exponent() && decimal.to_i64().is_some() => NUMBERS,
+                Ok(_) => DECIMAL,
+                Err(_) => 0,
+            }
+        };
+        let is_inferred = self.wanted.is_none();
+        let fits = match number.evidence {
+            Evidence::None => fits_under(DecimalMark::Point),
+            Evidence::Only(mark) => {
+                self.only_mark[mark as usize].note(line, text);
+                if is_inferred && self.column.mark.is_none_or(|given| given == mark) { fits_under(mark) } else { 0 }
+            }
+            Evidence::Either(mark) => {
+                self.either_mark[mark as usize].note(line, text);
+                self.open_under[mark as usize] = DECIMAL;
+                if text.contains(".000") {
+                    self.round_thousand.note(line, text);
+                }
+                NUMBERS
+            }
+        };
+        (!number.could_be_a_code() && !number.has_lost_digits() && !self.other_currency.is_seen()).then_some(fits)
+    }
+
+    fn see_moment(&mut self, text: &str, line: u64) -> Option<Types> {
+        let moment = self.column.scan_moment(text, self.wanted.is_some())?;
+        match moment.day {
+            Day::Sure(_) => {}
+            Day::Only(order, _) => self.only_order[order as usize].note(line, text),
+            Day::Either { .. } => self.either_order.note(line, text),
+            Day::ShortYear => self.short_year.note(line, text),
+            // 10:30 could as well be minutes and seconds, or a score.
+            Day::Absent => return (moment.offset.is_none() && (text.len() > 5 || !text.contains(':'))).then_some(TIME),
+        }
+        if moment.offset.is_some() {
+            return Some(INSTANT);
+        }
+        self.no_offset.note(line, text);
+        Some(if moment.time.is_some() { TIMESTAMP } else { DATE | TIMESTAMP })
+    }
+
+    fn is_number(&self) -> bool {
+        self.open & NUMBERS != 0 && self.open & MOMENTS == 0
+    }
+
+    fn fault(
+        &self,
+        sighting: &Sighting,
+        cause: impl Fn(&str) -> String,
+        advice: impl Fn(&str) -> String,
+    ) -> Result<()> {
+        let Some((line, text)) = &sighting.0 else { return Ok(()) };
+        let Column { unit, name, .. } = &self.column;
+        let mut advice = advice(text);
+        if self.wanted.is_none() {
+            advice += &format!("; or keep it as it is with `{}.fields.{name}: text`", self.column.key);
+        }
+        Err(Fault::failed(format!("{unit} {line}: field {name}: {}", cause(text))).hint(advice))
+    }
+
+    /// The one of two spellings that was seen, or a fault if both were.
+    fn sole(&self, seen: &[Sighting; 2], what: &str, advice: impl Fn(&str) -> String) -> Result<Option<usize>> {
+        if let [Sighting(Some(one)), Sighting(Some(other))] = seen {
+            let ((line, earlier), later) = if one.0 <= other.0 { (one, &seen[1]) } else { (other, &seen[0]) };
+            let unit = self.column.unit;
+            let cause =
+                |text: &str| format!("{} has another {what} than {} on {unit} {line}", quote(text), quote(earlier));
+            self.fault(later, cause, advice)?;
+        }
+        Ok(seen.iter().position(Sighting::is_seen))
+    }
+
+    fn settle_number(&mut self, is_whole: bool, doubts_point: bool) -> Result<()> {
+        if self.column.currency.is_none()
+            && let Some((sign, _)) = &self.currency
+        {
+            let cause = |text: &str| format!("{} is in another currency than the {sign} before it", quote(text));
+            let advice = |_: &str| format!("set {} to the one to accept", self.column.option("currency"));
+            self.fault(&self.other_currency, cause, advice)?;
+            self.column.currency = Some(sign.clone());
+        }
+        let mut mark = self.column.mark;
+        if mark.is_none() {
+            let advice = |_: &str| self.column.decimal_advice();
+            mark = self.sole(&self.only_mark, "decimal mark", advice)?.map(|index| MARKS[index]);
+            if mark.is_none() {
+                self.fault(&self.either_mark[COMMA], two_numbers, advice)?;
+                if doubts_point {
+                    self.fault(&self.either_mark[POINT], two_numbers, advice)?;
+                } else if self.wanted == Some(Type::Integer) {
+                    self.fault(&self.round_thousand, two_numbers, advice)?;
+                }
+            }
+            // A sample cannot speak for the values that follow it.
+            self.column.mark = mark.filter(|_| is_whole);
+        }
+        let unmarked_trust = !doubts_point && self.wanted != Some(Type::Integer);
+        self.column.trusts_point = mark.map_or(unmarked_trust, |mark| mark == DecimalMark::Point);
+        self.open &= self.open_under[mark.unwrap_or(DecimalMark::Point) as usize];
+        Ok(())
+    }
+
+    fn settle_moment(&mut self) -> Result<()> {
+        let advice = |text: &str| self.column.format_advice(text);
+        self.fault(&self.short_year, short_year, advice)?;
+        let order = self.sole(&self.only_order, "order of day and month", advice)?;
+        if order.is_none() {
+            self.fault(&self.either_order, two_dates, advice)?;
+        }
+        if self.wanted == Some(Type::Timestamptz) && self.column.zone.is_none() {
+            self.fault(&self.no_offset, no_offset, |_| self.column.zone_advice())?;
+        }
+        self.column.order = order.map(|index| [Order::DayFirst, Order::MonthFirst][index]);
+        Ok(())
+    }
+
+    /// `is_whole` says that every record was seen, and `doubts_point` that the file suggests decimal commas.
+    pub fn settle(mut self, is_whole: bool, doubts_point: bool) -> Result<Column> {
+        if self.is_number() {
+            self.settle_number(is_whole, doubts_point)?;
+        } else if self.open & MOMENTS != 0 {
+            self.settle_moment()?;
+        }
+        let inferred = TYPES.get(self.open.trailing_zeros() as usize).filter(|_| self.has_values);
+        self.column.ty = self.wanted.or(inferred.cloned()).unwrap_or(Type::Text);
+        Ok(self.column)
+    }
+}
+
+const MARKS: [DecimalMark; 2] = [DecimalMark::Point, DecimalMark::Comma];
+const POINT: usize = DecimalMark::Point as usize;
+const COMMA: usize = DecimalMark::Comma as usize;
+
+fn innermost(ty: &Type) -> &Type {
+    if let Type::List(item) = ty { innermost(item) } else { ty }
+}
+
+/// Settles a file's columns. `1.234` is a fraction unless the file suggests decimal commas: by having them in another
+/// column, or by `expects_commas` where no column has a decimal point.
+pub fn settle(surveys: Vec<ColumnSurvey>, is_whole: bool, expects_commas: bool) -> Result<Vec<Column>> {
+    let shows = |mark: usize| surveys.iter().any(|survey| survey.is_number() && survey.only_mark[mark].is_seen());
+    let doubts_point = shows(COMMA) || expects_commas && !shows(POINT);
+    surveys.into_iter().map(|survey| survey.settle(is_whole, doubts_point)).collect()
+}
+
+pub fn schema_of(columns: &[Column]) -> Schema {
+    columns.iter().map(|column| Field::new(&column.name, column.ty.clone())).collect()
+}
+
+/// The spellings that are not the plain ones, as label and value.
+pub fn describe(columns: &[Column]) -> impl Iterator<Item = (String, String)> {
+    columns.iter().filter_map(|column| {
+        let spelling = match (column.order, column.mark) {
+            (Some(Order::DayFirst), _) => "day before month",
+            (Some(Order::MonthFirst), _) => "month before day",
+            (_, Some(DecimalMark::Comma)) if column.ty.is_number() => "decimal comma",
+            _ => return None,
+        };
+        Some((format!("field {}", column.name), spelling.to_string()))
+    })
+}

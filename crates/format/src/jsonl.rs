@@ -1,0 +1,20 @@
+//! JSON Lines: one object on each line.
+
+use dayend_port::{ReadFormat, WriteFormat};
+use dayend_record::Result;
+use serde::Deserialize;
+
+pub use crate::json::ReadOptions;
+use crate::json::{JsonReader, JsonWriter, Style};
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct WriteOptions {}
+
+pub fn reader(options: &ReadOptions) -> Result<Box<dyn ReadFormat>> {
+    Ok(Box::new(JsonReader::new(options, Style::Lines)?))
+}
+
+pub fn writer(_: &WriteOptions) -> Result<Box<dyn WriteFormat>> {
+    Ok(Box::new(JsonWriter { style: Style::Lines, path: Vec::new() }))
+}

@@ -1,0 +1,176 @@
+//! Reads nodes as the values of a settled schema.
+
+use std::collections::HashMap;
+use std::slice;
+
+use dayend_record::{Arena, Field, Problem, Row, Schema, Type, Value, convert, names, quote};
+
+use super::{Kind, Node, Syntax, TEXT_FIELD};
+use crate::fields::Column;
+
+/// An object's keys, which meet by their folded form.
+#[derive(Clone, Default)]
+pub(super) struct Keys {
+    /// As the input first spelled them.
+    spellings: Vec<String>,
+    folded: HashMap<String, usize>,
+}
+
+impl Keys {
+    /// Records mostly repeat the order of their keys, so `likely` is tried first.
+    #[inline]
+    pub fn find(&self, key: &str, likely: usize) -> Option<usize> {
+        if self.spellings.get(likely).is_some_and(|spelling| spelling == key) {
+            return Some(likely);
+        }
+        let exact = self.spellings.iter().take(32).position(|spelling| spelling == key);
+        exact.or_else(|| self.folded.get(&names::fold(key)).copied())
+    }
+
+    pub fn add(&mut self, key: &str) -> usize {
+        self.folded.insert(names::fold(key), self.spellings.len());
+        self.spellings.push(key.to_string());
+        self.spellings.len() - 1
+    }
+}
+
+#[derive(Clone)]
+pub(super) enum Plan {
+    Leaf(Column),
+    Group(GroupPlan),
+    List(Box<Plan>),
+}
+
+#[derive(Clone)]
+pub(crate) struct GroupPlan {
+    pub(super) keys: Keys,
+    pub(super) fields: Vec<(String, Plan)>,
+    pub(super) syntax: Syntax,
+    pub(super) key: &'static str,
+}
+
+impl Plan {
+    fn ty(&self) -> Type {
+        match self {
+            Plan::Leaf(column) => column.ty.clone(),
+            Plan::Group(group) => Type::Group(group.schema()),
+            Plan::List(item) => Type::List(Box::new(item.ty())),
+        }
+    }
+
+    /// A value that does not fit is null, and adds to `problems`.
+    #[inline]
+    fn read<'a>(&self, name: &str, node: &Node<'a>, arena: &'a Arena, problems: &mut Vec<Problem>) -> Value<'a> {
+        let read = match (self, node.kind) {
+            (_, Kind::Null) => Ok(Value::Null),
+            (Plan::Leaf(column), Kind::String(text) | Kind::Text(text))
+                if !matches!(column.ty, Type::Json | Type::List(_)) =>
+            {
+                column.read(text, arena)
+            }
+            (Plan::Leaf(column), _) => read_leaf(column, &column.ty, node, arena),
+            (Plan::Group(_), Kind::Text(text)) if text.trim().is_empty() => Ok(Value::Null),
+            (Plan::Group(group), Kind::Object(_) | Kind::Text(_)) => {
+                let values = arena.alloc_slice_fill_copy(group.fields.len(), Value::Null);
+                let text = Node { name: TEXT_FIELD, ..*node };
+                let members = if let Kind::Object(members) = node.kind { members } else { slice::from_ref(&text) };
+                group.read(members, arena, values, problems);
+                Ok(Value::Group(values))
+            }
+            (Plan::List(item), _) if let Some(items) = items_of(node) => Ok(Value::List(
+                arena.alloc_slice_fill_iter(items.iter().map(|node| item.read(name, node, arena, problems))),
+            )),
+            _ => Err(misfit(&self.ty(), node)),
+        };
+        read.unwrap_or_else(|reason| {
+            problems.push(Problem::in_field(name, reason));
+            Value::Null
+        })
+    }
+}
+
+/// In XML, an element that is repeated elsewhere is a list of one here.
+fn items_of<'n, 'a>(node: &'n Node<'a>) -> Option<&'n [Node<'a>]> {
+    match node.kind {
+        Kind::Array(items) => Some(items),
+        _ => node.raw.is_empty().then_some(slice::from_ref(node)),
+    }
+}
+
+impl GroupPlan {
+    pub fn schema(&self) -> Schema {
+        self.fields.iter().map(|(name, plan)| Field::new(name, plan.ty())).collect()
+    }
+
+    /// Sets a row's values from a record, or rejects it.
+    pub fn read_row<'a>(&self, record: Result<Node<'a>, String>, arena: &'a Arena, row: &mut Row<'a>) {
+        let mut problems = Vec::new();
+        match record {
+            Ok(Node { kind: Kind::Object(members), .. }) => self.read(members, arena, row.values, &mut problems),
+            Ok(node) => problems.push(Problem::in_record(format!("expected an object, found {}", quote(node.raw)))),
+            Err(reason) => problems.push(Problem::in_record(reason)),
+        }
+        problems.into_iter().for_each(|problem| row.reject(problem));
+    }
+
+    fn read<'a>(&self, members: &[Node<'a>], arena: &'a Arena, values: &mut [Value<'a>], problems: &mut Vec<Problem>) {
+        let is_set = arena.alloc_slice_fill_copy(self.fields.len(), false);
+        let mut likely = 0;
+        for member in members {
+            let Some(index) = self.keys.find(member.name, likely) else {
+                let reason = format!("the first records do not have this field: declare it in `{}.fields`", self.key);
+                problems.push(Problem::in_field(member.name, reason));
+                continue;
+            };
+            let (name, plan) = &self.fields[index];
+            if std::mem::replace(&mut is_set[index], true) {
+                let what = if self.syntax == Syntax::Json { "key" } else { "name" };
+                problems.push(Problem::in_field(name, format!("the {what} {} occurs twice", quote(member.name))));
+            }
+            values[index] = plan.read(name, member, arena, problems);
+            likely = index + 1;
+        }
+    }
+}
+
+/// Reads a node as `ty`, which is the column's type or that of its list's items.
+fn read_leaf<'a>(column: &Column, ty: &Type, node: &Node<'a>, arena: &'a Arena) -> Result<Value<'a>, String> {
+    let is_json = !node.raw.is_empty();
+    match (ty, node.kind) {
+        (_, Kind::Null) => Ok(Value::Null),
+        (Type::Json, _) if is_json => Ok(Value::Json(node.raw)),
+        (_, Kind::String(text) | Kind::Text(text)) if column.is_null_word(text) => Ok(Value::Null),
+        (_, Kind::Number) if column.is_null_word(node.raw) => Ok(Value::Null),
+        (Type::List(item), _) if let Some(items) = items_of(node) => {
+            let values = items.iter().map(|node| read_leaf(column, item, node, arena));
+            Ok(Value::List(arena.alloc_slice_try_fill_iter(values)?))
+        }
+        (_, Kind::String(text) | Kind::Text(text)) => column.read_as(ty, text, arena),
+        (Type::Text, _) if is_json => Ok(Value::Text(node.raw)),
+        (_, Kind::Boolean(boolean)) => convert(Value::Boolean(boolean), &Type::Boolean, ty, arena),
+        (Type::Integer, Kind::Number) if let Ok(integer) = node.raw.parse() => Ok(Value::Integer(integer)),
+        (Type::Integer, Kind::Number) if node.raw.contains(['e', 'E']) => column.read_exponent(node.raw, arena),
+        // A JSON number has one spelling, whatever the column's strings have.
+        (_, Kind::Number) if ty.is_number() => convert(Value::Text(node.raw), &Type::Text, ty, arena),
+        (Type::Date | Type::Time | Type::Timestamp | Type::Timestamptz | Type::Boolean, Kind::Number) => {
+            column.read_as(ty, node.raw, arena)
+        }
+        _ => Err(misfit(ty, node)),
+    }
+}
+
+fn misfit(ty: &Type, node: &Node) -> String {
+    match node.kind {
+        Kind::Array(_) if node.raw.is_empty() => format!("expected {ty}, found the element more than once"),
+        Kind::Object(_) if node.raw.is_empty() => format!("expected {ty}, found attributes or child elements"),
+        _ => format!("expected {ty}, found {}", quote(node.raw)),
+    }
+}
+
+/// Reads a list that is written as JSON text.
+pub(crate) fn read_list<'a>(column: &Column, ty: &Type, text: &'a str, arena: &'a Arena) -> Result<Value<'a>, String> {
+    match Node::parse_json(text, arena) {
+        Ok(node @ Node { kind: Kind::Array(_), .. }) => read_leaf(column, ty, &node, arena),
+        _ => Err(format!("expected {ty} as a JSON array such as [1, 2], found {}", quote(text))),
+    }
+}
