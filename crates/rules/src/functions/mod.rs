@@ -1,6 +1,13 @@
 //! Every operator and function, as rows of tables. In a body, `v` holds the arguments, none of which is null.
 
+mod date_mask;
+mod date_read;
+mod dates;
+mod json;
+mod number_mask;
 pub mod numbers;
+mod patterns;
+mod regex_syntax;
 pub mod text;
 
 use std::sync::{Arc, Mutex, PoisonError};
@@ -52,7 +59,16 @@ impl Overload {
     }
 }
 
-static TABLES: &[&[Overload]] = &[numbers::TABLE, text::TABLE];
+static TABLES: &[&[Overload]] = &[
+    numbers::TABLE,
+    text::TABLE,
+    patterns::TABLE,
+    dates::TABLE,
+    date_mask::TABLE,
+    date_read::TABLE,
+    number_mask::TABLE,
+    json::TABLE,
+];
 
 /// Those that take any type and have typing rules of their own, with their fewest and most arguments.
 const GENERIC: [(&str, usize, usize); 6] = [
