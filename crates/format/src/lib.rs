@@ -2,7 +2,9 @@
 
 pub mod csv;
 pub mod fields;
+pub mod fixed;
 pub mod json;
 pub mod jsonl;
 mod text;
 mod tree;
+pub mod xml;

@@ -22,6 +22,11 @@ pub(super) struct Table {
 }
 
 impl Table {
+    /// Spreadsheets separate with semicolons where the comma is the decimal mark.
+    pub fn expects_commas(&self) -> bool {
+        self.dialect.separator == ";"
+    }
+
     /// Why these cells are not one record of this table.
     #[inline]
     pub fn misshapen(&self, record: &Record, text: &str, cells: &[Cell]) -> Option<String> {

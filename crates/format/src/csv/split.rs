@@ -192,7 +192,7 @@ pub(super) fn next_record(window: &mut Window, dialect: &Dialect, cells: &mut Ve
             Split::Short { .. } if !window.ended() && text.len() <= MAX_RECORD_BYTES => window.extend()?,
             Split::Short { open_quote: Some(at) } => {
                 let line = window.line() + count_breaks(&text[..at]);
-                let limit = match window.ended() {
+                let limit = match text.len() <= MAX_RECORD_BYTES {
                     true => "before the end of the file".to_string(),
                     false => format!("within the record size limit of {} MiB", MAX_RECORD_BYTES >> 20),
                 };

@@ -37,6 +37,8 @@ struct Top {
     lost: Option<Fault>,
     /// `None` where the file has no header or no rows.
     header: Result<Option<Header>>,
+    /// How many fields are declared.
+    declared: usize,
 }
 
 impl Top {
@@ -56,7 +58,11 @@ impl Top {
 
     /// How well the dialect explains the rows: by known names, and then by rows that it splits evenly.
     fn merit(&self) -> (usize, usize) {
-        let known = self.header.iter().flatten().map(|header| header.known).sum();
+        let known = match &self.header {
+            Ok(Some(header)) => header.known,
+            Ok(None) if self.width() == self.declared => self.declared,
+            _ => 0,
+        };
         let even = if self.width() > 1 { self.count_of_width(self.width()) } else { 0 };
         // A header that splits is believed even if its records do not, since those are then rejects.
         let is_believable = matches!(self.header, Ok(Some(_))) || even * 2 >= self.rows.len();
@@ -76,7 +82,14 @@ impl CsvReader {
 
     fn read_top(&self, input: &Input, start: &Position, dialect: Dialect, hints: &Hints) -> Result<Top> {
         let mut window = input.open(start)?;
-        let mut top = Top { dialect, rows: Vec::new(), places: Vec::new(), lost: None, header: Ok(None) };
+        let mut top = Top {
+            dialect,
+            rows: Vec::new(),
+            places: Vec::new(),
+            lost: None,
+            header: Ok(None),
+            declared: self.fields.names().count(),
+        };
         let (mut cells, arena, mut bytes) = (Vec::new(), Arena::new(), 0);
         while top.rows.len() < TOP_ROWS && bytes < TOP_BYTES {
             let record = match next_record(&mut window, &top.dialect, &mut cells)? {
@@ -183,7 +196,8 @@ fn survey_records(table: &Table, mut window: Window, surveys: &mut [ColumnSurvey
                 surveys.iter_mut().zip(&cells).for_each(|(survey, cell)| survey.see(&text[cell.range()], line));
             }
             records += 1;
-            if records % SAMPLE_RECORDS == 0 && !surveys.iter().any(ColumnSurvey::needs_more) {
+            if records % SAMPLE_RECORDS == 0 && !surveys.iter().any(|survey| survey.needs_more(table.expects_commas()))
+            {
                 return Ok(false);
             }
         }
@@ -222,7 +236,7 @@ impl ReadFormat for CsvReader {
             unguards: self.options.formulas == ReadFormulas::Unguard,
         };
         let is_whole = survey_records(&table, input.open(&start)?, &mut surveys)?;
-        let columns = fields::settle(surveys, is_whole, table.dialect.separator == ";")?;
+        let columns = fields::settle(surveys, is_whole, table.expects_commas())?;
         let (schema, header_line) = (fields::schema_of(&columns), header.map(|row| row.line));
         Ok(Box::new(CsvLayout { input, start, before, header_line, table, schema, columns }))
     }

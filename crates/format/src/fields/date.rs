@@ -219,6 +219,8 @@ pub(crate) struct DateFormat {
     pub(super) is_only_spelling: bool,
     has_time: bool,
     is_time: bool,
+    /// The type of a field that has this format of its own and no other type.
+    implied: Option<Type>,
 }
 
 impl DateFormat {
@@ -226,7 +228,7 @@ impl DateFormat {
         let format = DateFormat::new(pattern, false).map_err(|fault| fault.under(&["date_format"]))?;
         // Under year, day, month, an ISO date is no longer unmistakable.
         let day_before_month = pattern.find("%d").zip(pattern.find("%m")).is_some_and(|(day, month)| day < month);
-        Ok(DateFormat { is_only_spelling: pattern.starts_with("%Y") && day_before_month, ..format })
+        Ok(DateFormat { is_only_spelling: pattern.starts_with("%Y") && day_before_month, implied: None, ..format })
     }
 
     pub fn for_field(pattern: &str, ty: Option<&Type>) -> Result<DateFormat> {
@@ -253,7 +255,13 @@ impl DateFormat {
             return Err(Fault::definition(format!("expected a pattern for a whole {what}, found {}", quote(pattern)))
                 .hint("%Y is the year, %m the month, %d the day, %H the hour (or %I with %p), %M the minute and %S the second"));
         };
+        let implied = Some(match (parts.offset(), parts.hour()) {
+            (Some(_), _) => Type::Timestamptz,
+            (None, Some(_)) => Type::Timestamp,
+            (None, None) => Type::Date,
+        });
         Ok(DateFormat {
+            implied,
             pattern: pattern.to_string(),
             is_only_spelling: true,
             has_time: parts.hour().is_some(),
@@ -264,6 +272,10 @@ impl DateFormat {
     /// Whether it is the pattern of a time alone.
     pub fn is_time(&self) -> bool {
         self.is_time
+    }
+
+    pub fn implied_type(&self) -> Option<Type> {
+        self.implied.clone()
     }
 
     pub fn has_time(&self) -> bool {

@@ -189,7 +189,10 @@ impl Declarations {
         // A target reads its own literals for these, such as PostgreSQL's {1,2}.
         let hinted = hinted.map(|ty| if ty.is_nested() || *ty == Type::Json { Type::Text } else { ty.clone() });
         match declared.map(|index| self.declared[index].clone()) {
-            Some((column, ty)) => ColumnSurvey::new(column, ty.or(hinted)),
+            Some((column, ty)) => {
+                let implied = column.format.as_ref().and_then(DateFormat::implied_type);
+                ColumnSurvey::new(column, ty.or(hinted).or(implied))
+            }
             None => ColumnSurvey::new(Column { name: name.to_string(), ..self.common.clone() }, hinted),
         }
     }

@@ -105,7 +105,7 @@ pub fn find_header(rows: &[TopRow], search: HeaderSearch, fields: &Declarations,
     let is_title = |row: &TopRow| {
         let (filled, starts_with_value) = (row.filled().count(), row.first_value() == row.filled().next());
         let has_a_records_shape = row.cells.len() == header.cells.len();
-        stands_out && (!has_a_records_shape || (filled == 1 || filled * 2 <= width) && !starts_with_value)
+        stands_out && (!has_a_records_shape || (filled * 2 <= width) && !starts_with_value)
     };
     if let Some(row) = rows[..index].iter().find(|row| !is_title(row)) {
         let message =
@@ -139,7 +139,7 @@ fn first_full_row(rows: &[TopRow]) -> usize {
     let usual = extents[extents.len() / 2].max(last_two);
     let is_narrow = |row: &TopRow| {
         let filled = row.filled().count();
-        row.extent() < usual && filled <= 2 || filled == 1 && usual > 2
+        row.extent() < usual && filled <= 2 || row.extent() * 2 <= usual || filled == 1 && usual > 2
     };
     rows.iter().position(|row| !is_narrow(row)).unwrap_or(0)
 }

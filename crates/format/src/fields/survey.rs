@@ -1,7 +1,7 @@
 use dayend_record::{Decimal, Fault, Field, Result, Schema, Type, iso, quote};
 
 use super::column::{no_offset, short_year, two_dates, two_numbers};
-use super::date::{Day, Order};
+use super::date::{Day, Moment, Order};
 use super::number::{Evidence, Number, has_leading_zero, plain_decimal};
 use super::{Column, DecimalMark};
 
@@ -62,6 +62,8 @@ pub struct ColumnSurvey {
     only_order: [Sighting; 2],
     either_order: Sighting,
     short_year: Sighting,
+    /// A date that the file's `date_format` does not describe.
+    off_format: Sighting,
     no_offset: Sighting,
 }
 
@@ -87,6 +89,7 @@ impl ColumnSurvey {
             only_order: Default::default(),
             either_order: Sighting::default(),
             short_year: Sighting::default(),
+            off_format: Sighting::default(),
             no_offset: Sighting::default(),
         }
     }
@@ -100,14 +103,15 @@ impl ColumnSurvey {
         self.wanted.as_ref()
     }
 
-    /// Whether the type or the spelling depends on the rest of the input.
-    pub fn needs_more(&self) -> bool {
+    /// Whether the type or the spelling depends on the rest of the input. `expects_commas` is as for [`settle`].
+    pub fn needs_more(&self, expects_commas: bool) -> bool {
         if self.wanted.is_none() {
             return self.open != 0;
         }
         let has_commas = self.only_mark[COMMA].is_seen() || self.either_mark[COMMA].is_seen();
-        let doubts_point =
-            !self.only_mark[POINT].is_seen() && self.either_mark[POINT].is_seen() && self.wanted == Some(Type::Integer);
+        let doubts_point = !self.only_mark[POINT].is_seen()
+            && self.either_mark[POINT].is_seen()
+            && (expects_commas || self.wanted == Some(Type::Integer));
         self.column.mark.is_none() && (has_commas || doubts_point)
             || self.column.currency.is_none() && self.currency.is_some()
             || self.either_order.is_seen()
@@ -136,7 +140,7 @@ impl ColumnSurvey {
 
     /// Takes note of text that the format marks as text: it has a spelling only if another type is wanted.
     pub fn see_string(&mut self, text: &str, line: u64) {
-        if self.wanted.is_some() || self.column.format.as_ref().is_some_and(|format| format.is_only_spelling) {
+        if self.wanted.is_some() {
             self.see(text, line);
         } else if !self.column.is_null_word(text) {
             self.see_typed(&Type::Text);
@@ -226,7 +230,12 @@ impl ColumnSurvey {
     }
 
     fn see_moment(&mut self, text: &str, line: u64) -> Option<Types> {
-        let moment = self.column.scan_moment(text, self.wanted.is_some())?;
+        let Some(moment) = self.column.scan_moment(text, self.wanted.is_some()) else {
+            // Where a date is wanted this is a reject. Elsewhere it must not turn a column of dates into text.
+            Moment::scan(text, false).filter(|moment| self.wanted.is_none() && !matches!(moment.day, Day::Absent))?;
+            self.off_format.note(line, text);
+            return Some(DATE | TIMESTAMP | INSTANT);
+        };
         match moment.day {
             Day::Sure(_) => {}
             Day::Only(order, _) => self.only_order[order as usize].note(line, text),
@@ -305,6 +314,8 @@ impl ColumnSurvey {
 
     fn settle_moment(&mut self) -> Result<()> {
         let advice = |text: &str| self.column.format_advice(text);
+        let off_format = |text: &str| format!("{} is not in the file's date format", quote(text));
+        self.fault(&self.off_format, off_format, advice)?;
         self.fault(&self.short_year, short_year, advice)?;
         let order = self.sole(&self.only_order, "order of day and month", advice)?;
         if order.is_none() {

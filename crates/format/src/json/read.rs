@@ -93,13 +93,13 @@ impl ReadFormat for JsonReader {
             arena.reset();
             let line = window.line();
             let is_alone = std::mem::take(&mut could_be_wrapper) && find_content(&mut window, frame.length)?.is_none();
-            let record = Node::parse_json(input.check(&window.text()[..frame.value], line)?, &arena).ok();
-            if is_alone && let Some(path) = record.as_ref().and_then(find_array) {
+            let record = Node::parse_json(input.check(&window.text()[..frame.value], line)?, &arena);
+            if is_alone && let Some(path) = record.as_ref().ok().and_then(find_array) {
                 return Err(Fault::failed(format!("line {line}: expected an array of records, found one object")).hint(format!(
                     "set `{key}.records: {path}` to read the array inside it, or read it as `jsonl` if it is one record"
                 )));
             }
-            if !survey.see(record.as_ref(), line)? {
+            if !survey.see(&record, line)? {
                 break;
             }
             window.advance(frame.length, frame.breaks);

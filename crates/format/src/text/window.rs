@@ -40,7 +40,7 @@ impl Input {
             reader: self.content.read_from(at.offset)?,
             input: self.clone(),
             decoder: self.charset.decoder(),
-            raw: Vec::new(),
+            raw: vec![0; READ_BYTES],
             raw_start: 0,
             raw_end: 0,
             decoded: Vec::new(),
@@ -145,7 +145,7 @@ impl Window {
         self.raw.copy_within(self.raw_start..self.raw_end, 0);
         let kept = self.raw_end - self.raw_start;
         (self.raw_start, self.raw_end) = (0, kept);
-        self.raw.resize(self.raw.len().max(kept + kept.max(READ_BYTES)), 0);
+        self.raw.resize(self.raw.len().max(2 * kept), 0);
         let wanted = if kept < 1024 { kept + 1 } else { 2 * kept };
         while self.raw_end < wanted && !self.ended {
             match self.reader.read(&mut self.raw[self.raw_end..]) {
@@ -214,6 +214,12 @@ impl Window {
 
     pub fn skip(&mut self, length: usize) {
         self.advance(length, count_breaks(&self.text()[..length]));
+    }
+
+    /// Passes a record without making a row of it.
+    pub fn pass_record(&mut self, length: usize, breaks: u64) {
+        self.records += 1;
+        self.advance(length, breaks);
     }
 
     /// Makes a row of the next `length` bytes. The row is already rejected if they do not decode.

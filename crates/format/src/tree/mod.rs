@@ -7,6 +7,3 @@ mod shape;
 pub(crate) use node::{Kind, MAX_DEPTH, Node};
 pub(crate) use plan::{GroupPlan, read_list};
 pub(crate) use shape::{Syntax, TreeSurvey};
-
-/// The field that holds the text of an XML element that also has attributes or children.
-pub(crate) const TEXT_FIELD: &str = "value";

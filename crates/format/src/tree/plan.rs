@@ -5,7 +5,7 @@ use std::slice;
 
 use dayend_record::{Arena, Field, Problem, Row, Schema, Type, Value, convert, names, quote};
 
-use super::{Kind, Node, Syntax, TEXT_FIELD};
+use super::{Kind, Node, Syntax};
 use crate::fields::Column;
 
 /// An object's keys, which meet by their folded form.
@@ -62,7 +62,6 @@ impl Plan {
     #[inline]
     fn read<'a>(&self, name: &str, node: &Node<'a>, arena: &'a Arena, problems: &mut Vec<Problem>) -> Value<'a> {
         let read = match (self, node.kind) {
-            (_, Kind::Null) => Ok(Value::Null),
             (Plan::Leaf(column), Kind::String(text) | Kind::Text(text))
                 if !matches!(column.ty, Type::Json | Type::List(_)) =>
             {
@@ -72,14 +71,15 @@ impl Plan {
             (Plan::Group(_), Kind::Text(text)) if text.trim().is_empty() => Ok(Value::Null),
             (Plan::Group(group), Kind::Object(_) | Kind::Text(_)) => {
                 let values = arena.alloc_slice_fill_copy(group.fields.len(), Value::Null);
-                let text = Node { name: TEXT_FIELD, ..*node };
-                let members = if let Kind::Object(members) = node.kind { members } else { slice::from_ref(&text) };
+                // An XML element with only text is the member of its group that has its name.
+                let members = if let Kind::Object(members) = node.kind { members } else { slice::from_ref(node) };
                 group.read(members, arena, values, problems);
                 Ok(Value::Group(values))
             }
             (Plan::List(item), _) if let Some(items) = items_of(node) => Ok(Value::List(
                 arena.alloc_slice_fill_iter(items.iter().map(|node| item.read(name, node, arena, problems))),
             )),
+            (_, Kind::Null) => Ok(Value::Null),
             _ => Err(misfit(&self.ty(), node)),
         };
         read.unwrap_or_else(|reason| {
@@ -97,6 +97,14 @@ fn items_of<'n, 'a>(node: &'n Node<'a>) -> Option<&'n [Node<'a>]> {
     }
 }
 
+pub(super) fn members_of<'a>(record: &Result<Node<'a>, String>) -> Result<&'a [Node<'a>], String> {
+    match record {
+        Ok(Node { kind: Kind::Object(members), .. }) => Ok(members),
+        Ok(node) => Err(format!("expected an object, found {}", quote(node.raw))),
+        Err(reason) => Err(reason.clone()),
+    }
+}
+
 impl GroupPlan {
     pub fn schema(&self) -> Schema {
         self.fields.iter().map(|(name, plan)| Field::new(name, plan.ty())).collect()
@@ -105,9 +113,8 @@ impl GroupPlan {
     /// Sets a row's values from a record, or rejects it.
     pub fn read_row<'a>(&self, record: Result<Node<'a>, String>, arena: &'a Arena, row: &mut Row<'a>) {
         let mut problems = Vec::new();
-        match record {
-            Ok(Node { kind: Kind::Object(members), .. }) => self.read(members, arena, row.values, &mut problems),
-            Ok(node) => problems.push(Problem::in_record(format!("expected an object, found {}", quote(node.raw)))),
+        match members_of(&record) {
+            Ok(members) => self.read(members, arena, row.values, &mut problems),
             Err(reason) => problems.push(Problem::in_record(reason)),
         }
         problems.into_iter().for_each(|problem| row.reject(problem));
@@ -137,7 +144,7 @@ impl GroupPlan {
 fn read_leaf<'a>(column: &Column, ty: &Type, node: &Node<'a>, arena: &'a Arena) -> Result<Value<'a>, String> {
     let is_json = !node.raw.is_empty();
     match (ty, node.kind) {
-        (_, Kind::Null) => Ok(Value::Null),
+        (_, Kind::Null) if is_json || !ty.is_nested() => Ok(Value::Null),
         (Type::Json, _) if is_json => Ok(Value::Json(node.raw)),
         (_, Kind::String(text) | Kind::Text(text)) if column.is_null_word(text) => Ok(Value::Null),
         (_, Kind::Number) if column.is_null_word(node.raw) => Ok(Value::Null),

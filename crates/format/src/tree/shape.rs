@@ -5,8 +5,8 @@ use std::cell::Cell;
 use dayend_port::Hints;
 use dayend_record::{Decimal, Fault, Result, Type, names};
 
-use super::plan::{GroupPlan, Keys, Plan};
-use super::{Kind, Node, TEXT_FIELD};
+use super::plan::{GroupPlan, Keys, Plan, members_of};
+use super::{Kind, Node};
 use crate::fields::{ColumnSurvey, Declarations, MAX_FIELDS, SAMPLE_RECORDS};
 
 /// A JSON object inside a record that has more keys than this is a map, not a group.
@@ -56,7 +56,9 @@ impl Context<'_> {
     fn shape(&self, name: &str, parent: Option<&Shape>) -> Shape {
         self.count.set(self.count.get() + 1);
         let path = parent.map_or(name.to_string(), |parent| format!("{}.{name}", parent.path));
-        let declared = names::find(&path, self.fields.names());
+        // The text of an XML element with attributes is a member with the element's name, and takes its declaration.
+        let owner = parent.filter(|parent| self.syntax == Syntax::Xml && parent.name == name);
+        let declared = names::find(&path, self.fields.names()).or(owner.and_then(|owner| owner.declared));
         let is_flat = parent.is_none_or(|parent| parent.is_flat);
         // Leaves whose names collide reach a table with their group's name in front.
         let qualified = parent.and_then(|parent| self.hints.type_of(&format!("{}_{name}", parent.name)));
@@ -70,8 +72,11 @@ impl Context<'_> {
         };
         Shape {
             name: name.to_string(),
-            is_leaf: declared_type.is_some() || keeps_raw,
-            repeats: self.syntax == Syntax::Xml && declared_type.is_none() && matches!(hinted, Some(Type::List(_))),
+            is_leaf: declared_type.is_some_and(|ty| self.syntax == Syntax::Json || ty.is_nested()) || keeps_raw,
+            repeats: self.syntax == Syntax::Xml
+                && declared_type.is_none()
+                && owner.is_none()
+                && matches!(hinted, Some(Type::List(_))),
             path,
             declared,
             hinted,
@@ -142,7 +147,7 @@ impl Shape {
             Kind::Object(members) => return self.see_members(members, line, context),
             Kind::Text(text) if text.trim().is_empty() => return,
             Kind::Text(_) if self.object.is_some() => {
-                return self.see_members(&[Node { name: TEXT_FIELD, ..*node }], line, context);
+                return self.see_members(&[*node], line, context);
             }
             Kind::Text(text) => self.leaf.see(text, line),
             Kind::String(text) => self.leaf.see_string(text, line),
@@ -159,12 +164,12 @@ impl Shape {
         let mut object = self.object.take().unwrap_or_default();
         if context.syntax == Syntax::Xml && std::mem::take(&mut self.has_scalars) {
             // The elements so far had only text, which is now one field of a group.
-            let mut text = context.shape(TEXT_FIELD, Some(self));
-            if text.leaf.wanted().is_none() {
+            let mut text = context.shape(&self.name, Some(self));
+            if text.leaf.wanted() == self.leaf.wanted() {
                 text.leaf = self.leaf.clone();
             }
             object.shapes.push(text);
-            object.keys.add(TEXT_FIELD);
+            object.keys.add(&self.name);
         }
         object.see(members, Some(self), line, context);
         if context.syntax == Syntax::Json && object.shapes.len() > MAX_GROUP_FIELDS {
@@ -177,7 +182,7 @@ impl Shape {
 
     fn needs_more(&self) -> bool {
         match (&self.object, &self.item) {
-            (None, None) => self.leaf.needs_more(),
+            (None, None) => self.leaf.needs_more(false),
             (object, item) => {
                 object.iter().flat_map(|object| &object.shapes).chain(item.as_deref()).any(Shape::needs_more)
             }
@@ -210,12 +215,15 @@ pub(crate) struct TreeSurvey<'s> {
     top: Members,
     records: u64,
     is_whole: bool,
+    /// What is wrong with the first record.
+    first_problem: Option<String>,
 }
 
 impl<'s> TreeSurvey<'s> {
     pub fn new(fields: &Declarations, hints: &'s Hints, syntax: Syntax) -> Result<TreeSurvey<'s>> {
         let context = Context { fields: fields.with_zone_of(hints)?, hints, syntax, count: Cell::new(0) };
-        let mut survey = TreeSurvey { context, top: Members::default(), records: 0, is_whole: true };
+        let mut survey =
+            TreeSurvey { context, top: Members::default(), records: 0, is_whole: true, first_problem: None };
         fields.names().filter(|name| !name.contains('.')).for_each(|name| survey.add(name));
         Ok(survey)
     }
@@ -227,9 +235,11 @@ impl<'s> TreeSurvey<'s> {
 
     /// Takes note of a record, and says whether more are wanted. Without declared fields they all are, since any
     /// record could bring a new one.
-    pub fn see(&mut self, record: Option<&Node>, line: u64) -> Result<bool> {
-        if let Some(Node { kind: Kind::Object(members), .. }) = record {
-            self.top.see(members, None, line, &self.context);
+    pub fn see(&mut self, record: &Result<Node, String>, line: u64) -> Result<bool> {
+        match members_of(record) {
+            Ok(members) => self.top.see(members, None, line, &self.context),
+            Err(reason) if self.records == 0 => self.first_problem = Some(format!("line {line}: {reason}")),
+            Err(_) => {}
         }
         if self.context.count.get() > MAX_FIELDS {
             let key = self.context.fields.key();
@@ -240,7 +250,7 @@ impl<'s> TreeSurvey<'s> {
         }
         self.records += 1;
         self.is_whole = !self.records.is_multiple_of(SAMPLE_RECORDS)
-            || !self.top.shapes.iter().any(|shape| shape.declared.is_some() && shape.is_leaf)
+            || self.context.fields.schema().is_none()
             || self.top.shapes.iter().any(Shape::needs_more);
         Ok(self.is_whole)
     }
@@ -250,6 +260,10 @@ impl<'s> TreeSurvey<'s> {
         let mut met = vec![false; fields.names().count()];
         self.top.shapes.iter().for_each(|shape| shape.collect_declared(&mut met));
         fields.names().zip(met).filter(|(_, met)| !met).for_each(|(name, _)| self.add(name));
+        // A schema without fields would pass the input off as empty.
+        if self.top.shapes.is_empty() && self.records > 0 {
+            return Err(Fault::failed(self.first_problem.unwrap_or("none of the records has a field".into())));
+        }
         self.top.settle(self.is_whole, &self.context)
     }
 }

@@ -1,0 +1,267 @@
+use std::sync::Arc;
+
+use dayend_port::{Content, Hints, Layout, Position, ReadFormat, Source};
+use dayend_record::{Arena, Batch, Decimal, Fault, Problem, Result, Schema, Type, Value, convert, quote};
+
+use super::{Align, ReadOptions, Slot, lay_out};
+use crate::fields::{self, Column, ColumnSurvey, Declarations, SAMPLE_RECORDS, spellings};
+use crate::text::{self, Charset, Input, Window};
+
+pub(super) struct FixedReader {
+    cutter: Cutter,
+    skip: u64,
+    charset: Option<Charset>,
+    fields: Declarations,
+}
+
+/// Cuts records from a window, and cells from a record.
+#[derive(Clone)]
+struct Cutter {
+    /// Without the fillers.
+    slots: Vec<Slot>,
+    /// Where the last field or filler ends.
+    width: usize,
+    length: Option<usize>,
+    /// Where each character of the current record starts, and the last one ends. Empty if the record is ASCII.
+    bounds: Vec<usize>,
+    characters: usize,
+}
+
+impl Cutter {
+    /// The next record's length without and with its line ending.
+    fn next(&self, window: &mut Window) -> Result<Option<(usize, usize)>> {
+        let Some(length) = self.length else {
+            while let Some((end, length)) = window.find_line()? {
+                // A blank line of the full width is a record of nulls.
+                if end >= self.width || !window.text()[..end].trim_ascii().is_empty() {
+                    return Ok(Some((end, length)));
+                }
+                window.skip(length);
+            }
+            return Ok(None);
+        };
+        let text = window.peek(4 * length + 4)?;
+        let text = &text[..text.len().min(4 * length + 4)];
+        if matches!(text, b"" | b"\n" | b"\r\n") {
+            return Ok(None);
+        }
+        let end = if text.get(..length).is_some_and(<[u8]>::is_ascii) {
+            length
+        } else {
+            // A byte that does not decode counts as one character, which keeps the records after it in place.
+            let sizes = text
+                .utf8_chunks()
+                .flat_map(|chunk| chunk.valid().chars().map(char::len_utf8).chain(chunk.invalid().iter().map(|_| 1)));
+            sizes.take(length).sum()
+        };
+        if memchr::memchr2(b'\n', b'\r', &text[..end]).is_some() {
+            let record = window.here().records + 1;
+            return Err(Fault::failed(format!(
+                "record {record}: expected {length} characters, found a line break among them"
+            ))
+            .hint("remove `read.fixed.length` if each record is a line"));
+        }
+        Ok(Some((end, end)))
+    }
+
+    /// Makes `record` the current one, and says why it has the wrong length if it has.
+    fn measure(&mut self, record: &str) -> Option<String> {
+        self.bounds.clear();
+        if !record.is_ascii() {
+            self.bounds.extend(record.char_indices().map(|(at, _)| at).chain([record.len()]));
+        }
+        self.characters = self.bounds.len().checked_sub(1).unwrap_or(record.len());
+        let (found, width, beyond) = (self.characters, self.width, record[self.byte_at(self.width)..].trim());
+        match self.length {
+            Some(length) if found < length => {
+                Some(format!("expected {length} characters, found {found} at the end of the file"))
+            }
+            None if !beyond.is_empty() => Some(format!(
+                "expected {width} characters, found {} after them: check the widths in `read.fixed.fields`, or add a filler",
+                quote(beyond)
+            )),
+            _ => None,
+        }
+    }
+
+    fn byte_at(&self, character: usize) -> usize {
+        let character = character.min(self.characters);
+        self.bounds.get(character).copied().unwrap_or(character)
+    }
+
+    fn cell<'t>(&self, record: &'t str, slot: &Slot) -> &'t str {
+        &record[self.byte_at(slot.span.start)..self.byte_at(slot.span.end)]
+    }
+}
+
+/// Zeros are left in place, since they could be the value's own.
+fn unpad<'t>(cell: &'t str, slot: &Slot, align: Option<Align>) -> &'t str {
+    let pad = if slot.pad() == '0' { ' ' } else { slot.pad() };
+    match align {
+        _ if cell.bytes().all(|byte| byte == b' ') => "",
+        Some(Align::Left) => cell.trim_end_matches(pad),
+        Some(Align::Right) => cell.trim_start_matches(pad),
+        None => cell.trim_matches(pad),
+    }
+}
+
+/// Digits with an implied point, and perhaps a sign before or after them.
+fn read_scaled<'a>(text: &str, scale: u8, column: &Column, arena: &'a Arena) -> Result<Value<'a>, String> {
+    let text = text.trim();
+    if text.is_empty() || column.is_null_word(text) {
+        return Ok(Value::Null);
+    }
+    let digits = text.strip_prefix(['-', '+']).or(text.strip_suffix(['-', '+'])).unwrap_or(text).trim();
+    let units = digits.parse::<i128>().ok().filter(|_| digits.bytes().all(|byte| byte.is_ascii_digit()));
+    let decimal = units.and_then(|units| Decimal::new(if text.contains('-') { -units } else { units }, scale));
+    let decimal =
+        decimal.ok_or_else(|| format!("expected digits with {scale} implied decimal places, found {}", quote(text)))?;
+    convert(Value::Decimal(decimal), &Type::Decimal(None), &column.ty, arena)
+}
+
+impl FixedReader {
+    pub fn new(options: &ReadOptions) -> Result<FixedReader> {
+        let mut slots = lay_out(&options.fields, "fields", options.length)?;
+        let width = slots.iter().map(|slot| slot.span.end).max().unwrap_or(0);
+        slots.retain(|slot| !slot.options.filler);
+        let declare = |slot: &Slot| {
+            let super::FieldOptions { ty, scale, format, zone, null, decimal, currency, .. } = slot.options.clone();
+            let ty = ty.or(scale.map(|_| Type::Decimal(None)));
+            (slot.name.clone(), fields::FieldOptions { ty, format, zone, null, decimal, currency })
+        };
+        let unit = if options.length.is_some() { "record" } else { "line" };
+        Ok(FixedReader {
+            fields: Declarations::new("read.fixed", unit, &slots.iter().map(declare).collect(), spellings!(options))?,
+            charset: Charset::from_option(options.encoding.as_deref())?,
+            skip: options.skip,
+            cutter: Cutter { slots, width, length: options.length, bounds: Vec::new(), characters: 0 },
+        })
+    }
+
+    /// Shows the records to the surveys, and says whether that was all of them.
+    fn survey_records(&self, mut window: Window, surveys: &mut [ColumnSurvey]) -> Result<bool> {
+        let (mut cutter, mut records) = (self.cutter.clone(), 0);
+        while let Some((end, length)) = cutter.next(&mut window)? {
+            records += 1;
+            let (unit, place) = if cutter.length.is_some() { ("record", records) } else { ("line", window.line()) };
+            let bytes = &window.text()[..end];
+            let record = str::from_utf8(bytes)
+                .map_err(|_| Fault::failed(format!("{unit} {place}: {}", window.input.undecodable(bytes))))?;
+            if cutter.measure(record).is_none() {
+                for (survey, slot) in
+                    surveys.iter_mut().zip(&cutter.slots).filter(|(_, slot)| slot.options.scale.is_none())
+                {
+                    survey.see(unpad(cutter.cell(record, slot), slot, None), place);
+                }
+            }
+            if records % SAMPLE_RECORDS == 0 && !surveys.iter().any(|survey| survey.needs_more(false)) {
+                return Ok(false);
+            }
+            window.pass_record(length, u64::from(length > end));
+        }
+        Ok(true)
+    }
+}
+
+impl ReadFormat for FixedReader {
+    fn declared_schema(&self) -> Option<Schema> {
+        self.fields.schema()
+    }
+
+    fn survey(&self, content: Arc<dyn Content>, hints: &Hints) -> Result<Box<dyn Layout>> {
+        let input = Input::new(content, self.charset, "read.fixed")?;
+        let mut window = input.open(&input.start())?;
+        if self.cutter.length.is_none() {
+            window.skip_lines(self.skip)?;
+        } else {
+            for _ in 0..self.skip {
+                let Some((_, length)) = self.cutter.next(&mut window)? else { break };
+                window.skip(length);
+            }
+        }
+        let start = window.here();
+        let mut surveys = self.fields.with_zone_of(hints)?.survey_declared(hints);
+        let is_whole = self.survey_records(window, &mut surveys)?;
+        let columns = fields::settle(surveys, is_whole, false)?;
+        let (schema, before) = (fields::schema_of(&columns), input.bytes_before(start.offset)?);
+        Ok(Box::new(FixedLayout { input, start, before, cutter: self.cutter.clone(), columns, schema }))
+    }
+}
+
+struct FixedLayout {
+    input: Input,
+    start: Position,
+    before: Vec<u8>,
+    cutter: Cutter,
+    columns: Vec<Column>,
+    schema: Schema,
+}
+
+impl Layout for FixedLayout {
+    fn schema(&self) -> &Schema {
+        &self.schema
+    }
+
+    fn surround(&self) -> (Vec<u8>, Vec<u8>) {
+        (self.before.clone(), Vec::new())
+    }
+
+    fn describe(&self) -> Vec<(String, String)> {
+        let mut facts = self.input.describe("fixed-width text");
+        let Cutter { length, width, .. } = self.cutter;
+        let records =
+            length.map_or(format!("lines of {width} characters"), |length| format!("{length} characters each"));
+        facts.push(("records".into(), records));
+        facts.extend(fields::describe(&self.columns));
+        facts
+    }
+
+    fn open(&self, at: Option<&Position>) -> Result<Box<dyn Source>> {
+        let window = self.input.open(at.unwrap_or(&self.start))?;
+        Ok(text::source(FixedRows { window, cutter: self.cutter.clone(), columns: self.columns.clone() }))
+    }
+}
+
+struct FixedRows {
+    window: Window,
+    cutter: Cutter,
+    columns: Vec<Column>,
+}
+
+impl text::Rows for FixedRows {
+    fn add_row(&mut self, batch: &mut Batch<'_>) -> Result<bool> {
+        let Some((end, length)) = self.cutter.next(&mut self.window)? else { return Ok(false) };
+        let arena = batch.arena;
+        let (row, text) = self.window.take_row(length, u64::from(length > end), batch);
+        if self.cutter.length.is_some() {
+            row.origin.line = 0;
+        }
+        let Some(record) = text.map(|text| &text[..end]) else { return Ok(true) };
+        if let Some(reason) = self.cutter.measure(record) {
+            row.reject(Problem::in_record(reason));
+            return Ok(true);
+        }
+        for (index, (column, slot)) in self.columns.iter().zip(&self.cutter.slots).enumerate() {
+            let cell = unpad(self.cutter.cell(record, slot), slot, Some(slot.align(&column.ty)));
+            let (found, wanted) = (self.cutter.characters, slot.span.end);
+            let value = match slot.options.scale {
+                // Editors drop the blanks at the end of a line, but only text is surely whole without them.
+                _ if found < wanted && column.ty != Type::Text => {
+                    Err(format!("the line ends after {found} characters, and the field goes on to character {wanted}"))
+                }
+                _ if cell.is_empty() => continue,
+                Some(scale) => read_scaled(cell, scale, column, arena),
+                None => column.read(cell, arena),
+            };
+            match value {
+                Ok(value) => row.values[index] = value,
+                Err(reason) => row.reject(Problem::in_field(&column.name, reason)),
+            }
+        }
+        Ok(true)
+    }
+
+    fn position(&self) -> Position {
+        self.window.after_record()
+    }
+}

@@ -1,0 +1,198 @@
+use std::sync::atomic::Ordering;
+
+use crate::support::{Trickle, assert_like, check, hints, read, reader, utf16};
+
+const TARGET: &str = "id:integer name:text amount:decimal";
+const CLEAN: &str = r#"id:integer name:text amount:decimal | 1,"Zoë",1234.50 | 2,"Li",-3"#;
+
+#[test]
+fn files_as_people_save_them_read_like_a_clean_one() {
+    let saved = [
+        "id,name,amount\n1,Zoë,1234.50\n2,Li,-3\n",
+        "id,name,amount\r\n1,Zoë,1234.50\r2,Li,-3",
+        "\u{feff}id,name,amount\r\n1,Zoë,1234.50\r\n2,Li,-3\r\n\x1a",
+        "id;name;amount\n1;Zoë;1.234,50\n2;Li;-3\n",
+        "id\tname\tamount\n1\tZoë\t1,234.50\n2\tLi\t(3)\n",
+        "id|name|amount\n1|Zoë|1234.50\n2|Li|3-\n",
+        "sep=~\nid~name~amount\n1~Zoë~1234.50\n2~Li~-3\n",
+        "\"id\",\"name\",\"amount\"\n\"1\",\"Zoë\",\"1,234.50\"\n\"2\",\"Li\",\"-3\"\n",
+        "\n id , name , amount \n\n 1 ,Zoë, 1234.50 \n,,\n  \n2,Li,-3\n,,\n\n",
+        "id,name,amount,,\n1,Zoë,1234.50,,\n2,Li,-3,,\n",
+        "Claims, January\nPrinted 2027-01-31\n\nid;name;amount\n1;Zoë;1234,50\n2;Li;-3\n",
+        "Claims,,\n,,\nid,name,amount\n1,Zoë,1234.50\n2,Li,-3\n",
+    ];
+    for text in saved {
+        let marked = format!("\u{feff}{}", text.trim_start_matches('\u{feff}'));
+        for bytes in [text.into(), utf16(&marked, u16::to_le_bytes), utf16(&marked, u16::to_be_bytes)] {
+            check("csv", "", &bytes, CLEAN);
+            check("csv", TARGET, &bytes, CLEAN);
+        }
+    }
+}
+
+#[test]
+fn data_is_kept_as_it_is() {
+    check(
+        "csv",
+        "",
+        "a,b\n#,\\.\nNA,null\n\0,\u{feff}\n\x1a, x \n",
+        r##"a:text b:text | "#","\\." | "NA","null" | "\u0000","… | "\u001a"," x ""##,
+    );
+    check("csv", "a:text b:integer", "a,b\n\"\",\"\"\n,1\n", r#"a:text b:integer | "",null | null,1"#);
+    check(
+        "csv",
+        "",
+        "a,b\n\"x\r\ny\",\"\"\"q\"\",\"\n5\" nail,z\n",
+        r#"a:text b:text | "x\r\ny","\"q\"," | "5\" nail","z""#,
+    );
+    check("csv", "a:list(integer) b:json", "a,b\n\"{1,2}\",{}\n", r#"a:text b:text | "{1,2}","{}""#);
+    check("csv", "", "a,b\n'=1,x\n", r#"a:text b:text | "'=1","x""#);
+    check("csv", "", ",a\n0,x\n", r#"column_1:integer a:text | 0,"x""#);
+    check("csv", "", "land,2026,2027\nCH,1,2\n", r#"land:text 2026:integer 2027:integer | "CH",1,2"#);
+}
+
+#[test]
+fn options_are_obeyed() {
+    check(r#"csv {"quote": "none"}"#, "", "a,b\n\"x,y\"\n", r#"a:text b:text | "\"x","y\"""#);
+    check(
+        r#"csv {"escape": "\\"}"#,
+        "",
+        r#"a,b
+"x\"y\\","c:\d""#,
+        r#"a:text b:text | "x\"y\\","c:\\d""#,
+    );
+    check(r#"csv {"separator": "||"}"#, "", "a||b\nx|y||2\n", r#"a:text b:integer | "x|y",2"#);
+    check(r#"csv {"null": ["NA"]}"#, "", "a,b\nNA,NA\nx,2\n", r#"a:text b:integer | null,null | "x",2"#);
+    check(r#"csv {"skip": 1}"#, "", "x,y\na,b\n1,2\n", "a:integer b:integer | 1,2");
+    check(r#"csv {"header": false}"#, "", "1,x\n", r#"column_1:integer column_2:text | 1,"x""#);
+    check(r#"csv {"header": false}"#, "a:text b:text", "1,x\n", r#"a:text b:text | "1","x""#);
+    check(r#"csv {"header": false}"#, "a:text", "1,x\n", "fault: …read.csv.fields…");
+    check(
+        r#"csv {"header": false, "fields": {"a": "text", "b": "text", "c": "decimal"}}"#,
+        "",
+        "x,y,z;w;1,5",
+        r#"a:text b:text c:decimal | "x,y,z","w",1.5"#,
+    );
+    check(r#"csv {"header": true}"#, "", "1,2\n3,4\n", "1:integer 2:integer | 3,4");
+    check(
+        r#"csv {"fields": {"claim_id": "text"}}"#,
+        "claim_id:integer",
+        "Claim ID,n\n1,2\n",
+        r#"claim_id:text n:integer | "1",2"#,
+    );
+    check(
+        r#"csv {"fields": {"a": "list(date)"}}"#,
+        "",
+        "a\n\"[\"\"2027-01-31\"\",null]\"\n",
+        r#"a:list(date) | ["2027-01-31",null]"#,
+    );
+    check(r#"csv {"separator": "a"}"#, "", "", "fault: expected a separator…");
+    check(r#"csv {"encoding": "cp037"}"#, "", "", "fault: unknown encoding…copybook");
+}
+
+#[test]
+fn encodings_are_never_guessed() {
+    check("csv", "", b"a,b\nx,Zo\xEB\n", "fault: line 2: …read.csv.encoding…");
+    check("csv", "", utf16("a,b\nx,y\n", u16::to_le_bytes), "fault: …read.csv.encoding…");
+    check(
+        r#"csv {"encoding": "windows-1252"}"#,
+        "",
+        b"a,b\n\x80,Zo\xEB\nx,y\n",
+        r#"a:text b:text | "€","Zoë" | "x","y""#,
+    );
+    // The second byte of this character is that of `|`.
+    check(r#"csv {"encoding": "shift_jis"}"#, "", b"a|b\n\x83\x7C|x\ny|z\n", r#"a:text b:text | "ポ","x" | "y","z""#);
+    check(
+        "csv",
+        "",
+        utf16("\u{feff}a,b\n😀,\u{a0d}\nx,y\n", u16::to_le_bytes),
+        "a:text b:text | \"😀\",\"\u{a0d}\" | \"x\",\"y\"",
+    );
+    let late = [&b"a,b\n"[..], &b"1,x\n".repeat(1000), b"2,\xEB\n3,y\n"].concat();
+    assert_like(&read("csv", "a:integer b:text", &late)[1001..], r#"reject 1002: …read.csv.encoding… | 3,"y""#, "late");
+}
+
+#[test]
+fn a_bad_row_is_a_reject() {
+    let expected = "a:integer b:integer | reject 2: expected 2 fields, found 1… | reject 3: expected 2 fields, found 3… \
+        | reject 4: field 1 goes on after its closing quote… | reject 5: …the header again… | 1,2 | 3,4 | 5,6";
+    check("csv", "", "a,b\nx\nx,y,z\n\"x\"y,z\na,b\n1,2\n3,4\n5,6\n", expected);
+    check("csv", "", "a,b,\n1,2,\n3,4,\n5,6,x\n", "a:integer b:integer | 1,2 | 3,4 | reject 4: …column 3…");
+    check(
+        "csv",
+        "a:integer b:text",
+        "a,b\n1,\"x\ny\"\nz,w\n",
+        r#"… | 1,"x\ny" | reject 4: field a: expected an integer, found "z""#,
+    );
+}
+
+#[test]
+fn an_unclosed_quote_is_a_fault_after_the_rows_before_it() {
+    check(
+        "csv",
+        "",
+        "a,b\n1,x\n\"y\nz\",\"w\n3,4\n",
+        r#"a:integer b:text | 1,"x" | fault: line 4: a quote opens here…"#,
+    );
+    let endless = format!("a,b\n1,x\n2,\"{}", "y".repeat(dayend_port::MAX_RECORD_BYTES));
+    check(r#"csv {"separator": ","}"#, "", endless, r#"a:integer b:text | 1,"x" | fault: line 3: …8 MiB…"#);
+}
+
+#[test]
+fn a_doubtful_header_or_separator_names_the_option() {
+    check("csv", TARGET, "1,Zoë,2.50\n2,Li,3\n", "fault: line 1: …read.csv.header: false…");
+    check("csv", "a:text b:text", "x,y\nz,w\n", "fault: line 1: …read.csv.header: false…");
+    check("csv", "", "x,2.50\ny,3\n", "fault: line 1: …read.csv.header: false…");
+    check("csv", TARGET, "1,Zoë,2.50\nid,name,amount\n2,Li,3\n", "fault: line 1: cannot tell…read.csv.skip: 1…");
+    check("csv", "name:text", "Li\nname\nZoë\n", "fault: line 1: cannot tell…");
+    check("csv", "", "name\nSmith, J\nLi, K\n", "fault: line 1: cannot tell…");
+    check("csv", "", "name;amount,net\nx;1,5\n", "fault: …read.csv.separator…");
+    check("csv", "", "id,ID\n1,2\n", "fault: line 1: columns 1 and 2…");
+    check(
+        r#"csv {"fields": {"id": "text", "amout": "text"}}"#,
+        "",
+        "id,amount\n1,2\n",
+        "fault: line 1: …`amout`…`amount`?",
+    );
+}
+
+#[test]
+fn blank_lines_in_one_column_could_be_nulls() {
+    check("csv", "", "a\n1\n2\n\n\n", "a:integer | 1 | 2");
+    check("csv", "", "a\n1\n\n\n2\n\n", "a:integer | 1 | reject 3: …read.csv.empty_rows… | reject 4: … | 2");
+    check(r#"csv {"empty_rows": "skip"}"#, "", "a\n1\n\n2\n", "a:integer | 1 | 2");
+    check(r#"csv {"empty_rows": "keep"}"#, "", "a\n1\n\n2\n\n", "a:integer | 1 | null | 2 | null");
+}
+
+#[test]
+fn an_empty_file_has_no_rows() {
+    check("csv", TARGET, "", "");
+    check("csv", "", "\u{feff}\r\n", "");
+    check("csv", "", "a,b", "a:text b:text");
+    check(r#"csv {"fields": {"a": "date"}}"#, "", "", "a:date");
+}
+
+#[test]
+fn a_plain_file_of_known_types_is_only_sampled() {
+    let text = format!(
+        "n,on\n{}\"1,234\",2027-01-31\n1,01/02/2027\n\"1,234.5\",31/01/2027\n",
+        "1.5,2027-01-31\n".repeat(20_000)
+    );
+    let content = Trickle::new(text.as_bytes(), 4096);
+    reader("csv").unwrap().survey(content.clone(), &hints("n:decimal on:date")).unwrap();
+    assert!(content.read.load(Ordering::Relaxed) < text.len() / 4);
+    let expected = r#"reject 20002: …read.csv.decimal… | reject 20003: …read.csv.date_format… | 1234.5,"2027-01-31""#;
+    assert_like(&read("csv", "n:decimal on:date", text.as_bytes())[20_001..], expected, "sampled");
+}
+
+#[test]
+fn late_evidence_settles_types_and_spellings() {
+    let text = format!("n;on;id\n{}1,5;31/01/2027;x\n", "1.234;01/02/2027;7\n".repeat(1500));
+    for columns in ["", "n:decimal on:date id:text"] {
+        assert_like(
+            &read("csv", columns, text.as_bytes())[..2],
+            r#"n:decimal on:date id:text | 1234,"2027-02-01","7""#,
+            columns,
+        );
+    }
+}

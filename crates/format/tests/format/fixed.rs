@@ -1,0 +1,51 @@
+use crate::support::{check, utf16};
+
+const FIELDS: &str =
+    r#""fields": {"id": {"type": "integer", "width": 3}, "amount": {"width": 6, "scale": 2}, "name": {"width": 5}}"#;
+const CLEAN: &str = r#"id:integer amount:decimal name:text | 1,12.50," Zoë" | 20,-0.05,null"#;
+
+fn fixed(more: &str) -> String {
+    format!("fixed {{{FIELDS}{more}}}")
+}
+
+#[test]
+fn widths_count_characters() {
+    check(&fixed(""), "", "001001250 Zoë \n 20-00005     \n", CLEAN);
+    check(&fixed(""), "", "\u{feff}001001250 Zoë\r\n\r\n 20    5-\r\n\x1a", CLEAN);
+    check(&fixed(""), "", utf16("\u{feff}001001250 Zoë \n 20-00005", u16::to_le_bytes), CLEAN);
+    check(&fixed(r#", "skip": 1, "encoding": "latin1""#), "", b"title\n001001250 Zo\xEB \n 20-00005\n", CLEAN);
+    check(&fixed(r#", "length": 15"#), "", "001001250 Zoë x 20-00005     y\n", CLEAN);
+}
+
+#[test]
+fn fields_can_be_placed_and_inferred() {
+    let format = r#"fixed {"fields": {"b": {"start": 5, "width": 3}, "rest": {"width": 2, "filler": true}, "a": {"start": 1, "width": 3}}}"#;
+    check(format, "", "007- 12xx\n", r#"b:integer a:text | 12,"007""#);
+    check(format, "a:integer", "007- 12xx\n", "b:integer a:integer | 12,7");
+}
+
+#[test]
+fn a_cut_or_overlong_record_is_a_reject() {
+    check(
+        &fixed(""),
+        "",
+        "0010012\n001\n001001250Zoe  x\n00112.50 Zoe\n",
+        "… | reject 1: field amount: the line ends… | reject 2: field amount… | reject 3: expected 14… | reject 4: …implied…",
+    );
+    check(
+        &fixed(r#", "length": 14"#),
+        "",
+        "001001250Zoe  001001250Z",
+        "… | 1,… | reject 0: expected 14 characters, found 10…",
+    );
+    check(&fixed(r#", "length": 14"#), "", "001001250Zoe  \n001001250Zoe  \n", "fault: record 2: …read.fixed.length…");
+    check(&fixed(""), "", b"001001250Zo\xEB\n", "fault: line 1: …read.fixed.encoding…");
+}
+
+#[test]
+fn a_wrong_layout_is_refused() {
+    check("fixed", "", "", "fault: fixed-width text needs its fields…");
+    check(&fixed(r#", "length": 10"#), "", "", "fault: the field ends at character 14…");
+    check(r#"fixed {"fields": {"a": {"width": 1, "start": 0}}}"#, "", "", "fault: the first character is number 1");
+    check(r#"fixed {"fields": {"a": "text"}}"#, "", "", "fault: …width: 8}…");
+}
