@@ -51,7 +51,7 @@ impl Target {
             return Err(Fault::definition(format!("unknown type `{spelled}`")).hint(match name {
                 "char" | "character" => "use text, or rpad(x, n) for a fixed width".to_string(),
                 "real" | "float4" | "double" => "use float".to_string(),
-                _ => names::suggest(name, "types", NAMES.map(|(names, _)| names[0])),
+                _ => names::suggest(name, "types", NAMES.iter().flat_map(|(names, _)| names.iter().copied())),
             }));
         };
         let Some(size) = size else { return Ok(kind.into()) };
@@ -102,7 +102,15 @@ pub fn function(from: Kind, target: Target) -> Function {
     if from == target.kind {
         return node::function(move |v, _| target.fit(v[0]));
     }
-    node::function(move |v, context| target.fit(change(v[0], target.kind, context)?))
+    node::function(move |v, context| match (v[0], target.limit) {
+        // Its 15 digits would need more than 38 places, but the size asks for rounding anyway.
+        (Value::Float(tiny), Some(Limit::Digits(size))) if tiny.abs() < 1e-23 => {
+            let places = usize::from(size.scale);
+            let rounded = spell::written(context.arena, |out| spell::put(out, format_args!("{tiny:.places$}")));
+            target.fit(parse(rounded, Kind::Decimal, context)?)
+        }
+        (value, _) => target.fit(change(value, target.kind, context)?),
+    })
 }
 
 /// A group or a list becomes its JSON.
@@ -147,7 +155,7 @@ fn change<'a>(value: Value<'a>, to: Kind, context: &Context<'a>) -> Outcome<'a> 
 }
 
 /// PostgreSQL keeps the 15 digits that every float holds exactly.
-pub fn float_to_decimal(float: f64, context: &Context) -> Result<Decimal, String> {
+fn float_to_decimal(float: f64, context: &Context) -> Result<Decimal, String> {
     let spelled = spell::written(context.arena, |out| spell::put(out, format_args!("{float:.14e}")));
     let shortest = spelled.split_once('e').and_then(|(digits, exponent)| {
         let digits = digits.trim_end_matches('0');
@@ -168,7 +176,7 @@ fn parse<'a>(text: &'a str, to: Kind, context: &Context<'a>) -> Outcome<'a> {
         (Kind::Integer, _) => trimmed.parse().map(Value::Integer).map_err(|_| expected("an integer of 64 bits")),
         (Kind::Float, _)
             if let Ok(float) = trimmed.parse::<f64>()
-                && float.is_normal() =>
+                && (float.is_normal() || !trimmed.contains(|c| matches!(c, '1'..='9'))) =>
         {
             Ok(Value::Float(float))
         }

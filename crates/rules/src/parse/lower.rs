@@ -50,6 +50,10 @@ pub fn lower(expr: &Expr, depth: usize) -> Result<Syntax> {
             negate(*negated, branch(Form::Call(name.to_string()), parts, depth))
         }
         Expr::UnaryOp { op: UnaryOperator::Not, expr } => node(Form::Not, &[expr]),
+        // sqlparser negates the power, and PostgreSQL the base.
+        Expr::UnaryOp { expr, .. } if matches!(**expr, Expr::BinaryOp { op: BinaryOperator::PGExp, .. }) => {
+            Err(Fault::definition("a sign before ^ can be read in two ways").hint("write (-a) ^ b or -(a ^ b)"))
+        }
         Expr::UnaryOp { op: UnaryOperator::Plus, expr } => call("+", &[expr]),
         Expr::UnaryOp { op: UnaryOperator::Minus, expr } => call("-", &[expr]),
         Expr::Cast { kind: CastKind::Cast | CastKind::DoubleColon, expr, data_type, format: None } => {
