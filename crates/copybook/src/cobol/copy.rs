@@ -12,7 +12,7 @@ use crate::{Load, SourceFormat};
 const MOST_COPY_DEPTH: usize = 16;
 const MOST_COPIES: usize = 1000;
 /// Of all the text, with each member counted as often as it is copied.
-const MOST_TEXT_BYTES: usize = 4 << 20;
+const MOST_TEXT_BYTES: usize = 2 << 20;
 const MOST_REPLACING_WORDS: usize = 500;
 const EXTENSIONS: [&str; 6] = [".cpy", "", ".cbl", ".cob", ".copy", ".txt"];
 

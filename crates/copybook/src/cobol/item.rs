@@ -12,7 +12,10 @@ use crate::codec::{Kind, Number, Scalar, Storage};
 
 /// In one record, with every occurrence and every view counted.
 const MOST_VALUES: usize = 1_000_000;
+const MOST_VIEWED_BYTES: usize = 64 << 20;
 const MOST_ITEMS: usize = 50_000;
+/// Of records, of REDEFINES, and of tables with DEPENDING ON.
+const MOST_OF_A_KIND: usize = 2000;
 
 #[derive(Clone, Debug)]
 pub struct Item {
@@ -108,6 +111,12 @@ impl Item {
         self.children.iter().map(Item::values).fold(1, usize::saturating_add).saturating_mul(self.times())
     }
 
+    /// The item's bytes, with each shared area counted once for every view of it.
+    fn viewed_bytes(&self) -> usize {
+        let area = |views: &[Item]| views.len().saturating_mul(views.iter().map(Item::viewed_bytes).max().unwrap_or(0));
+        self.areas().map(area).fold(0, usize::saturating_add).max(self.size).saturating_mul(self.times())
+    }
+
     /// The names that this item adds to its group: a FILLER group's fields belong to the group around it.
     fn names_mut<'i>(&'i mut self, names: &mut Vec<&'i mut String>) {
         match &mut self.name {
@@ -118,9 +127,7 @@ impl Item {
 }
 
 pub fn build(mut entries: Vec<Entry>) -> Result<Vec<Item>> {
-    if let Some(entry) = entries.get(MOST_ITEMS) {
-        return Err(entry.place.fault(format!("more than {MOST_ITEMS} items"), "keep only this file's records"));
-    }
+    refuse_too_many(&entries)?;
     let headless = entries.first().filter(|first| !matches!(first.level, 1 | 77)).map(|first| first.place.clone());
     if let Some(place) = &headless {
         entries.insert(0, Entry { name: Some("record".into()), ..Entry::new(place.clone(), 1) });
@@ -132,6 +139,10 @@ pub fn build(mut entries: Vec<Entry>) -> Result<Vec<Item>> {
         if record.values() > MOST_VALUES {
             return Err(record.fault(format!("more than {MOST_VALUES} values in one record"), "check each OCCURS"));
         }
+        if record.viewed_bytes() > MOST_VIEWED_BYTES {
+            let message = format!("its views come to more than {} MiB", MOST_VIEWED_BYTES >> 20);
+            return Err(record.fault(message, "remove the REDEFINES that this file does not use"));
+        }
         if headless.is_some()
             && records.is_empty()
             && matches!(&record.children[..], [only] if only.scalar.is_none() && only.occurs.is_none())
@@ -141,6 +152,19 @@ pub fn build(mut entries: Vec<Entry>) -> Result<Vec<Item>> {
         records.push(record);
     }
     Ok(records)
+}
+
+fn refuse_too_many(entries: &[Entry]) -> Result<()> {
+    let limit = |most: usize, what: &str, counts: fn(&&Entry) -> bool| match entries.iter().filter(counts).nth(most) {
+        Some(entry) => Err(entry.place.fault(format!("more than {most} {what}"), "keep only this file's records")),
+        None => Ok(()),
+    };
+    limit(MOST_ITEMS, "items", |_| true)?;
+    limit(MOST_OF_A_KIND, "records", |entry| matches!(entry.level, 1 | 77))?;
+    limit(MOST_OF_A_KIND, "REDEFINES", |entry| entry.redefines.is_some())?;
+    limit(MOST_OF_A_KIND, "tables with DEPENDING ON", |entry| {
+        entry.occurs.as_ref().is_some_and(|occurs| !occurs.counter.is_empty())
+    })
 }
 
 struct Builder {
@@ -174,6 +198,9 @@ impl Builder {
             return Err(item.fault("it has a picture and also items under it", "check the level numbers"));
         } else {
             name_fields(&mut item);
+            // Slack bytes before a group's first item belong to whatever is before the group.
+            item.size -= item.children[0].offset - item.offset;
+            item.offset = item.children[0].offset;
             if item.occurs.is_some() {
                 // Slack bytes keep every occurrence aligned like the first.
                 item.size = item.size.next_multiple_of(item.alignment);

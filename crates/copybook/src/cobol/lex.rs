@@ -9,6 +9,8 @@ use crate::SourceFormat;
 
 const INDICATOR_COLUMN: usize = 6;
 const FIXED_CODE_WIDTH: usize = 65;
+const MOST_COLUMNS: usize = 100_000;
+const MOST_TOKENS: usize = 400_000;
 
 /// A fault with its line, by which the readings of a text in different source formats are compared.
 pub type Stop = (usize, Box<Fault>);
@@ -62,8 +64,12 @@ fn lines(text: &str) -> impl Iterator<Item = Vec<char>> {
 
 pub fn tokens(file: &Arc<str>, text: &str, format: SourceFormat) -> Result<Vec<Token>, Stop> {
     let mut lexer = Lexer { tokens: Vec::new(), open_quote: None };
-    for (index, line) in lines(text).enumerate() {
+    for (index, line) in lines(text).enumerate().filter(|(_, line)| !line.is_empty()) {
         let place = Place { file: file.clone(), line: index + 1 };
+        if line.len() > MOST_COLUMNS || lexer.tokens.len() > MOST_TOKENS {
+            let message = format!("more than {MOST_COLUMNS} columns, or more than {MOST_TOKENS} words");
+            return Err(stop(&place, message, "check that this is the copybook and not the data"));
+        }
         let (indicator, mut code) = match format {
             SourceFormat::Free => (lexer.free_indicator(&line), line),
             _ => (

@@ -43,6 +43,8 @@ pub struct Number {
     pub signed: bool,
     pub blank_when_zero: bool,
     is_integer: bool,
+    /// Whether the 64-bit path applies.
+    is_short: bool,
     /// The digits that a value can have: the picture's, or all that a binary item has room for.
     room: u8,
 }
@@ -54,7 +56,14 @@ impl Number {
             room = ((u128::MAX >> (128 - 8 * size + usize::from(signed))).ilog10() as u8 + 1).min(MAX_DIGITS);
             is_integer &= !(whole_range && size == 8 && !signed);
         }
-        Number { storage, digits, scale, signed, blank_when_zero, is_integer, room }
+        let is_usual = matches!(
+            storage,
+            Storage::Zoned { leading: false, separate: false }
+                | Storage::Packed
+                | Storage::Binary { native: false, .. }
+        );
+        let is_short = is_usual && digits <= 18 && scale >= 0;
+        Number { storage, digits, scale, signed, blank_when_zero, is_integer, is_short, room }
     }
 
     pub fn ty(&self) -> Type {
@@ -68,6 +77,45 @@ impl Number {
 
     #[inline(always)]
     pub fn decode(&self, bytes: &[u8], dialect: &Dialect) -> Option<Value<'static>> {
+        match self.short_units(bytes, &dialect.page) {
+            Some(units) if self.is_integer => Some(Value::Integer(units)),
+            Some(units) => Decimal::new(units.into(), self.scale as u8).map(Value::Decimal),
+            None => self.decode_any(bytes, dialect),
+        }
+    }
+
+    /// Everyday numbers, in 64 bits. `None` leaves the verdict to [`decode_any`](Self::decode_any).
+    #[inline(always)]
+    fn short_units(&self, bytes: &[u8], page: &CodePage) -> Option<i64> {
+        let (&last, rest) = bytes.split_last().filter(|_| self.is_short)?;
+        let (magnitude, negative) = match self.storage {
+            Storage::Zoned { .. } => {
+                let (digit, negative) = unpunch(last, page)?;
+                let (tens, rest) = match rest.split_first_chunk() {
+                    Some((&eight, rest)) => (eight_digits(eight, page.zero)?, rest),
+                    None => (0, rest),
+                };
+                (fold_short(tens, rest, 10, |byte| byte ^ page.zero)? * 10 + u64::from(digit), negative)
+            }
+            Storage::Packed => {
+                let tens = fold_short(0, rest, 100, |byte| PAIRS[usize::from(byte)])?;
+                let is_valid = last < 0xA0 && last & 0xF > 9 && (self.digits % 2 == 1 || bytes[0] < 0x10);
+                is_valid.then(|| (tens * 10 + u64::from(last >> 4), matches!(last & 0xF, 0xB | 0xD)))?
+            }
+            _ => {
+                let units = match *bytes {
+                    [a, b] => i16::from_be_bytes([a, b]).into(),
+                    [a, b, c, d] => i32::from_be_bytes([a, b, c, d]).into(),
+                    _ => i64::from_be_bytes(bytes.try_into().ok()?),
+                };
+                return (self.signed || units >= 0).then_some(units);
+            }
+        };
+        (self.signed || !negative).then_some(if negative { -(magnitude as i64) } else { magnitude as i64 })
+    }
+
+    #[inline(never)]
+    fn decode_any(&self, bytes: &[u8], dialect: &Dialect) -> Option<Value<'static>> {
         let page = &dialect.page;
         let read = match self.storage {
             Storage::Zoned { leading, separate } => zoned(bytes, leading, separate, page),
@@ -86,7 +134,6 @@ impl Number {
         }
     }
 
-    #[inline(always)]
     pub fn value(&self, magnitude: u128, negative: bool) -> Option<Value<'static>> {
         let mut units = i128::try_from(magnitude).ok()?;
         if self.scale < 0 {
@@ -181,25 +228,36 @@ impl Digits {
     }
 }
 
-/// The number whose digits in `base` these bytes give. `None` if one is no digit.
+/// Adds neighbouring digits, then pairs, then fours, all in one word.
 #[inline(always)]
-fn fold(bytes: &[u8], base: u8, digit: impl Fn(u8) -> u8) -> Option<u128> {
-    let short = |bytes: &[u8]| {
-        bytes.iter().try_fold(0u64, |sum, &byte| {
-            let digit = digit(byte);
-            (digit < base).then(|| sum * u64::from(base) + u64::from(digit))
-        })
-    };
-    let most = if base == 10 { 18 } else { 9 };
-    if bytes.len() <= most {
-        return short(bytes).map(u128::from);
+fn eight_digits(bytes: [u8; 8], zero: u8) -> Option<u64> {
+    const EACH: u64 = u64::from_ne_bytes([1; 8]);
+    let digits = u64::from_be_bytes(bytes) ^ (EACH * u64::from(zero));
+    if (digits | digits.wrapping_add(EACH * 6)) & (EACH * 0xF0) != 0 {
+        return None;
     }
-    bytes.chunks(most).try_fold(0u128, |sum, chunk| {
-        sum.checked_mul(u128::from(base).pow(chunk.len() as u32))?.checked_add(short(chunk)?.into())
-    })
+    let pairs = ((digits >> 8) * 10 + digits) & 0x00FF_00FF_00FF_00FF;
+    let fours = ((pairs >> 16) * 100 + pairs) & 0x0000_FFFF_0000_FFFF;
+    Some((fours >> 32) * 10_000 + (fours & 0xFFFF))
 }
 
 #[inline(always)]
+fn fold_short(start: u64, bytes: &[u8], base: u8, digit: impl Fn(u8) -> u8) -> Option<u64> {
+    bytes.iter().try_fold(start, |sum, &byte| {
+        let digit = digit(byte);
+        (digit < base).then(|| sum * u64::from(base) + u64::from(digit))
+    })
+}
+
+/// The number whose digits in `base` these bytes give. `None` if one is no digit.
+fn fold(bytes: &[u8], base: u8, digit: impl Fn(u8) -> u8) -> Option<u128> {
+    let most = if base == 10 { 18 } else { 9 };
+    bytes.chunks(most).try_fold(0u128, |sum, chunk| {
+        sum.checked_mul(u128::from(base).pow(chunk.len() as u32))?
+            .checked_add(fold_short(0, chunk, base, &digit)?.into())
+    })
+}
+
 fn zoned(bytes: &[u8], leading: bool, separate: bool, page: &CodePage) -> Option<(u128, bool)> {
     let (&sign, rest) = if leading { bytes.split_first()? } else { bytes.split_last()? };
     let magnitude = fold(rest, 10, |byte| byte ^ page.zero)?;
@@ -237,7 +295,6 @@ fn punch(digit: u8, negative: bool, dialect: &Dialect) -> u8 {
     }
 }
 
-#[inline(always)]
 fn packed(bytes: &[u8]) -> Option<(u128, bool)> {
     let (&last, rest) = bytes.split_last()?;
     let (digit, sign) = (last >> 4, last & 0xF);
@@ -248,11 +305,43 @@ fn packed(bytes: &[u8]) -> Option<(u128, bool)> {
     Some((magnitude.checked_add(digit.into())?, matches!(sign, 0xB | 0xD)))
 }
 
-#[inline(always)]
 fn binary(bytes: &[u8], signed: bool, little: bool) -> (u128, bool) {
     let push = |sum: u128, &byte: &u8| sum << 8 | u128::from(byte);
     let negative = signed && bytes[if little { bytes.len() - 1 } else { 0 }] >= 0x80;
     let start = if negative { u128::MAX } else { 0 };
     let bits = if little { bytes.iter().rfold(start, push) } else { bytes.iter().fold(start, push) };
     (if negative { bits.wrapping_neg() } else { bits }, negative)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_short_path_agrees_with_the_general_one() {
+        let mut rng = fastrand::Rng::with_seed(1);
+        for page in [CodePage::cp037(), CodePage::ascii()] {
+            let dialect = Dialect { page, floats: Default::default(), native_endian: Endian::Big, signs: Signs::Ibm };
+            for _ in 0..50_000 {
+                let digits = rng.u8(1..=18);
+                let (storage, size) = match rng.u8(..3) {
+                    0 => (Storage::Zoned { leading: false, separate: false }, digits.into()),
+                    1 => (Storage::Packed, usize::from(digits) / 2 + 1),
+                    _ => (Storage::Binary { native: false, whole_range: rng.bool() }, 8),
+                };
+                let number = Number::new(storage, size, digits, rng.i8(0..2), rng.bool(), false);
+                let mut bytes = vec![0; size];
+                let value = Decimal::new(rng.i128(0..Decimal::power_of_ten(digits)), number.scale as u8).unwrap();
+                number.encode(value, &dialect, &mut bytes).unwrap();
+                if rng.bool() {
+                    bytes[rng.usize(..size)] = rng.u8(..);
+                }
+                assert_eq!(
+                    number.decode(&bytes, &dialect),
+                    number.decode_any(&bytes, &dialect),
+                    "{number:?} {bytes:x?}"
+                );
+            }
+        }
+    }
 }

@@ -4,7 +4,6 @@ use dayend_record::{Arena, Fault, Result, quote};
 
 use super::tables::EBCDIC;
 
-/// Never valid in UTF-8, so one check of translated text finds it.
 const NOT_ASCII: u8 = 0xFF;
 
 #[derive(Clone, Debug)]
@@ -105,17 +104,23 @@ impl CodePage {
 
     #[inline]
     pub fn decode<'a>(&self, bytes: &[u8], arena: &'a Arena) -> Option<&'a str> {
-        let ascii = arena.alloc_slice_copy(bytes);
-        ascii.iter_mut().for_each(|byte| *byte = self.to_ascii[usize::from(*byte)]);
-        str::from_utf8(ascii).ok().or_else(|| self.decode_beyond_ascii(bytes, arena))
+        let mut text = bumpalo::collections::String::with_capacity_in(bytes.len(), arena);
+        for &byte in bytes {
+            match self.to_ascii[usize::from(byte)] {
+                ascii @ ..0x80 => text.push(ascii.into()),
+                _ => return self.decode_beyond_ascii(bytes, arena),
+            }
+        }
+        Some(text.into_bump_str())
     }
 
+    #[inline(never)]
     fn decode_beyond_ascii<'a>(&self, bytes: &[u8], arena: &'a Arena) -> Option<&'a str> {
-        let (text, mut length) = (arena.alloc_slice_fill_copy(bytes.len() * 3, 0), 0);
+        let mut text = bumpalo::collections::String::with_capacity_in(2 * bytes.len(), arena);
         for &byte in bytes {
-            length += self.character(byte)?.encode_utf8(&mut text[length..]).len();
+            text.push(self.character(byte)?);
         }
-        str::from_utf8(&text[..length]).ok()
+        Some(text.into_bump_str())
     }
 
     /// Writes as many characters as `out` has room for.

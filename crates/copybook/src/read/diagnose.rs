@@ -12,6 +12,9 @@ use crate::codec::show;
 use crate::options::READ;
 use crate::{Framing, Load, ReadOptions};
 
+const TEXT_MODE: &str = "the text is ASCII but packed or binary fields do not decode, as after a transfer in text mode, \
+                         which no option can undo: transfer the file again in binary mode";
+
 /// What is wrong with the start of a file, and then the likely causes. Nothing, for a good file.
 pub fn diagnose(options: &ReadOptions, load: Load, content: Arc<dyn Content>) -> Result<Vec<String>> {
     let format = Format::load(options, load)?;
@@ -81,40 +84,51 @@ impl Examiner<'_> {
         let Examiner { format, sample, trial, .. } = *self;
         let is_failing = self.is_broken || trial.doubtful > 0 && trial.doubtful * 2 >= trial.records;
         let family = Family::of_text(&trial.text).or_else(|| Family::of_text(&sample.head).filter(|_| is_failing));
-        let other_family = family.filter(|family| *family != Family::of_page(&format.dialect.page));
+        // Odd but valid text is taken as it is once someone has chosen the encoding.
+        let is_in_doubt = is_failing || format.options.encoding.is_none() && trial.text.len() > 2;
+        let other_family = family.filter(|family| is_in_doubt && *family != Family::of_page(&format.dialect.page));
+        let may_be_translated = family == Some(Family::Ascii) && format.plan.has_binary;
+        if may_be_translated && self.was_translated() {
+            return vec![TEXT_MODE.into()];
+        }
         let mut causes = Vec::new();
         let mut base = format.clone();
         if let Some(family) = other_family {
             let (name, encoding) = if family == Family::Ascii { ("ASCII", "ascii") } else { ("EBCDIC", "cp037") };
             let was = &format.dialect.page.name;
             causes.push(format!("the text is {name}, not {was}: set {READ}.encoding to {encoding}"));
-            let options = ReadOptions { encoding: Some(encoding.into()), ..format.options.clone() };
-            base = Format::new(options, format.records.clone()).unwrap_or(base);
+            base = self.encoded_as(encoding).unwrap_or(base);
             if self.reads_well(&base) {
                 return causes;
             }
         }
         if !is_failing && causes.is_empty() {
-            return self.hidden_length().into_iter().collect();
+            let framing = (trial.doubtful > 0).then(|| self.framing(format)).flatten();
+            return framing.or_else(|| self.hidden_length()).into_iter().collect();
         }
         match self.framing(&base) {
             Some(framing) => causes.push(framing),
-            None if family == Some(Family::Ascii) && format.plan.has_binary && self.is_translated() => {
-                return vec![
-                    "the text is ASCII but the packed or binary fields do not decode, which a transfer in text mode \
-                     does to them and no option can undo: transfer the file again in binary mode"
-                        .into(),
-                ];
+            None if may_be_translated && other_family.is_some() && sample.try_reading(&base).rejected > 0 => {
+                causes.extend(self.other_length(&base).or(Some(TEXT_MODE.into())));
             }
             None => causes.extend(self.lost_words().or_else(|| self.other_length(&base))),
         }
         causes
     }
 
-    /// Whether the options expect EBCDIC, or ASCII in which nothing decodes.
-    fn is_translated(&self) -> bool {
-        self.format.dialect.page.is_ebcdic()
-            || self.trial.records > 4 && self.trial.rejected * 10 >= self.trial.records * 9
+    /// Whether records that fail as ASCII decode once their bytes are turned back into EBCDIC.
+    fn was_translated(&self) -> bool {
+        let (Some(ascii), Some(ebcdic)) = (self.encoded_as("latin1"), self.encoded_as("cp037")) else { return false };
+        let as_it_is = self.sample.try_reading(&ascii);
+        let head = self.sample.head.iter().map(|&byte| ebcdic.dialect.page.byte(byte.into()).unwrap_or(byte)).collect();
+        let turned_back = || Sample { head, span: self.sample.span.clone(), ..*self.sample }.try_reading(&ebcdic);
+        as_it_is.rejected > (as_it_is.records / 10).max(2)
+            && matches!(turned_back(), Trial { rejected: 0, fault: None, records: 1.., .. })
+    }
+
+    fn encoded_as(&self, encoding: &str) -> Option<Format> {
+        let options = ReadOptions { encoding: Some(encoding.into()), ..self.format.options.clone() };
+        Format::new(options, self.format.records.clone()).ok()
     }
 
     fn reads_well(&self, format: &Format) -> bool {
@@ -140,15 +154,16 @@ impl Examiner<'_> {
         }
         if now.framing != Framing::Lines
             && line_length(head).is_some()
-            && (!base.plan.has_binary || self.reads_well(&framed(Framing::Lines)))
+            && (self.is_broken && !base.plan.has_binary || self.reads_well(&framed(Framing::Lines)))
         {
             return Some(format!(
                 "the records are lines, as a transfer in text mode leaves them: set {READ}.framing to lines"
             ));
         }
+        let is_failing = self.is_broken || self.trial.doubtful * 2 >= self.trial.records;
         let unframed = [Framing::Fixed, Framing::None]
             .into_iter()
-            .filter(|_| has_words || self.is_broken || now.framing == Framing::Lines);
+            .filter(|_| self.is_broken || is_failing && now.framing != Framing::Fixed);
         let mut unframed = unframed
             .filter(|&framing| framing == Framing::Fixed || base.plan.has_counters || base.plan.shapes.len() > 1);
         let framing = unframed.find(|&framing| framing != now.framing && self.reads_well(&framed(framing)))?;
@@ -201,11 +216,11 @@ impl Examiner<'_> {
 
     /// Text decodes at any length, so only its pattern can show that the length is wrong.
     fn hidden_length(&self) -> Option<String> {
-        let (head, ours) = (&self.sample.head, self.format.record_length);
-        let score = (self.format.plan.shapes.len() == 1 && self.trial.records >= 8).then(|| unlikeness(head, ours))?;
-        let length = (score > 0.25).then(|| self.repeating_length())??;
-        let is_plain =
-            length * 8 <= head.len() && !length.is_multiple_of(ours) && unlikeness(head, length) * 3.0 < score;
+        let Format { options, plan, record_length, .. } = self.format;
+        let is_in_doubt = options.record_length.is_none() && plan.shapes.len() == 1 && self.trial.records >= 8;
+        let length =
+            (is_in_doubt && unlikeness(&self.sample.head, *record_length) > 0.2).then(|| self.repeating_length())??;
+        let is_plain = length * 8 <= self.sample.head.len() && !length.is_multiple_of(*record_length);
         is_plain.then(|| self.length_finding(length))
     }
 

@@ -119,6 +119,12 @@ pub fn likely_length(head: &[u8], size: u64) -> Option<usize> {
         .collect();
     // A length with few records to compare scores well by luck.
     let trusted = scored.iter().enumerate().filter(|(index, (length, _))| *index == 0 || length * 4 <= head.len());
-    let best = trusted.map(|(_, (_, score))| *score).min_by(f64::total_cmp).filter(|&best| best < 0.4)?;
-    scored.iter().find(|(_, score)| *score <= best * 1.5 + 0.01).map(|(length, _)| *length)
+    let &(surest, best) = trusted.map(|(_, scored)| scored).min_by(|a, b| a.1.total_cmp(&b.1))?;
+    let by_chance = (1..8).map(|eighths| unlikeness(head, surest * eighths / 8 + 1)).fold(0.0, f64::max);
+    // Records that take turns, or whose numbers count up, are most alike several records apart.
+    let dip = |length: usize| unlikeness(head, length - 1).min(unlikeness(head, length + 1)) - unlikeness(head, length);
+    let repeats = |&&(length, score): &&(usize, f64)| {
+        surest.is_multiple_of(length) && score <= best + (by_chance - best) / 3.0 && dip(length) >= dip(surest) / 2.0
+    };
+    scored.iter().find(repeats).filter(|_| best * 1.5 < by_chance).map(|(length, _)| *length)
 }

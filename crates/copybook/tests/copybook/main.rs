@@ -1,0 +1,10 @@
+mod copybooks;
+mod corpus;
+mod diagnosis;
+mod framing;
+mod fuzz;
+mod properties;
+mod support;
+mod tools;
+mod values;
+mod writing;

@@ -1,0 +1,124 @@
+use dayend_port::FileShape;
+use dayend_record::{Field, Schema, Type, Value};
+use serde_json::json;
+
+use crate::support::*;
+
+fn schema(fields: &[(&str, &str)]) -> Schema {
+    fields.iter().map(|(name, ty)| Field::new(*name, ty.parse::<Type>().unwrap())).collect()
+}
+
+#[test]
+fn what_does_not_fit_is_refused() {
+    for (clauses, text, expected) in [
+        ("PIC XX", "ABC", "at most 2 characters"),
+        ("PIC N", "😀", "at most 1 characters"),
+        ("PIC XX", "€", "text that cp037 can hold"),
+        ("PIC 99", "100", "no further from zero than 99"),
+        ("PIC S9(4) COMP", "10000", "than 9999"),
+        ("PIC S9(4) COMP-5", "32768", "than 32767"),
+        ("PIC 9V9 COMP-3", "1.25", "at most 1 decimal places"),
+        ("PIC 9PP", "150", "a multiple of 100"),
+        ("PIC 99", "-1", "no sign"),
+        ("PIC $$9", "100", "than 99"),
+        ("PIC 99", "x", "expected a number"),
+        ("COMP-1", "1234567.89", "a float of 4 bytes"),
+        ("COMP-2", "1e300", "range of IBM's floats"),
+    ] {
+        let rows = vec![vec![Value::Text(text)]];
+        assert_fails(write(&format!("01 A {clauses}."), &json!({}), schema(&[("a", "text")]), rows), expected);
+    }
+}
+
+#[test]
+fn dates_nulls_and_unfilled_items() {
+    let date = Value::Date(jiff::civil::date(2027, 2, 1));
+    for (copybook, given, ty, value, expected) in [
+        ("05 A PIC 9(8).", json!({}), "date", date, r#""20270201""#),
+        ("05 A PIC X(8).", json!({}), "date", date, r#""20270201""#),
+        ("05 A PIC X(10).", json!({}), "date", date, r#""2027-02-01""#),
+        ("05 A PIC S9(7) COMP-3.", json!({}), "date", date, "2027032C"),
+        ("05 A PIC S999 COMP-3.", json!({}), "integer", Value::Null, "000C"),
+        ("05 A PIC S999 COMP-3.", json!({"null_numbers": "spaces"}), "integer", Value::Null, "4040"),
+        ("05 A PIC S99.", json!({"encoding": "ascii"}), "integer", Value::Integer(-11), "'1J'"),
+        ("05 A PIC X. 05 B PIC 99. 05 C PIC XX VALUE 'Q'. 05 PIC XX VALUE ALL '*'. 05 D PIC S9 COMP-3 VALUE -1 OCCURS 2.
+          05 E PIC X VALUE LOW-VALUES. 05 F VALUE X'C1'. 10 G PIC 9.", json!({}), "integer", Value::Integer(7), r#""700Q **" 1D1D 00 C1"#),
+        ("05 A PIC 9 OCCURS 3.", json!({}), "list(integer)", Value::List(&[Value::Integer(7)]), r#""700""#),
+        ("05 N PIC 9. 05 A OCCURS 3 DEPENDING N. 10 B PIC X. 05 Z PIC 9.", json!({"framing": "rdw"}),
+            "list(text)", Value::List(&[Value::Text("Q")]), r#"00070000 "1Q0""#),
+    ] {
+        assert_eq!(write(copybook, &given, schema(&[("a", ty)]), vec![vec![value]]), Ok(bytes(expected)), "{copybook}");
+    }
+}
+
+#[test]
+fn fields_with_no_place_are_refused_before_the_first_row() {
+    let copybook = "01 R. 05 X. 10 A PIC X. 05 Y. 10 A PIC X. 05 DAY PIC 9(6). 05 T PIC X OCCURS 2.";
+    for (fields, expected) in [
+        (&[("dya", "integer")][..], "did you mean `day`?"),
+        (&[("a", "text")], "call it one of x_a, y_a"),
+        (&[("day", "date")], "cannot go into day"),
+        (&[("t", "text")], "takes a list"),
+        (&[("x_a", "text"), ("r_x_a", "text")], "both go into a"),
+    ] {
+        assert_fails(write(copybook, &json!({}), schema(fields), Vec::new()), expected);
+    }
+}
+
+#[test]
+fn lists_must_suit_their_tables() {
+    let copybook = "05 N PIC 9. 05 A PIC X OCCURS 1 TO 2 DEPENDING N. 05 B PIC X OCCURS 1 TO 2 DEPENDING N.";
+    static ITEMS: [Value; 3] = [Value::Text("Q"); 3];
+    for (a, b, expected) in [(3, 3, "at most 2"), (0, 0, "at least 1"), (1, 2, "of one length")] {
+        let rows = vec![vec![Value::List(&ITEMS[..a]), Value::List(&ITEMS[..b])]];
+        assert_fails(write(copybook, &json!({}), schema(&[("a", "list(text)"), ("b", "list(text)")]), rows), expected);
+    }
+}
+
+#[test]
+fn the_first_view_with_a_value_is_written() {
+    let copybook = "05 T PIC XXX. 05 P REDEFINES T PIC 999 COMP-3.";
+    let rows =
+        vec![vec![Value::Text("A"), Value::Integer(1)], vec![Value::Null, Value::Integer(1)], vec![Value::Null; 2]];
+    let written = write(copybook, &json!({}), schema(&[("t", "text"), ("p", "integer")]), rows);
+    assert_eq!(written, Ok(bytes(r#""A  " 001F40 404040"#)));
+}
+
+#[test]
+fn headers_and_trailers_get_their_layouts_and_their_type() {
+    let levels = "01 FILE-HDR. 05 KIND PIC X. 05 N PIC 9. 01 CLAIM. 05 KIND PIC X. 05 A PIC XXX. 01 FILE-TRAILER. 05 KIND PIC X. 05 N PIC 99.";
+    let views = "01 R. 05 KIND PIC X. 05 CLAIM. 10 A PIC XXX. 05 FILE-HDR REDEFINES CLAIM. 10 N PIC 9. 05 FILE-TRAILER REDEFINES CLAIM. 10 N PIC 99.";
+    let ends = Some(schema(&[("n", "integer")]));
+    let shape = FileShape { body: schema(&[("kind", "text"), ("a", "text")]), header: ends.clone(), trailer: ends };
+    let types = json!({"field": "kind", "values": {"H": "header", "D": "claim", "E": "claim", "T": "trailer"}});
+    for copybook in [levels, views] {
+        let write = |framing, kind| {
+            let rows = vec![vec![Value::Null, Value::Text("A")], vec![Value::Text(kind), Value::Text("B")]];
+            write_shaped(
+                copybook,
+                &json!({"framing": framing, "record_types": types}),
+                &shape,
+                rows,
+                &[Value::Integer(2)],
+            )
+        };
+        assert_eq!(write("fixed", "E"), Ok(bytes(r#""H2  DA  EB  T02 ""#)));
+        assert_eq!(
+            write("bdw", "E"),
+            Ok(bytes(r#"00210000 00060000 "H2" 00080000 "DA  " 00080000 "EB  " 00070000 "T02""#))
+        );
+        assert_fails(write("fixed", "T"), "expected D or E");
+    }
+}
+
+#[test]
+fn records_must_suit_their_framing() {
+    let write =
+        |given, text| write("01 A PIC X(40000).", &given, schema(&[("a", "text")]), vec![vec![Value::Text(text)]]);
+    assert_fails(write(json!({"framing": "lines"}), "A\nB"), "would end its line");
+    assert_fails(write(json!({"framing": "rdw"}), "A"), "at most 32756 bytes");
+    assert_fails(write(json!({"framing": "bdw"}), "A"), "write.copybook.spanned");
+    let large = write(json!({"framing": "bdw", "spanned": true, "block_size": 65536}), "A").unwrap();
+    assert_eq!(large[..8], bytes("80009C4C 7FF80100"));
+    assert_eq!(brief(&read("01 A PIC X(40000).", &json!({"framing": "bdw"}), &large).unwrap()), "{a:A}");
+}
