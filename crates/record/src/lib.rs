@@ -2,6 +2,7 @@
 //! Nothing here does I/O.
 
 mod batch;
+mod contain;
 mod convert;
 mod decimal;
 mod fault;
@@ -16,6 +17,7 @@ mod value;
 
 pub use batch::{Batch, Counts, Fate, Origin, Problem, Reject, Row};
 pub use bumpalo::Bump as Arena;
+pub use contain::contain_panic;
 pub use convert::{convert, parse_boolean};
 pub use decimal::{Decimal, DecimalError, MAX_DIGITS};
 pub use fault::{Fault, FaultKind, Result, quote};
