@@ -71,7 +71,7 @@ pub(super) enum Split {
 }
 
 /// Splits the record that `text` starts with. `ended` says that nothing follows `text`.
-#[inline]
+#[inline(always)]
 pub(super) fn split(text: &[u8], ended: bool, dialect: &Dialect, cells: &mut Vec<Cell>) -> Split {
     cells.clear();
     if let [separator] = *dialect.separator.as_bytes()
@@ -182,7 +182,7 @@ pub(super) enum Next {
 }
 
 /// Reads on until the window holds a whole record, which it does not pass.
-#[inline]
+#[inline(always)]
 pub(super) fn next_record(window: &mut Window, dialect: &Dialect, cells: &mut Vec<Cell>) -> Result<Next> {
     loop {
         let text = window.text();

@@ -1,4 +1,4 @@
-use dayend_record::{Arena, Problem, Row, Type, Value, convert, iso, quote};
+use dayend_record::{Arena, Decimal, Problem, Row, Type, Value, convert, iso, quote};
 use jiff::SignedDuration;
 use jiff::civil::{Date, DateTime, Time};
 use jiff::tz::{AmbiguousOffset, TimeZone};
@@ -46,47 +46,62 @@ impl Column {
     /// Sets a row's value, or rejects the row.
     #[inline(always)]
     pub fn read_into<'a>(&self, text: &'a str, arena: &'a Arena, row: &mut Row<'a>, index: usize) {
-        match self.read_plain(text, arena) {
-            Some(value) => row.values[index] = value,
-            None => match self.read_spelled(text, arena) {
+        if self.read_plain(text, &mut row.values[index]).is_none() {
+            match self.read_spelled(text, arena) {
                 Ok(value) => row.values[index] = value,
                 Err(reason) => row.reject(Problem::in_field(&self.name, reason)),
-            },
+            }
         }
     }
 
     /// The value that `text` spells, or why it spells none. Blank text is null in every type but text.
     #[inline]
     pub fn read<'a>(&self, text: &'a str, arena: &'a Arena) -> Result<Value<'a>, String> {
-        self.read_plain(text, arena).map_or_else(|| self.read_spelled(text, arena), Ok)
+        let mut value = Value::Null;
+        self.read_plain(text, &mut value).map_or_else(|| self.read_spelled(text, arena), |()| Ok(value))
     }
 
-    /// The fast path. `None` leaves the verdict to [`read_spelled`](Self::read_spelled).
+    /// The fast path. `None` leaves the verdict to [`read_spelled`](Self::read_spelled). Each arm stores its own
+    /// value, because copying one that was just put together stalls the processor.
     #[inline(always)]
-    pub(super) fn read_plain<'a>(&self, text: &'a str, arena: &'a Arena) -> Option<Value<'a>> {
+    fn read_plain<'a>(&self, text: &'a str, slot: &mut Value<'a>) -> Option<()> {
         if !self.nulls.is_empty() && self.is_null_word(text) {
-            return Some(Value::Null);
+            return None;
         }
         let bytes = text.as_bytes();
         match &self.ty {
-            Type::Text => Some(Value::Text(text)),
-            Type::Integer => plain_integer(bytes).map(Value::Integer),
+            Type::Text => *slot = Value::Text(text),
+            Type::Integer => *slot = Value::Integer(plain_integer(bytes)?),
             Type::Decimal(_) | Type::Float => {
-                let decimal = plain_decimal(bytes).filter(|decimal| self.trusts_point || decimal.scale() == 0)?;
-                convert(Value::Decimal(decimal), &Type::Decimal(None), &self.ty, arena).ok()
+                let (units, scale) = plain_decimal(bytes).filter(|&(_, scale)| self.trusts_point || scale == 0)?;
+                match self.ty {
+                    Type::Decimal(None) => *slot = Value::Decimal(Decimal::new(units.into(), scale)?),
+                    Type::Decimal(Some(size)) => {
+                        let zeros = size.scale.checked_sub(scale)?;
+                        let fits = i128::from(units.abs()) < Decimal::power_of_ten(size.precision - zeros);
+                        let units = fits.then(|| i128::from(units) * Decimal::power_of_ten(zeros))?;
+                        *slot = Value::Decimal(Decimal::new(units, size.scale)?);
+                    }
+                    // A float holds any 15 digits.
+                    _ if units.abs() < 10i64.pow(15) => {
+                        *slot = Value::Float(Decimal::new(units.into(), scale)?.to_f64())
+                    }
+                    _ => return None,
+                }
             }
             Type::Boolean => match bytes {
-                b"true" | b"t" | b"Y" | b"1" => Some(Value::Boolean(true)),
-                b"false" | b"f" | b"N" | b"0" => Some(Value::Boolean(false)),
-                _ => None,
+                b"true" | b"t" | b"Y" | b"1" => *slot = Value::Boolean(true),
+                b"false" | b"f" | b"N" | b"0" => *slot = Value::Boolean(false),
+                _ => return None,
             },
-            _ if self.format.is_some() => None,
-            Type::Date => iso::parse_date(bytes).map(Value::Date),
-            Type::Time => iso::parse_time(bytes).map(Value::Time),
-            Type::Timestamp => iso::parse_timestamp(bytes).map(Value::Timestamp),
-            Type::Timestamptz => iso::parse_instant(bytes).map(Value::Timestamptz),
-            _ => None,
+            _ if self.format.is_some() => return None,
+            Type::Date => *slot = Value::Date(iso::parse_date(bytes)?),
+            Type::Time => *slot = Value::Time(iso::parse_time(bytes)?),
+            Type::Timestamp => *slot = Value::Timestamp(iso::parse_timestamp(bytes)?),
+            Type::Timestamptz => *slot = Value::Timestamptz(iso::parse_instant(bytes)?),
+            _ => return None,
         }
+        Some(())
     }
 
     pub(crate) fn is_null_word(&self, text: &str) -> bool {
@@ -94,7 +109,7 @@ impl Column {
     }
 
     #[inline(never)]
-    pub(super) fn read_spelled<'a>(&self, text: &'a str, arena: &'a Arena) -> Result<Value<'a>, String> {
+    fn read_spelled<'a>(&self, text: &'a str, arena: &'a Arena) -> Result<Value<'a>, String> {
         if self.is_null_word(text) {
             return Ok(Value::Null);
         }
@@ -279,14 +294,15 @@ mod tests {
     fn the_plain_reader_agrees_with_the_spelled_one() {
         let pieces =
             ["1", "0", "27", "345", "-", ".", ",", "2027-01-31", "T", " ", "23:59", ":07", "Z", "+01:00", "t", "N"];
-        let types = "integer decimal decimal(5,2) float boolean date time timestamp timestamptz";
+        let types = "integer decimal decimal(5,2) decimal(38,36) float boolean date time timestamp timestamptz";
         let (mut random, arena, mut agreed) = (fastrand::Rng::with_seed(1), Arena::new(), 0);
         for _ in 0..20_000 {
             let text: String = (0..random.usize(1..6)).map(|_| pieces[random.usize(..pieces.len())]).collect();
             for ty in types.split(' ') {
                 let column =
                     Column { ty: ty.parse().unwrap(), trusts_point: random.bool(), ..Column::new("read", "line") };
-                if let Some(plain) = column.read_plain(&text, &arena) {
+                let mut plain = Value::Null;
+                if column.read_plain(&text, &mut plain).is_some() {
                     let spelled = column.read_spelled(&text, &arena).map(|value| value.to_string());
                     assert_eq!(Ok(plain.to_string()), spelled, "{text:?} as {ty}");
                     agreed += 1;

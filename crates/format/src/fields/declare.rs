@@ -6,8 +6,8 @@ use dayend_record::{Fault, Field, Result, Schema, Type, iso, names, quote};
 use indexmap::IndexMap;
 use jiff::tz::{Offset, TimeZone};
 use serde::Deserialize;
-use serde::de::value::{MapAccessDeserializer, SeqAccessDeserializer};
-use serde::de::{self, Deserializer, MapAccess, SeqAccess, Visitor};
+use serde::de::value::MapAccessDeserializer;
+use serde::de::{self, Deserializer, MapAccess, Visitor};
 
 use super::{Column, ColumnSurvey, DateFormat, MAX_FIELDS};
 
@@ -53,33 +53,10 @@ impl<'de> Deserialize<'de> for FieldOptions {
     }
 }
 
-/// One word, or a list of them.
-#[derive(Clone, Debug, Default)]
+/// The `null` option.
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(transparent)]
 pub struct Words(pub Vec<String>);
-
-impl<'de> Deserialize<'de> for Words {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Words, D::Error> {
-        struct WordOrList;
-
-        impl<'de> Visitor<'de> for WordOrList {
-            type Value = Words;
-
-            fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
-                f.write_str("a list such as [NA, \"-1\"]")
-            }
-
-            fn visit_str<E: de::Error>(self, word: &str) -> Result<Words, E> {
-                Ok(Words(vec![word.to_string()]))
-            }
-
-            fn visit_seq<A: SeqAccess<'de>>(self, words: A) -> Result<Words, A::Error> {
-                Vec::deserialize(SeqAccessDeserializer::new(words)).map(Words)
-            }
-        }
-
-        deserializer.deserialize_any(WordOrList)
-    }
-}
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
 #[serde(try_from = "String")]

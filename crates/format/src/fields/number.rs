@@ -1,7 +1,5 @@
 //! Numbers as people spell them: grouped, with either decimal mark, in brackets, or with a currency sign.
 
-use dayend_record::Decimal;
-
 use super::DecimalMark;
 
 /// Up to 18 digits with an optional minus.
@@ -15,9 +13,9 @@ pub(super) fn plain_integer(text: &[u8]) -> Option<i64> {
     Some(if digits.len() < text.len() { -magnitude } else { magnitude })
 }
 
-/// The same, with an optional point between digits.
+/// The same, with an optional point between digits, as its units and its scale.
 #[inline]
-pub(super) fn plain_decimal(text: &[u8]) -> Option<Decimal> {
+pub(super) fn plain_decimal(text: &[u8]) -> Option<(i64, u8)> {
     let digits = text.strip_prefix(b"-").unwrap_or(text);
     if !(1..=18).contains(&digits.len()) {
         return None;
@@ -34,7 +32,7 @@ pub(super) fn plain_decimal(text: &[u8]) -> Option<Decimal> {
         }
         units = units * 10 + i64::from(byte - b'0');
     }
-    Decimal::new(if digits.len() < text.len() { -units } else { units }.into(), scale)
+    Some((if digits.len() < text.len() { -units } else { units }, scale))
 }
 
 #[inline]

@@ -161,7 +161,7 @@ impl ColumnSurvey {
         if !self.column.nulls.is_empty() {
             None
         } else if self.open & !NUMBERS == 0 {
-            match plain_decimal(bytes).filter(|_| !has_leading_zero(bytes))?.scale() {
+            match plain_decimal(bytes).filter(|_| !has_leading_zero(bytes))?.1 {
                 0 => Some(NUMBERS),
                 3 if !self.only_mark[POINT].is_seen() => None,
                 _ if self.column.mark == Some(DecimalMark::Comma) => None,

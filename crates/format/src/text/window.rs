@@ -199,7 +199,7 @@ impl Window {
     }
 
     /// Passes `length` bytes of text that hold `breaks` line breaks, and gives the input's own bytes for them.
-    #[inline]
+    #[inline(always)]
     pub fn advance(&mut self, length: usize, breaks: u64) -> &[u8] {
         let raw_length = match self.decoder {
             None => length,
@@ -223,7 +223,7 @@ impl Window {
     }
 
     /// Makes a row of the next `length` bytes. The row is already rejected if they do not decode.
-    #[inline]
+    #[inline(always)]
     pub fn take_row<'a, 'b>(
         &mut self,
         length: usize,

@@ -40,7 +40,10 @@ impl<'a> Node<'a> {
         };
         parsed.map_err(|error| match error.is_data() {
             true => format!("the record nests deeper than the limit of {MAX_DEPTH} levels"),
-            false => format!("not valid JSON: {}", error.to_string().replace(" at line 1 column", " at column")),
+            false => format!(
+                "not valid JSON: {} of the record",
+                error.to_string().replace(" at line 1 column", " at column")
+            ),
         })
     }
 
