@@ -68,19 +68,21 @@ impl Scalar {
         )
     }
 
-    /// `None` if the bytes are not valid.
+    /// Decodes everyday text and numbers, and says whether it did. The rest is for [`decode`](Self::decode).
+    // Each arm stores its own value: returning one would go through the stack, which takes a third of the time.
     #[inline(always)]
-    pub fn decode<'a>(&self, bytes: &[u8], dialect: &Dialect, arena: &'a Arena) -> Option<Value<'a>> {
+    pub fn decode_quickly<'a>(&self, bytes: &[u8], page: &CodePage, arena: &'a Arena, slot: &mut Value<'a>) -> bool {
         match &self.kind {
             Kind::Text { justified: false, .. } => {
-                dialect.page.decode(dialect.page.trim(bytes), arena).map(Value::Text)
+                page.decode(page.trim(bytes), arena).map(|text| *slot = Value::Text(text)).is_some()
             }
-            Kind::Number(number) => number.decode(bytes, dialect),
-            _ => self.decode_rare(bytes, dialect, arena),
+            Kind::Number(number) => number.decode_quickly(bytes, page, slot),
+            _ => false,
         }
     }
 
-    fn decode_rare<'a>(&self, bytes: &[u8], dialect: &Dialect, arena: &'a Arena) -> Option<Value<'a>> {
+    /// `None` if the bytes are not valid.
+    pub fn decode<'a>(&self, bytes: &[u8], dialect: &Dialect, arena: &'a Arena) -> Option<Value<'a>> {
         let unpadded = |text: &'a str, justified| {
             let text = text.trim_end_matches([' ', '\0']);
             Value::Text(if justified { text.trim_start_matches(' ') } else { text })

@@ -76,15 +76,20 @@ impl Number {
     }
 
     #[inline(always)]
-    pub fn decode(&self, bytes: &[u8], dialect: &Dialect) -> Option<Value<'static>> {
-        match self.short_units(bytes, &dialect.page) {
-            Some(units) if self.is_integer => Some(Value::Integer(units)),
-            Some(units) => Decimal::new(units.into(), self.scale as u8).map(Value::Decimal),
-            None => self.decode_any(bytes, dialect),
+    pub fn decode_quickly(&self, bytes: &[u8], page: &CodePage, slot: &mut Value) -> bool {
+        match self.short_units(bytes, page) {
+            Some(units) if self.is_integer => {
+                *slot = Value::Integer(units);
+                true
+            }
+            Some(units) => {
+                Decimal::new(units.into(), self.scale as u8).map(|decimal| *slot = Value::Decimal(decimal)).is_some()
+            }
+            None => false,
         }
     }
 
-    /// Everyday numbers, in 64 bits. `None` leaves the verdict to [`decode_any`](Self::decode_any).
+    /// Everyday numbers, in 64 bits. `None` leaves the verdict to [`decode`](Self::decode).
     #[inline(always)]
     fn short_units(&self, bytes: &[u8], page: &CodePage) -> Option<i64> {
         let (&last, rest) = bytes.split_last().filter(|_| self.is_short)?;
@@ -114,8 +119,7 @@ impl Number {
         (self.signed || !negative).then_some(if negative { -(magnitude as i64) } else { magnitude as i64 })
     }
 
-    #[inline(never)]
-    fn decode_any(&self, bytes: &[u8], dialect: &Dialect) -> Option<Value<'static>> {
+    pub fn decode(&self, bytes: &[u8], dialect: &Dialect) -> Option<Value<'static>> {
         let page = &dialect.page;
         let read = match self.storage {
             Storage::Zoned { leading, separate } => zoned(bytes, leading, separate, page),
@@ -333,14 +337,14 @@ mod tests {
                 let mut bytes = vec![0; size];
                 let value = Decimal::new(rng.i128(0..Decimal::power_of_ten(digits)), number.scale as u8).unwrap();
                 number.encode(value, &dialect, &mut bytes).unwrap();
-                if rng.bool() {
+                let damaged = rng.bool();
+                if damaged {
                     bytes[rng.usize(..size)] = rng.u8(..);
                 }
-                assert_eq!(
-                    number.decode(&bytes, &dialect),
-                    number.decode_any(&bytes, &dialect),
-                    "{number:?} {bytes:x?}"
-                );
+                let mut quick = Value::Null;
+                if number.decode_quickly(&bytes, &dialect.page, &mut quick) || !damaged {
+                    assert_eq!(Some(quick), number.decode(&bytes, &dialect), "{number:?} {bytes:x?}");
+                }
             }
         }
     }

@@ -142,10 +142,10 @@ impl<'p, 'a> Decoder<'p, 'a> {
         for step in steps {
             if let Step::Leaf(leaf) = step {
                 let place = self.cursor.place(leaf.offset);
-                let bytes = self.cursor.bytes(leaf, place);
-                match bytes.and_then(|bytes| leaf.scalar.decode(bytes, self.cursor.dialect, self.arena)) {
-                    Some(value) => values[leaf.slot] = value,
-                    None => values[leaf.slot] = self.recover(leaf, place),
+                let (page, slot) = (&self.cursor.dialect.page, &mut values[leaf.slot]);
+                match self.cursor.bytes(leaf, place) {
+                    Some(bytes) if leaf.scalar.decode_quickly(bytes, page, self.arena, slot) => {}
+                    _ => *slot = self.unusual(leaf, place),
                 }
             } else {
                 self.nested(step, values);
@@ -156,12 +156,14 @@ impl<'p, 'a> Decoder<'p, 'a> {
         }
     }
 
-    #[cold]
-    fn recover(&mut self, leaf: &'p Leaf, place: usize) -> Value<'a> {
+    #[inline(never)]
+    fn unusual(&mut self, leaf: &'p Leaf, place: usize) -> Value<'a> {
         let Cursor { record, dialect, .. } = self.cursor;
-        if self.cursor.bytes(leaf, place).is_some() {
-            self.flaws.push(Flaw::Invalid(leaf, place));
-            return Value::Null;
+        if let Some(bytes) = self.cursor.bytes(leaf, place) {
+            return leaf.scalar.decode(bytes, dialect, self.arena).unwrap_or_else(|| {
+                self.flaws.push(Flaw::Invalid(leaf, place));
+                Value::Null
+            });
         }
         if self.pads && matches!(leaf.scalar.kind, Kind::Text { .. } | Kind::Edited(_)) {
             let mut padded = record.get(place..).unwrap_or_default().to_vec();
