@@ -133,6 +133,11 @@ pub trait Database: Connection {
     /// Any other error is a fault, and so is a count of rows that differs from the number sent.
     fn write(&mut self, rows: &[EncodedRows], records: usize, refusals: &mut Refusals) -> Result<()>;
 
+    /// `None` if this user cannot see all of the table's rows.
+    fn has_rows(&mut self, table: &Table) -> Result<Option<bool>> {
+        Ok(Some(!self.query(&format!("select 1 from {} limit 1", table.sql_name), &[])?.is_empty()))
+    }
+
     /// Inside a transaction, deletes a table's rows. Readers keep seeing them until the commit; other writers wait.
     fn clear(&mut self, table: &Table) -> Result<()>;
 

@@ -1,6 +1,6 @@
 //! Just enough SQL for Dayend's own tables, so that their statements are written once for every database.
 
-use dayend_record::{Fault, Result};
+use dayend_record::{Counts, Fault, Origin, Problem, Reject, Result};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Dialect {
@@ -41,7 +41,9 @@ impl Dialect {
                 "varchar(255)",
                 "longtext",
                 "longblob",
-                " engine = InnoDB character set utf8mb4 collate utf8mb4_bin",
+                // Each server runs only its own comment. The `utf8mb4_bin` that both know ignores trailing spaces.
+                " engine = InnoDB row_format = dynamic character set utf8mb4 \
+                 /*M! collate utf8mb4_nopad_bin */ /*!80017 collate utf8mb4_0900_bin */",
             ],
         };
         let words = [("{id}", id), ("{key}", key), ("{text}", text), ("{bytes}", bytes), ("{engine}", engine)];
@@ -55,6 +57,14 @@ pub enum Param<'p> {
     Integer(Option<i64>),
     Text(Option<&'p str>),
     Bytes(&'p [u8]),
+}
+
+impl Param<'_> {
+    /// For the columns `file, record, byte_offset, line, field, reason, raw, carried`.
+    pub fn of_reject(reject: &Reject) -> [Param<'_>; 8] {
+        let Reject { file, origin: Origin { record, offset, line }, problem, raw, carried } = reject;
+        *crate::params![file, *record, *offset, *line, problem.field.as_deref(), &problem.reason, &raw[..], carried]
+    }
 }
 
 macro_rules! param_from {
@@ -105,6 +115,22 @@ impl SqlRow {
     pub fn take<T: FromSql>(&mut self) -> Result<T> {
         let taken = self.0.next().and_then(T::from_sql);
         taken.ok_or_else(|| damaged(&format!("expected {}", std::any::type_name::<T>())))
+    }
+
+    /// Read, written, filtered and rejected.
+    pub fn take_counts(&mut self) -> Result<Counts> {
+        Ok(Counts { read: self.take()?, written: self.take()?, filtered: self.take()?, rejected: self.take()? })
+    }
+
+    /// The columns of [`Param::of_reject`].
+    pub fn take_reject(&mut self) -> Result<Reject> {
+        Ok(Reject {
+            file: self.take()?,
+            origin: Origin { record: self.take()?, offset: self.take()?, line: self.take()? },
+            problem: Problem { field: self.take()?, reason: self.take()? },
+            raw: self.take()?,
+            carried: self.take()?,
+        })
     }
 
     /// A text column that holds JSON. Null reads as JSON's null.

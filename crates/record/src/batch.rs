@@ -127,6 +127,8 @@ pub struct Reject {
     pub origin: Origin,
     pub problem: Problem,
     pub raw: Vec<u8>,
+    /// The header records that the rules could see from it, packed, so that its correction sees them too.
+    pub carried: String,
 }
 
 impl fmt::Display for Reject {

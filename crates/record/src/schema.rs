@@ -48,6 +48,14 @@ impl Schema {
         names::find(name, self.names())
     }
 
+    /// The field at a path of indexes through groups.
+    pub fn field_at(&self, path: &[usize]) -> &Field {
+        path[1..].iter().fold(&self.fields[path[0]], |field, &index| match &field.ty {
+            Type::Group(inner) => &inner.fields[index],
+            _ => field,
+        })
+    }
+
     /// Every field that is not a group. A list is one leaf.
     pub fn leaves(&self) -> Vec<Leaf> {
         self.leaves_keeping(&|_| false)

@@ -127,6 +127,12 @@ impl Rules {
         &self.schema
     }
 
+    /// The paths of the fields that the rules read.
+    pub fn fields(&self) -> Vec<Vec<usize>> {
+        let (map, check) = (self.map.iter().map(|it| &it.expression), self.check.iter().map(|(_, check)| check));
+        map.chain(check).chain(&self.filter).flat_map(Expression::fields).collect()
+    }
+
     pub fn is_empty(&self) -> bool {
         self.map.is_empty() && self.check.is_empty() && self.filter.is_none()
     }

@@ -166,6 +166,14 @@ impl Database for Postgres {
         self.writer.write(&mut self.client, rows, records, refusals)
     }
 
+    fn has_rows(&mut self, table: &Table) -> Result<Option<bool>> {
+        let visible = "select has_any_column_privilege(name, 'select') and not row_security_active(name) from (select ? as name) one";
+        if !self.query_one(visible, dayend_port::params![&table.sql_name])?.take::<bool>()? {
+            return Ok(None);
+        }
+        self.query_one(&format!("select exists (select from {})", table.sql_name), &[])?.take().map(Some)
+    }
+
     fn clear(&mut self, table: &Table) -> Result<()> {
         // Without the lock, two replacements would each miss the other's rows, and both would stay.
         self.run(&format!("lock table {0} in share row exclusive mode; delete from {0}", table.sql_name))

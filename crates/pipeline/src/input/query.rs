@@ -1,0 +1,122 @@
+//! A query as a step's input.
+
+use std::fs::{self, File};
+use std::io::Write;
+use std::path::PathBuf;
+use std::sync::{Mutex, PoisonError};
+
+use dayend_port::{BoundSql, Database, Source};
+use dayend_project::Read;
+use dayend_record::{Arena, Fate, Fault, Result, Schema, names};
+
+use super::{each_batch, spool};
+use crate::Context;
+use crate::plan::Bindings;
+use crate::retry::Retry;
+
+const SPOOL_EXTENSION: &str = "query";
+
+pub(crate) struct Query {
+    /// Tells this query from others, as a file's name does.
+    pub name: String,
+    pub schema: Schema,
+    sql: BoundSql,
+    bindings: Bindings,
+    identity: String,
+    connection: Mutex<Connection>,
+}
+
+struct Connection {
+    database: Box<dyn Database>,
+    /// A read that failed may have left it broken.
+    doubtful: bool,
+}
+
+impl Query {
+    pub fn prepare(read: &Read, context: &Context) -> Result<Query> {
+        let mut database = context.open_database(read.db.as_deref().unwrap_or_default())?;
+        let (text, key) = match &read.table {
+            Some(name) => {
+                let table = database.describe(&context.render(name)?, false)?;
+                if !table.exists {
+                    return Err(Fault::failed(format!("there is no table {} in {}", table.name, database.label())));
+                }
+                (format!("select * from {}", table.sql_name), "table")
+            }
+            None => (read.query.clone().unwrap_or_default(), "query"),
+        };
+        let sql = BoundSql::new(&text, database.dialect());
+        let bindings = Bindings::constant(&sql.names, &context.variables).map_err(|fault| fault.under(&[key]))?;
+        let arena = Arena::new();
+        let values = bindings.evaluate(&[], 0, &arena).map_err(Fault::definition)?;
+        let schema = database.describe_query(&sql, &values).map_err(|fault| fault.under(&[key]))?;
+        let repeated =
+            |&(index, name): &(usize, &str)| schema.names().take(index).any(|it| names::fold(it) == names::fold(name));
+        if let Some((_, name)) = schema.names().enumerate().find(repeated) {
+            let message = format!("the query has two columns called `{name}`");
+            return Err(Fault::definition(message).hint("rename one with AS").under(&[key]));
+        }
+        let identity =
+            blake3::hash(format!("{} {text} {values:?} {schema:?}", database.label()).as_bytes()).to_string();
+        let name = format!("query {}", &identity[..8]);
+        Ok(Query {
+            name,
+            schema,
+            sql,
+            bindings,
+            identity,
+            connection: Mutex::new(Connection { database, doubtful: false }),
+        })
+    }
+
+    pub fn read(&self, consume: &mut dyn FnMut(&mut dyn Source) -> Result<()>) -> Result<()> {
+        let mut connection = self.connection.lock().unwrap_or_else(PoisonError::into_inner);
+        if std::mem::replace(&mut connection.doubtful, true) {
+            connection.database.reconnect()?;
+        }
+        let arena = Arena::new();
+        let values = self.bindings.evaluate(&[], 0, &arena).map_err(Fault::definition)?;
+        connection.database.read_query(&self.sql, &values, &self.schema, consume)?;
+        connection.doubtful = false;
+        Ok(())
+    }
+
+    /// The result in a file, which is kept until the step is done: a resume must not mix two snapshots.
+    pub fn spool(&self, context: &Context) -> Result<PathBuf> {
+        let path = context.work_folder()?.join(&self.identity).with_extension(SPOOL_EXTENSION);
+        if path.exists() && !context.choices.from_start {
+            context.observer.note("going on with the query's result as it was first read")?;
+            return Ok(path);
+        }
+        let unfinished = path.with_extension("part");
+        let in_spool = |error: std::io::Error| {
+            Fault::from(error).context(format!("cannot spool the query to {}", unfinished.display()))
+        };
+        Retry::patient().until_ok(context, || {
+            let (mut file, mut bytes) = (File::create(&unfinished).map_err(in_spool)?, Vec::new());
+            self.read(&mut |source| {
+                each_batch(source, self.schema.len(), |batch| {
+                    context.stop.check()?;
+                    bytes.clear();
+                    for row in &batch.rows {
+                        let problem = if let Fate::Rejected(problems) = &row.fate { problems.first() } else { None };
+                        spool::write_row(row.values, problem, &mut bytes);
+                    }
+                    file.write_all(&bytes).map_err(in_spool)
+                })
+            })?;
+            file.sync_all().and_then(|()| fs::rename(&unfinished, &path)).map_err(in_spool)
+        })?;
+        Ok(path)
+    }
+
+    /// Lets the next attempt read the query afresh. Right only while no row of the result has been committed.
+    pub fn forget_spools(context: &Context) {
+        let entries = context.store.iter().flat_map(|store| fs::read_dir(&store.work_folder)).flatten().flatten();
+        for path in
+            entries.map(|entry| entry.path()).filter(|path| path.extension().is_some_and(|it| it == SPOOL_EXTENSION))
+        {
+            let _ = fs::remove_file(path);
+        }
+    }
+}

@@ -1,0 +1,134 @@
+//! What the ledger remembers of a load. Much of it is stored as JSON, so a field here is part of the ledger's format.
+
+use std::time::Duration;
+
+use dayend_port::{Mode, Owner, Position};
+use dayend_record::{Counts, Fault, Result};
+use jiff::Timestamp;
+use jiff::civil::Date;
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Load {
+    /// A UUID, since a store's run numbers start again when the store is deleted.
+    pub id: String,
+    pub state: LoadState,
+    pub plan: LoadPlan,
+    pub started: Timestamp,
+    /// In the order of their numbers. A load that is not partitioned has one.
+    pub parts: Vec<Part>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum LoadState {
+    Open,
+    Finished,
+    Abandoned,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct LoadPlan {
+    pub targets: Vec<TargetNote>,
+    /// Frozen when the load begins.
+    pub inputs: Vec<InputNote>,
+    pub business_date: Date,
+    /// The run and the step that began it.
+    pub label: String,
+}
+
+/// A table, or a file.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct TargetNote {
+    pub name: String,
+    pub mode: Mode,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct InputNote {
+    /// Without its folder.
+    pub name: String,
+    pub digest: String,
+    pub size: u64,
+    /// A digest of the first data record, if there is one.
+    pub first_record: Option<String>,
+    /// Known only if something needed it counted.
+    pub records: Option<u64>,
+    pub controls_hold: bool,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Part {
+    /// Raised by every takeover. A chunk commits only under the fence that it began with.
+    pub fence: i64,
+    pub owner: Option<Owner>,
+    pub silent_for: Duration,
+    pub checkpoint: Checkpoint,
+}
+
+/// How far a load has come.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub(crate) struct Checkpoint {
+    pub counts: Counts,
+    pub mark: Mark,
+    /// The state of a file target's unfinished files.
+    pub output: String,
+}
+
+/// A place in a load's inputs, with all that reading on from it takes.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Mark {
+    /// The number of inputs that are done.
+    pub input: usize,
+    pub position: Position,
+    /// Of the current input's bytes before the position.
+    pub prefix_digest: String,
+    /// The latest record of each type that later records refer to, packed and in hex.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub carried: String,
+}
+
+impl LoadState {
+    pub const ALL: [LoadState; 3] = [LoadState::Open, LoadState::Finished, LoadState::Abandoned];
+
+    pub fn word(self) -> &'static str {
+        match self {
+            LoadState::Open => "open",
+            LoadState::Finished => "finished",
+            LoadState::Abandoned => "abandoned",
+        }
+    }
+}
+
+impl InputNote {
+    pub fn has_records(&self) -> bool {
+        self.first_record.is_some()
+    }
+
+    /// Whether this is the other, or what a person would get by fixing a record in it.
+    pub fn resembles(&self, other: &InputNote) -> bool {
+        self.name == other.name || self.has_records() && self.first_record == other.first_record
+    }
+}
+
+impl Load {
+    pub fn counts(&self) -> Counts {
+        self.parts.iter().fold(Counts::default(), |sum, part| sum + part.checkpoint.counts)
+    }
+
+    pub fn refuse_if_live(&self) -> Result<()> {
+        let live =
+            self.parts.iter().find_map(|part| part.owner.as_ref().filter(|owner| owner.is_alive(part.silent_for)));
+        live.map_or(Ok(()), |owner| {
+            Err(Fault::blocked(format!("{} is still being worked on by {owner}", self.describe()))
+                .hint("wait for it to end, or stop it"))
+        })
+    }
+
+    /// For messages.
+    pub fn describe(&self) -> String {
+        let names: Vec<&str> = self.plan.inputs.iter().take(3).map(|input| input.name.as_str()).collect();
+        let more = if self.plan.inputs.len() > names.len() { ", ..." } else { "" };
+        let started = self.started.strftime("%Y-%m-%d %H:%M:%S UTC");
+        format!("load {} of {}{more} ({}, begun {started})", self.id, names.join(", "), self.plan.label)
+    }
+}

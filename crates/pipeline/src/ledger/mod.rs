@@ -1,0 +1,274 @@
+//! The `dayend_` tables in a target's database. They own each load's identity, position, counts and rejects, so that
+//! those commit with its rows. For a file target they stand in the store's database.
+
+mod load;
+mod schema;
+pub(crate) mod settle;
+
+use std::time::Duration;
+
+use dayend_port::{Database, Dialect, Owner, Param, SqlRow, params};
+use dayend_record::{Counts, Fault, Reject, Result};
+use jiff::Timestamp;
+
+pub(crate) use self::load::{Checkpoint, InputNote, Load, LoadPlan, LoadState, Mark, Part, TargetNote};
+
+#[derive(Clone, Debug)]
+pub(crate) struct Ledger {
+    /// The tables stand beside the one that is loaded, so that every user finds the same claims.
+    prefix: String,
+    dialect: Dialect,
+}
+
+/// The right to move one checkpoint.
+#[derive(Clone, Debug)]
+pub(crate) struct Hold {
+    pub load: String,
+    pub part: usize,
+    pub fence: i64,
+}
+
+impl Hold {
+    /// Names the checkpoint among the database's locks.
+    fn lock_key(&self) -> i64 {
+        let hash = blake3::hash(format!("{} {}", self.load, self.part).as_bytes());
+        hash.as_bytes().first_chunk().map_or(0, |bytes| i64::from_le_bytes(*bytes) & i64::MAX)
+    }
+}
+
+fn to_json(value: &impl serde::Serialize) -> String {
+    serde_json::to_string(value).expect("our own types serialise")
+}
+
+impl Ledger {
+    pub fn new(prefix: &str, dialect: Dialect) -> Ledger {
+        Ledger { prefix: prefix.to_owned(), dialect }
+    }
+
+    fn sql(&self, template: &str) -> String {
+        template.replace("{now}", self.dialect.now_ms()).replace("{p}", &self.prefix)
+    }
+
+    /// Until the transaction ends, nobody else begins, takes over or abandons a load here.
+    pub fn lock(&self, database: &mut dyn Database) -> Result<()> {
+        database.execute(&self.sql("update {p}dayend_ledger set version = version"), &[]).map(drop)
+    }
+
+    pub fn load(&self, database: &mut dyn Database, id: &str) -> Result<Option<Load>> {
+        Ok(self.loads_where(database, "id = ?", params![id])?.pop())
+    }
+
+    /// Open or abandoned, oldest first.
+    pub fn unfinished_loads(&self, database: &mut dyn Database) -> Result<Vec<Load>> {
+        self.loads_where(database, "state in ('open', 'abandoned')", &[])
+    }
+
+    fn loads_where(&self, database: &mut dyn Database, condition: &str, params: &[Param]) -> Result<Vec<Load>> {
+        let select = format!(
+            "select id, state, plan, started_at, fence, owner, {{now}} - seen_at, records_read, written, filtered, rejected, mark, output
+             from {{p}}dayend_loads join {{p}}dayend_checkpoints on load_id = id where {condition} order by started_at, id, part"
+        );
+        let mut loads: Vec<Load> = Vec::new();
+        for mut row in database.query(&self.sql(&select), params)? {
+            let (id, state): (String, String) = (row.take()?, row.take()?);
+            let state = LoadState::ALL.into_iter().find(|known| known.word() == state).unwrap_or(LoadState::Abandoned);
+            let (plan, started) = (row.take_json()?, Timestamp::from_millisecond(row.take()?).unwrap_or_default());
+            let part = read_part(&mut row)?;
+            match loads.last_mut().filter(|load| load.id == id) {
+                Some(load) => load.parts.push(part),
+                None => loads.push(Load { id, state, plan, started, parts: vec![part] }),
+            }
+        }
+        Ok(loads)
+    }
+
+    /// The load that has appended this content to this table, wholly or in part.
+    pub fn claimant(&self, database: &mut dyn Database, target: &str, digest: &str) -> Result<Option<Load>> {
+        let select = self.sql("select load_id from {p}dayend_claims where target = ? and content = ?");
+        let Some(mut claim) = database.query(&select, params![target, digest])?.pop() else { return Ok(None) };
+        self.load(database, &claim.take::<String>()?)
+    }
+
+    /// A finished load keeps its claim. Any other gives way, since a person has chosen to load the content again.
+    pub fn claim(&self, database: &mut dyn Database, target: &str, digest: &str, load: &str) -> Result<()> {
+        let sql = match self.claimant(database, target, digest)? {
+            Some(earlier) if earlier.state == LoadState::Finished => return Ok(()),
+            Some(_) => "update {p}dayend_claims set load_id = ? where target = ? and content = ?",
+            None => "insert into {p}dayend_claims (load_id, target, content) values (?, ?, ?)",
+        };
+        database.execute(&self.sql(sql), params![load, target, digest]).map(drop)
+    }
+
+    pub fn release_claim(&self, database: &mut dyn Database, load: &str, digest: &str) -> Result<()> {
+        database
+            .execute(&self.sql("delete from {p}dayend_claims where load_id = ? and content = ?"), params![load, digest])
+            .map(drop)
+    }
+
+    /// For a table that is gone: what was loaded into it says nothing about a new one of its name.
+    pub fn forget_target(&self, database: &mut dyn Database, target: &str) -> Result<()> {
+        database.execute(&self.sql("delete from {p}dayend_claims where target = ?"), params![target])?;
+        for mut load in self.unfinished_loads(database)? {
+            let targets_before = load.plan.targets.len();
+            load.plan.targets.retain(|it| it.name != target);
+            if load.plan.targets.is_empty() {
+                self.erase(database, &load.id)?;
+            } else if load.plan.targets.len() < targets_before {
+                self.set_plan(database, &load.id, &load.plan)?;
+                self.set_state(database, &load.id, LoadState::Abandoned)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Begins a load that this process owns.
+    pub fn insert(&self, database: &mut dyn Database, plan: &LoadPlan, starts: &[Mark]) -> Result<String> {
+        let id = uuid::Uuid::new_v4().to_string();
+        let insert = self.sql("insert into {p}dayend_loads (id, state, plan, started_at) values (?, 'open', ?, {now})");
+        database.execute(&insert, params![&id, &to_json(plan)])?;
+        let insert = self.sql("insert into {p}dayend_checkpoints values (?, ?, 1, ?, {now}, 0, 0, 0, 0, ?, '')");
+        for (part, start) in starts.iter().enumerate() {
+            database.execute(&insert, params![&id, part, &to_json(Owner::this_process()), &to_json(start)])?;
+        }
+        Ok(id)
+    }
+
+    /// Only for a load that has left nothing in its target.
+    pub fn erase(&self, database: &mut dyn Database, load: &str) -> Result<()> {
+        let tables = ["checkpoints where load_id", "rejects where load_id", "claims where load_id", "loads where id"];
+        tables.iter().try_for_each(|it| {
+            database.execute(&self.sql(&format!("delete from {{p}}dayend_{it} = ?")), params![load]).map(drop)
+        })
+    }
+
+    pub fn set_plan(&self, database: &mut dyn Database, load: &str, plan: &LoadPlan) -> Result<()> {
+        database
+            .execute(&self.sql("update {p}dayend_loads set plan = ? where id = ?"), params![&to_json(plan), load])
+            .map(drop)
+    }
+
+    pub fn set_state(&self, database: &mut dyn Database, load: &str, state: LoadState) -> Result<()> {
+        database
+            .execute(&self.sql("update {p}dayend_loads set state = ? where id = ?"), params![state.word(), load])
+            .map(drop)
+    }
+
+    /// Fences out whoever had the load, and gives it as it then stands. Only what is read under the checkpoints' locks
+    /// can be trusted: a commit of the last owner may have been on its way.
+    pub fn take_over(&self, database: &mut dyn Database, load: &Load) -> Result<Load> {
+        for (index, part) in load.parts.iter().enumerate() {
+            let gone = part.owner.as_ref().is_none_or(|owner| owner.is_running() == Some(false));
+            database.evict(Hold { load: load.id.clone(), part: index, fence: part.fence }.lock_key(), gone)?;
+        }
+        let raise = self
+            .sql("update {p}dayend_checkpoints set fence = fence + 1, owner = ?, seen_at = {now} where load_id = ?");
+        database.execute(&raise, params![&to_json(Owner::this_process()), &load.id])?;
+        self.load(database, &load.id)?.ok_or_else(taken_over)
+    }
+
+    /// Ends an open load. With rows written it stays, to keep its input from being loaded over them.
+    pub fn give_up(&self, database: &mut dyn Database, load: &Load) -> Result<Counts> {
+        let load = self.take_over(database, load)?;
+        match load.state {
+            LoadState::Open if load.counts().written == 0 => self.erase(database, &load.id)?,
+            LoadState::Open => self.set_state(database, &load.id, LoadState::Abandoned)?,
+            LoadState::Finished | LoadState::Abandoned => {}
+        }
+        self.release(database, &load.id).map(|()| load.counts())
+    }
+
+    /// Like a takeover, from our own lost connection.
+    pub fn regain(&self, database: &mut dyn Database, hold: &mut Hold) -> Result<Checkpoint> {
+        let part =
+            |load: Option<Load>| load.and_then(|load| load.parts.into_iter().nth(hold.part)).ok_or_else(taken_over);
+        if part(self.load(database, &hold.load)?)?.owner.as_ref() != Some(Owner::this_process()) {
+            return Err(taken_over());
+        }
+        database.evict(hold.lock_key(), true)?;
+        let raise = "update {p}dayend_checkpoints set fence = fence + 1, seen_at = {now} where load_id = ? and part = ? and owner = ?";
+        if database.execute(&self.sql(raise), params![&hold.load, hold.part, &to_json(Owner::this_process())])? != 1 {
+            return Err(taken_over());
+        }
+        let Part { fence, checkpoint, .. } = part(self.load(database, &hold.load)?)?;
+        hold.fence = fence;
+        Ok(checkpoint)
+    }
+
+    /// The first thing in every chunk. It locks the checkpoint, and fails unless that is still ours and still at `from`.
+    pub fn enter(&self, database: &mut dyn Database, hold: &Hold, from: &Checkpoint) -> Result<()> {
+        database.hold(hold.lock_key())?;
+        let touch = "update {p}dayend_checkpoints set seen_at = {now} where load_id = ? and part = ? and fence = ? and records_read = ?";
+        let touched =
+            database.execute(&self.sql(touch), params![&hold.load, hold.part, hold.fence, from.counts.read])?;
+        if touched == 1 { Ok(()) } else { Err(taken_over()) }
+    }
+
+    /// After [`enter`](Self::enter), in the same transaction.
+    pub fn advance(&self, database: &mut dyn Database, hold: &Hold, to: &Checkpoint) -> Result<()> {
+        let Counts { read, written, filtered, rejected } = to.counts;
+        let update = "update {p}dayend_checkpoints set seen_at = {now}, records_read = ?, written = ?, filtered = ?,
+                      rejected = ?, mark = ?, output = ? where load_id = ? and part = ?";
+        let mark = to_json(&to.mark);
+        database
+            .execute(
+                &self.sql(update),
+                params![read, written, filtered, rejected, &mark, &to.output, &hold.load, hold.part],
+            )
+            .map(drop)
+    }
+
+    /// Spares the next owner from waiting out a lease.
+    pub fn release(&self, database: &mut dyn Database, load: &str) -> Result<()> {
+        let release = self.sql("update {p}dayend_checkpoints set owner = null where load_id = ? and owner = ?");
+        database.execute(&release, params![load, &to_json(Owner::this_process())]).map(drop)
+    }
+
+    /// `before` is the number of rejects that the checkpoint has already.
+    pub fn add_rejects(&self, database: &mut dyn Database, hold: &Hold, before: u64, rejects: &[Reject]) -> Result<()> {
+        let rows = rejects.iter().zip(before + 1..).map(|(reject, ordinal)| {
+            [params![&hold.load, hold.part, ordinal].as_slice(), &Param::of_reject(reject)].concat()
+        });
+        database.insert_rows(&self.sql("{p}dayend_rejects"), &rows.collect::<Vec<_>>())
+    }
+
+    /// Some of the rejects after the first `after`, in order; none when there are no more.
+    pub fn rejects_after(&self, database: &mut dyn Database, hold: &Hold, after: u64) -> Result<Vec<Reject>> {
+        let select = "select file, record, byte_offset, line, field, reason, raw, carried from {p}dayend_rejects
+                      where load_id = ? and part = ? and ordinal > ? order by ordinal limit 1000";
+        database
+            .query(&self.sql(select), params![&hold.load, hold.part, after])?
+            .iter_mut()
+            .map(SqlRow::take_reject)
+            .collect()
+    }
+
+    pub fn each_reject_page(
+        &self,
+        database: &mut dyn Database,
+        load: &Load,
+        visit: &mut dyn FnMut(&[Reject]) -> Result<()>,
+    ) -> Result<()> {
+        for part in 0..load.parts.len() {
+            let (hold, mut seen) = (Hold { load: load.id.clone(), part, fence: 0 }, 0);
+            while let page @ [_, ..] = &self.rejects_after(database, &hold, seen)?[..] {
+                seen += page.len() as u64;
+                visit(page)?;
+            }
+        }
+        Ok(())
+    }
+
+    pub fn drop_rejects(&self, database: &mut dyn Database, load: &str) -> Result<()> {
+        database.execute(&self.sql("delete from {p}dayend_rejects where load_id = ?"), params![load]).map(drop)
+    }
+}
+
+fn read_part(row: &mut SqlRow) -> Result<Part> {
+    let (fence, owner, silent_ms): (i64, _, i64) = (row.take()?, row.take_json()?, row.take()?);
+    let checkpoint = Checkpoint { counts: row.take_counts()?, mark: row.take_json()?, output: row.take()? };
+    Ok(Part { fence, owner, silent_for: Duration::from_millis(silent_ms.max(0) as u64), checkpoint })
+}
+
+fn taken_over() -> Fault {
+    Fault::blocked("another process has taken this load over").hint("let it finish; nothing was lost or doubled")
+}

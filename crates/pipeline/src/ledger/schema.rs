@@ -1,0 +1,86 @@
+//! The ledger's tables, and their versions.
+
+use dayend_port::{Database, in_transaction};
+use dayend_record::{Fault, FaultKind, Result};
+
+use super::Ledger;
+
+/// Entry N takes the tables from version N to N + 1. A released entry never changes: add another.
+const MIGRATIONS: [&[&str]; 1] = [&[
+    "create table if not exists {p}dayend_loads (
+  id {key} primary key, state {key} not null, plan {text} not null, started_at bigint not null){engine}",
+    "create table if not exists {p}dayend_checkpoints (
+  load_id {key} not null, part bigint not null, fence bigint not null, owner {text}, seen_at bigint not null,
+  records_read bigint not null, written bigint not null, filtered bigint not null, rejected bigint not null,
+  mark {text} not null, output {text} not null, primary key (load_id, part)){engine}",
+    "create table if not exists {p}dayend_claims (
+  target {key} not null, content {key} not null, load_id {key} not null, primary key (target, content)){engine}",
+    "create table if not exists {p}dayend_rejects (
+  load_id {key} not null, part bigint not null, ordinal bigint not null, file {text} not null,
+  record bigint not null, byte_offset bigint not null, line bigint not null, field {text}, reason {text} not null,
+  raw {bytes} not null, carried {text} not null, primary key (load_id, part, ordinal)){engine}",
+    "create table if not exists {p}dayend_ledger (id bigint primary key, version bigint not null){engine}",
+    "insert into {p}dayend_ledger select 1, 0 from (select 1) as one where not exists (select 1 from {p}dayend_ledger)",
+]];
+
+const TABLES: [&str; 5] = ["dayend_loads", "dayend_checkpoints", "dayend_claims", "dayend_rejects", "dayend_ledger"];
+
+impl Ledger {
+    /// Makes the tables, or brings them up to date. A user who may not is shown the SQL for someone who may.
+    pub fn install(&self, database: &mut dyn Database) -> Result<()> {
+        let version =
+            self.version(database).map_err(|fault| self.with_sql_for_dba(database, MIGRATIONS.len(), fault))?;
+        if version > MIGRATIONS.len() {
+            let message = format!(
+                "the dayend_ tables in {} are of version {version}, and this Dayend knows {}",
+                database.label(),
+                MIGRATIONS.len()
+            );
+            return Err(Fault::failed(message).hint("upgrade Dayend"));
+        }
+        if version == MIGRATIONS.len() {
+            return Ok(());
+        }
+        let installed = in_transaction(database, |database| {
+            database.lock_definitions()?;
+            let version = self.version(database)?;
+            self.statements_from(version).iter().try_for_each(|sql| database.execute(sql, &[]).map(drop))
+        });
+        installed.map_err(|fault| self.with_sql_for_dba(database, version, fault))
+    }
+
+    /// 0 where there is no ledger yet.
+    pub fn version(&self, database: &mut dyn Database) -> Result<usize> {
+        if !database.describe(&format!("{}dayend_ledger", self.prefix.replace('`', "\"")), false)?.exists {
+            return Ok(0);
+        }
+        database
+            .query(&self.sql("select version from {p}dayend_ledger"), &[])?
+            .pop()
+            .map_or(Ok(0), |mut row| row.take())
+    }
+
+    fn statements_from(&self, version: usize) -> Vec<String> {
+        let steps = MIGRATIONS.iter().skip(version).flat_map(|statements| statements.iter());
+        let mut statements: Vec<String> = steps.map(|sql| self.sql(&self.dialect.table_definition(sql))).collect();
+        if !statements.is_empty() {
+            statements.push(self.sql(&format!("update {{p}}dayend_ledger set version = {}", MIGRATIONS.len())));
+        }
+        statements
+    }
+
+    fn with_sql_for_dba(&self, database: &mut dyn Database, version: usize, fault: Fault) -> Fault {
+        let grants = TABLES.map(|table| database.grant(&format!("{}{table}", self.prefix)).ok().flatten());
+        if fault.kind != FaultKind::Failed || grants.contains(&None) {
+            return fault;
+        }
+        let statements: Vec<String> =
+            self.statements_from(version).into_iter().chain(grants.into_iter().flatten()).collect();
+        fault
+            .context(format!(
+                "cannot set up the dayend_ tables that keep each load's checkpoint in {}",
+                database.label()
+            ))
+            .hint(format!("ask your DBA to run this once:\n{};", statements.join(";\n")))
+    }
+}

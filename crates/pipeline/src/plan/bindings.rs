@@ -1,0 +1,29 @@
+use dayend_record::{Arena, Result, Schema, Value};
+use dayend_rules::{Expression, Scope, Variables};
+
+/// The values of a statement's `:name` bindings.
+#[derive(Clone)]
+pub struct Bindings(Vec<Expression>);
+
+impl Bindings {
+    /// A name is a field, a variable, or a parameter's bare name.
+    pub fn new(names: &[String], scope: &Scope) -> Result<Bindings> {
+        let bind = |name: &String| {
+            let quoted = format!("\"{}\"", name.replace('.', "\".\""));
+            let bound = Expression::compile(&quoted, scope);
+            let bound =
+                bound.or_else(|fault| Expression::compile(&format!("params.{quoted}"), scope).map_err(|_| fault));
+            bound.map_err(|fault| fault.context(format!("in :{name}")))
+        };
+        names.iter().map(bind).collect::<Result<_>>().map(Bindings)
+    }
+
+    /// With no record in scope.
+    pub fn constant(names: &[String], variables: &Variables) -> Result<Bindings> {
+        Bindings::new(names, &Scope { schema: &Schema::default(), variables, qualified_only: &[], zone: None })
+    }
+
+    pub fn evaluate<'a>(&self, values: &[Value<'a>], record: u64, arena: &'a Arena) -> Result<Vec<Value<'a>>, String> {
+        self.0.iter().map(|expression| expression.evaluate(values, record, arena)).collect()
+    }
+}

@@ -1,0 +1,270 @@
+//! One entry of `write`: which records it takes, what it adds to them, and which fields it has to offer.
+
+use dayend_port::RecordType;
+use dayend_project::Write;
+use dayend_record::{Arena, Fate, Fault, Field, Problem, Result, Row, Schema, Type, Value, names, value_at};
+use dayend_rules::{Expression, RuleSet, Rules, Scope};
+
+use super::{Shape, pairs};
+
+pub(crate) struct Output {
+    /// For each record type, whether this output takes it.
+    takes: Vec<bool>,
+    /// For each record type, the groups of the others. They are in view for the rules, and are not written.
+    foreign_groups: Vec<Vec<usize>>,
+    /// The path of the list that gives a row for each item.
+    explode: Option<Vec<usize>>,
+    when: Option<Expression>,
+    map: Rules,
+    /// The width of a row before `explode` and `map` add to it.
+    step_width: usize,
+    /// Groups whose fields are not in scope by their bare names.
+    qualified_only: Vec<usize>,
+    pub offers: Vec<Offer>,
+}
+
+/// A field that an output can write.
+#[derive(Clone, Debug)]
+pub(crate) struct Offer {
+    pub field: Field,
+    pub path: Vec<usize>,
+    /// Written only to a table that has a column for it, or when `columns` names it.
+    pub optional: bool,
+}
+
+/// What an output hands to its encoder.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Picks {
+    pub paths: Vec<Vec<usize>>,
+    /// Names the file that the row belongs in. Its text goes to the encoder as one more value.
+    pub file_name: Option<dayend_rules::Template>,
+}
+
+/// The record types that an entry takes, by index.
+pub(super) fn types_of(write: &Write, record_types: &[RecordType]) -> Result<Vec<usize>> {
+    if write.records.is_empty() {
+        return Ok((0..record_types.len().max(1)).collect());
+    }
+    let known = || record_types.iter().map(|ty| ty.name.as_str());
+    let find = |name: &String| {
+        let unknown = || {
+            Fault::definition(format!("unknown record type `{name}`")).hint(names::suggest(
+                name,
+                "record types",
+                known(),
+            ))
+        };
+        names::find(name, known()).ok_or_else(|| unknown().under(&["records"]))
+    };
+    write.records.iter().map(find).collect()
+}
+
+impl Output {
+    /// `shape` has the fields after the step's own rules. `all` is every entry of `write`.
+    pub fn bind(write: &Write, all: &[Write], shape: Shape) -> Result<Output, Vec<Fault>> {
+        let types = types_of(write, shape.record_types).map_err(|fault| vec![fault])?;
+        let qualified_only = shape.groups_of(|ty| !types.contains(&ty));
+        let step_width = shape.schema.len();
+        let mut schema = shape.schema.clone();
+        let list = write.explode.as_ref().map(|list| find_list(list, &shape.scope(&qualified_only)));
+        let list = list.transpose().map_err(|fault| vec![fault.under(&["explode"])])?;
+        if let Some((_, item)) = &list {
+            schema.fields.extend([Field::new("item", item.ty.clone()), Field::new("item_number", Type::Integer)]);
+        }
+        let scope = Scope { schema: &schema, ..shape.scope(&qualified_only) };
+        let when =
+            write.when.as_ref().map(|text| Expression::condition(text, &scope).map_err(|fault| fault.under(&["when"])));
+        let map = Rules::compile(&RuleSet { map: pairs(&write.map), ..RuleSet::default() }, &scope);
+        let (when, map) = match (when.transpose(), map) {
+            (Ok(when), Ok(map)) => (when, map),
+            (when, map) => return Err(when.err().into_iter().chain(map.err().into_iter().flatten()).collect()),
+        };
+
+        let own_group = if let [only] = types[..] { shape.record_types.get(only).map(|ty| ty.field) } else { None };
+        let mut offers = Vec::new();
+        for (index, field) in
+            map.schema().fields.iter().enumerate().filter(|(index, _)| !qualified_only.contains(index))
+        {
+            let is_item = list.is_some() && index == step_width;
+            // A child table takes what it has columns for from its parent, such as the key.
+            let optional = list.is_some() && (index < step_width && write.file.is_none() || index == step_width + 1);
+            match (&field.ty, &list) {
+                (Type::Group(inner), _) if is_item || own_group == Some(index) => {
+                    let hoist =
+                        |(at, field): (usize, &Field)| Offer { field: field.clone(), path: vec![index, at], optional };
+                    offers.extend(inner.fields.iter().enumerate().map(hoist));
+                }
+                (_, Some((_, item))) if is_item => {
+                    offers.push(Offer { field: Field::new(&item.name, field.ty.clone()), path: vec![index], optional })
+                }
+                _ => offers.push(Offer { field: field.clone(), path: vec![index], optional }),
+            }
+        }
+        let exploded =
+            all.iter().filter_map(|other| find_list(other.explode.as_ref()?, &shape.scope(&qualified_only)).ok());
+        for (path, _) in exploded {
+            offers = offers.into_iter().flat_map(|offer| offer.without(&path)).collect();
+        }
+
+        let type_count = shape.record_types.len().max(1);
+        Ok(Output {
+            takes: (0..type_count).map(|ty| types.contains(&ty)).collect(),
+            foreign_groups: (0..type_count).map(|own| shape.groups_of(|ty| ty != own && types.contains(&ty))).collect(),
+            explode: list.map(|(path, _)| path),
+            when,
+            map,
+            step_width,
+            qualified_only,
+            offers,
+        })
+    }
+
+    pub fn takes(&self, record_type: usize) -> bool {
+        self.takes[record_type]
+    }
+
+    pub fn fields_read(&self) -> Vec<Vec<usize>> {
+        [self.map.fields(), self.when.as_ref().map(Expression::fields).unwrap_or_default()].concat()
+    }
+
+    /// In which a file's name is written.
+    pub fn scope<'s>(&'s self, shape: Shape<'s>) -> Scope<'s> {
+        Scope { schema: self.map.schema(), ..shape.scope(&self.qualified_only) }
+    }
+
+    /// Calls `write` with each row that this record gives. `picked` is only a buffer.
+    #[inline]
+    pub fn rows_of<'a>(
+        &self,
+        row: &Row<'a>,
+        picks: &Picks,
+        arena: &'a Arena,
+        picked: &mut Vec<Value<'a>>,
+        write: &mut impl FnMut(&[Value<'a>]) -> Result<(), Problem>,
+    ) -> Result<(), Problem> {
+        if !self.takes[row.record_type] {
+            return Ok(());
+        }
+        let record = row.origin.record;
+        let mut emit = |values: &[Value<'a>]| {
+            picked.clear();
+            picked.extend(picks.paths.iter().map(|path| value_at(values, path)));
+            if let Some(template) = &picks.file_name {
+                let name = template.render_row_with(values, record, arena, &safe_in_file_name);
+                picked.push(Value::Text(
+                    arena.alloc_str(&name.map_err(|reason| Problem::in_record(format!("the file's name: {reason}")))?),
+                ));
+            }
+            write(picked)
+        };
+        let holds = |values: &[Value<'a>]| {
+            self.when.as_ref().map_or(Ok(true), |when| {
+                when.holds(values, record, arena)
+                    .map_err(|reason| Problem::in_record(format!("{reason}, in `when: {}`", when.text())))
+            })
+        };
+        let foreign_groups = &self.foreign_groups[row.record_type];
+        if self.explode.is_none() && self.map.is_empty() && foreign_groups.is_empty() {
+            return if holds(row.values)? { emit(row.values) } else { Ok(()) };
+        }
+        let items = match self.explode.as_ref().map(|path| value_at(row.values, path)) {
+            None => &[Value::Null],
+            Some(Value::List(items)) => items,
+            Some(_) => &[][..],
+        };
+        let values = arena.alloc_slice_fill_copy(self.map.schema().len(), Value::Null);
+        for (item, number) in items.iter().zip(1..) {
+            values[..self.step_width].copy_from_slice(row.values);
+            if self.explode.is_some() {
+                values[self.step_width..][..2].copy_from_slice(&[*item, Value::Integer(number)]);
+            }
+            if !holds(values)? {
+                continue;
+            }
+            if let Fate::Rejected(mut problems) = self.map.judge(values, record, arena) {
+                return Err(problems.swap_remove(0));
+            }
+            foreign_groups.iter().for_each(|&group| values[group] = Value::Null);
+            emit(values)?;
+        }
+        Ok(())
+    }
+
+    /// The offers that a file takes: those that `columns` names, or else all that are not optional.
+    pub fn for_file(&self, columns: Option<&[String]>) -> Result<Vec<Offer>> {
+        let Some(columns) = columns else { return Ok(self.offers.iter().filter(|it| !it.optional).cloned().collect()) };
+        let leaves = Offer::leaves(&self.offers, &|_| false);
+        let named = |name: &String| Offer::named(&self.offers, name).or_else(|_| Offer::named(&leaves, name));
+        columns.iter().map(|name| named(name).cloned().map_err(|fault| fault.under(&["columns"]))).collect()
+    }
+}
+
+impl Offer {
+    pub fn named<'o>(offers: &'o [Offer], name: &str) -> Result<&'o Offer> {
+        let known = || offers.iter().map(|offer| offer.field.name.as_str());
+        let unknown = || {
+            Fault::definition(format!("there is no field `{name}` to write")).hint(names::suggest(
+                name,
+                "fields",
+                known(),
+            ))
+        };
+        names::find(name, known()).map(|index| &offers[index]).ok_or_else(unknown)
+    }
+
+    /// The same fields with their groups opened, but for those that `keep_whole` picks.
+    pub fn leaves(offers: &[Offer], keep_whole: &dyn Fn(&Field) -> bool) -> Vec<Offer> {
+        let schema: Schema = offers.iter().map(|offer| offer.field.clone()).collect();
+        let leaves = schema.leaves_keeping(keep_whole).into_iter().map(|leaf| {
+            let top = &offers[leaf.path[0]];
+            Offer {
+                field: Field::new(leaf.name, leaf.ty),
+                path: [&top.path, &leaf.path[1..]].concat(),
+                optional: top.optional,
+            }
+        });
+        leaves.collect()
+    }
+
+    /// A list that is exploded goes to its own output and no other. The groups round it are opened.
+    fn without(self, list: &[usize]) -> Vec<Offer> {
+        match &self.field.ty {
+            Type::Group(inner) if list.starts_with(&self.path) => {
+                let child = |(at, field): (usize, &Field)| Offer {
+                    field: field.clone(),
+                    path: [&self.path[..], &[at]].concat(),
+                    ..self.clone()
+                };
+                inner.fields.iter().enumerate().map(child).flat_map(|child| child.without(list)).collect()
+            }
+            _ if self.path == list => Vec::new(),
+            _ => vec![self],
+        }
+    }
+}
+
+/// The list's path, and its name with the type of its items.
+fn find_list(name: &str, scope: &Scope) -> Result<(Vec<usize>, Field)> {
+    let expression = Expression::compile(name, scope)?;
+    match (expression.ty(), &expression.fields()[..]) {
+        (Type::List(item), [path]) if !name.contains(['[', '(']) => {
+            Ok((path.clone(), Field::new(name.rsplit('.').next().unwrap_or(name), (**item).clone())))
+        }
+        (other, _) => Err(Fault::definition(format!("expected the name of a list, found `{name}`, which is {other}"))),
+    }
+}
+
+/// A record's text must not lead a file into another folder, or hide it.
+fn safe_in_file_name(piece: &str) -> Result<(), String> {
+    if piece.is_empty()
+        || piece.len() > 200
+        || piece.starts_with('.')
+        || piece.contains(|c: char| c.is_control() || "/\\".contains(c))
+    {
+        return Err(format!(
+            "expected 1 to 200 bytes with no slash and no dot in front, found {}",
+            dayend_record::quote(piece)
+        ));
+    }
+    Ok(())
+}

@@ -1,0 +1,107 @@
+//! `rejects.write`: a load's rejects become the input of a small load of their own, which happens once as any does.
+
+use std::fs::File;
+use std::io::Write as _;
+
+use dayend_project::{Duplicates, Step};
+use dayend_record::{Counts, Fault, Field, Reject, Result, Schema, Type, Value};
+
+use crate::input::{Feed, spool};
+use crate::target::Target;
+use crate::target::files::aside::at;
+use crate::{Choices, Context, Observer, Progress};
+
+pub(crate) fn schema() -> Schema {
+    let fields = [
+        ("load_id", Type::Text),
+        ("file", Type::Text),
+        ("record", Type::Integer),
+        ("byte_offset", Type::Integer),
+        ("line", Type::Integer),
+        ("field", Type::Text),
+        ("reason", Type::Text),
+        ("raw", Type::Text),
+    ];
+    fields.into_iter().map(|(name, ty)| Field::new(name, ty)).collect()
+}
+
+/// The step that writes a step's rejects, if it asks for that.
+pub(crate) fn step_for(step: &Step) -> Option<Step> {
+    step.rejects.write.as_deref().map(|write| Step {
+        write: vec![write.clone()],
+        duplicates: Duplicates::Skip,
+        ..Step::default()
+    })
+}
+
+/// Moves a fault from that step's `write` to where the job has it.
+pub(crate) fn in_rejects(mut fault: Fault) -> Fault {
+    fault.keys.retain(|key| key != "0");
+    fault.under(&["rejects"]).context("writing the rejects")
+}
+
+pub(crate) fn deliver(step: &Step, load: &str, target: &mut dyn Target, context: &Context) -> Result<()> {
+    let Some(step) = step_for(step) else { return Ok(()) };
+    let path = context.work_folder()?.join("rejects");
+    let (mut file, mut count) = (File::create(&path).map_err(at(&path))?, 0);
+    while let page @ [_, ..] = &target.rejects_after(count)?[..] {
+        count += page.len() as u64;
+        let mut rows = Vec::new();
+        page.iter().for_each(|reject| write_row(load, reject, &mut rows));
+        file.write_all(&rows).map_err(at(&path))?;
+    }
+    let feed = Feed::Spool { name: format!("the rejects of load {load}"), path, schema: schema() };
+    let observer = &NotesOnly(context.observer);
+    let context =
+        Context { choices: Choices::default(), corrects: None, earlier_load: None, observer, ..context.clone() };
+    crate::step::run_with(&step, &feed, &context).map(drop).map_err(in_rejects)
+}
+
+fn write_row(load: &str, reject: &Reject, out: &mut Vec<u8>) {
+    let text = str::from_utf8(&reject.raw).ok().filter(|text| !text.contains('\0'));
+    let raw = text
+        .map_or_else(|| Value::Bytes(&reject.raw).to_string(), |text| text.trim_end_matches(['\r', '\n']).to_owned());
+    let number = |number: u64| Value::Integer(number as i64);
+    let values = [
+        Value::Text(load),
+        Value::Text(&reject.file),
+        number(reject.origin.record),
+        number(reject.origin.offset),
+        if reject.origin.line == 0 { Value::Null } else { number(reject.origin.line) },
+        reject.problem.field.as_deref().map_or(Value::Null, Value::Text),
+        Value::Text(&reject.problem.reason),
+        Value::Text(&raw),
+    ];
+    spool::write_row(&values, None, out);
+}
+
+/// The small load's books are not the step's.
+struct NotesOnly<'o>(&'o dyn Observer);
+
+impl Observer for NotesOnly<'_> {
+    fn note(&self, text: &str) -> Result<()> {
+        self.0.note(text)
+    }
+
+    fn warn(&self, text: &str) -> Result<()> {
+        self.0.warn(text)
+    }
+
+    fn load_found(&self, _: &str) -> Result<()> {
+        Ok(())
+    }
+
+    fn began(&self, _: Counts, _: (&[u8], &[u8])) -> Result<()> {
+        Ok(())
+    }
+
+    fn progressed(&self, _: Progress) {}
+
+    fn committed(&self, _: Counts) -> Result<()> {
+        Ok(())
+    }
+
+    fn rejected(&self, _: &[Reject]) -> Result<()> {
+        Ok(())
+    }
+}

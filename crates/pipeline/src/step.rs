@@ -1,0 +1,40 @@
+use dayend_project::Step;
+use dayend_record::{Fault, Result};
+
+use crate::input::Feed;
+use crate::target::{files, print, tables};
+use crate::{Context, Outcome};
+
+/// Runs a records step that [`check`](crate::check) has passed, or goes on with it.
+pub fn run(step: &Step, context: &Context) -> Result<Outcome> {
+    let read = step.read.as_ref().ok_or_else(|| Fault::definition("`read` is missing"))?;
+    let outcome = run_with(step, &Feed::Defined(read), context)?;
+    remove_work(context);
+    Ok(outcome)
+}
+
+pub(crate) fn run_with(step: &Step, feed: &Feed, context: &Context) -> Result<Outcome> {
+    match step.write.first() {
+        None => Err(Fault::definition("`write` is missing")),
+        Some(write) if write.is_standard_output() => print::run(step, feed, context),
+        Some(write) if write.file.is_some() => files::run(step, feed, context),
+        Some(_) => tables::run(step, feed, context),
+    }
+}
+
+/// Gives up the step's earlier load, and says how many records it leaves written in tables.
+pub fn abandon(step: &Step, context: &Context) -> Result<u64> {
+    let left = match (&context.earlier_load, step.write.first()) {
+        (Some(load), Some(write)) if write.file.is_some() => files::abandon(load, context).map(|()| 0)?,
+        (Some(load), Some(_)) => tables::abandon(step, load, context)?.written,
+        _ => 0,
+    };
+    remove_work(context);
+    Ok(left)
+}
+
+fn remove_work(context: &Context) {
+    if let Some(store) = &context.store {
+        let _ = std::fs::remove_dir_all(&store.work_folder);
+    }
+}

@@ -1,0 +1,120 @@
+//! Makes a missing table from the fields that are bound for it.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use dayend_port::{Database, Dialect, Encoder, Table, in_transaction};
+use dayend_project::{Checkpoint as Cadence, Step, Write};
+use dayend_record::{Arena, Fault, Field, MAX_DIGITS, Problem, Result, Type, Value, names};
+
+use crate::Context;
+use crate::input::Reading;
+use crate::ledger::{Ledger, Mark};
+use crate::plan::{Offer, Picks, Plan, in_write, new_columns};
+use crate::produce::{Encoding, Task};
+
+/// The columns of each output's table, or none for a table that exists.
+pub(super) fn plan_tables(step: &Step, plan: &Plan, tables: &[Table]) -> Result<Vec<Vec<Offer>>> {
+    let planned =
+        step.write.iter().zip(&plan.outputs).zip(tables).enumerate().map(|(index, ((write, output), table))| {
+            match new_columns(write, output).map_err(in_write(index)) {
+                _ if table.exists => Ok(Vec::new()),
+                Ok(columns) if columns.is_empty() => Err(Fault::failed(format!(
+                    "{} cannot be created, since the input is empty and names no fields",
+                    table.name
+                ))),
+                planned => planned,
+            }
+        });
+    planned.collect()
+}
+
+/// SQLite keeps a decimal as a float or as text, and only the values can say whether a float will do.
+pub(super) fn size_decimals(
+    planned: &mut [Vec<Offer>],
+    step: &Step,
+    reading: &Reading,
+    context: &Context,
+) -> Result<()> {
+    let unsized_decimal = |offer: &&mut Offer| offer.field.ty == Type::Decimal(None);
+    let mut open: Vec<Vec<&mut Offer>> =
+        planned.iter_mut().map(|columns| columns.iter_mut().filter(unsized_decimal).collect()).collect();
+    if open.iter().all(Vec::is_empty) {
+        return Ok(());
+    }
+    let gauges: Vec<Gauge> =
+        open.iter().map(|columns| Gauge(columns.iter().map(|_| AtomicBool::new(false)).collect())).collect();
+    let encoding = |(columns, gauge): (&Vec<&mut Offer>, &Gauge)| Encoding {
+        picks: Picks { paths: columns.iter().map(|offer| offer.path.clone()).collect(), file_name: None },
+        encoder: Box::new(gauge.clone()),
+    };
+    let task = Task { step, context, reading, inputs_before: 0, cadence: Cadence::None, reject_limit: 0 };
+    task.produce(&mut open.iter().zip(&gauges).map(encoding).collect::<Vec<_>>(), &Mark::default(), 0, &mut Ok)?;
+    for (offer, is_long) in open.iter_mut().flatten().zip(gauges.iter().flat_map(|gauge| gauge.0.iter())) {
+        if is_long.load(Ordering::Relaxed) {
+            offer.field.ty = Type::decimal(MAX_DIGITS.into(), 0);
+        }
+    }
+    Ok(())
+}
+
+/// Notes, for each column, whether a value has more digits than a float keeps.
+#[derive(Clone)]
+struct Gauge(Arc<[AtomicBool]>);
+
+impl Encoder for Gauge {
+    fn encode<'a>(&mut self, values: &[Value<'a>], _: &'a Arena, _: &mut Vec<u8>) -> Result<(), Problem> {
+        for (value, is_long) in values.iter().zip(self.0.iter()) {
+            if matches!(value, Value::Decimal(it) if u32::from(it.digits()) > f64::DIGITS && u32::from(it.normalize().digits()) > f64::DIGITS)
+            {
+                is_long.store(true, Ordering::Relaxed);
+            }
+        }
+        Ok(())
+    }
+}
+
+/// The history goes first, and only while the table is still missing: so a kill in between, or a rival that creates
+/// and loads the table meanwhile, cannot leave rows without their claim.
+pub(super) fn create_table(
+    database: &mut dyn Database,
+    ledger: &Ledger,
+    name: &str,
+    write: &Write,
+    columns: &[Offer],
+) -> Result<Table> {
+    let table = in_transaction(database, |database| {
+        ledger.lock(database)?;
+        let table = database.describe(name, true)?;
+        if !table.exists {
+            ledger.forget_target(database, &table.name)?;
+        }
+        Ok(table)
+    })?;
+    let sql = create_sql(database, &table, write, columns);
+    let created = match database.dialect() {
+        Dialect::Mysql => database.execute(&sql, &[]),
+        _ => {
+            in_transaction(database, |database| database.lock_definitions().and_then(|()| database.execute(&sql, &[])))
+        }
+    };
+    created.map_err(|fault| fault.context(format!("cannot create {}", table.name)))?;
+    database.describe(name, true)
+}
+
+fn create_sql(database: &dyn Database, table: &Table, write: &Write, columns: &[Offer]) -> String {
+    let dialect = database.dialect();
+    let names = || columns.iter().map(|offer| offer.field.name.as_str());
+    let key: Vec<&str> = write.key.iter().filter_map(|name| names().nth(names::find(name, names())?)).collect();
+    let declare = |Field { name, ty }: &Field| {
+        format!("{} {}", dialect.quote(name), database.column_type(ty, key.contains(&name.as_str())))
+    };
+    let mut parts: Vec<String> = columns.iter().map(|offer| declare(&offer.field)).collect();
+    parts.extend((!key.is_empty()).then(|| format!("primary key ({})", dialect.quote_all(key.iter().copied()))));
+    format!(
+        "create table if not exists {} (\n  {}\n){}",
+        table.sql_name,
+        parts.join(",\n  "),
+        dialect.table_definition("{engine}")
+    )
+}

@@ -1,0 +1,349 @@
+//! A step that writes files. Nobody sees a file before it is whole, so whatever cannot go on simply starts again.
+
+pub(crate) mod aside;
+mod output;
+
+use std::io::Write as _;
+use std::path::PathBuf;
+
+use dayend_port::{Database, EncodedRows, Mode, Refusals, in_transaction};
+use dayend_project::{Checkpoint as Cadence, Step};
+use dayend_record::{Counts, Fault, FaultKind, Reject, Result};
+use serde::{Deserialize, Serialize};
+
+use self::aside::{Aside, Attempt, Ready, at, put_in_place};
+pub(crate) use self::output::FileOutput;
+use super::{PendingRejects, Target, hints, reject_limit};
+use crate::commit::pump;
+use crate::control::first_pass;
+use crate::input::{Feed, Reading};
+use crate::ledger::settle::starts_the_same;
+use crate::ledger::{Checkpoint, Hold, Ledger, Load, LoadPlan, LoadState, Mark, TargetNote};
+use crate::plan::{Plan, first_fault, in_write};
+use crate::produce::{Encoding, Task};
+use crate::{Context, Outcome, rejects};
+
+/// What a checkpoint says about the files. Part of the ledger's format.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+struct Written {
+    /// A digest of all that decides the files' bytes, besides the input.
+    recipe: String,
+    /// Each output's work file, and how much of it is committed.
+    work: Vec<(PathBuf, u64)>,
+    /// Once every row is written and encoded.
+    ready: Option<Vec<Ready>>,
+}
+
+impl Written {
+    fn of(checkpoint: &Checkpoint) -> Written {
+        serde_json::from_str(&checkpoint.output).unwrap_or_default()
+    }
+}
+
+pub(crate) fn run(step: &Step, feed: &Feed, context: &Context) -> Result<Outcome> {
+    let mut reading =
+        Reading::open(feed, &hints(step, std::iter::empty(), context), !step.needs_first_pass(), context)?;
+    let outputs = bind_outputs(step, &reading, context)?;
+    let all: Vec<usize> = (0..reading.inputs.len()).collect();
+    first_pass(step, &mut reading, &all, context)?;
+
+    let note = |output: &FileOutput| TargetNote {
+        name: context.definition.folder.join(&output.name).display().to_string(),
+        mode: Mode::Replace,
+    };
+    let plan = LoadPlan {
+        targets: outputs.iter().map(note).collect(),
+        inputs: reading.inputs.iter().map(|input| input.note.clone()).collect(),
+        business_date: context.business_date,
+        label: context.label.clone(),
+    };
+    let (mut database, ledger) = open_ledger(context)?;
+    let load = in_transaction(&mut *database, |database| settle(&ledger, database, &plan, context))?;
+    context.observer.load_found(&load.id)?;
+    if load.state == LoadState::Finished {
+        return super::report_finished(&ledger, &mut *database, &load, &reading, context);
+    }
+    let recipe = format!(
+        "{} {:?}",
+        context.label,
+        (&step.read, &step.map, &step.check, &step.filter, &step.write, context.definition.files.read_so_far())
+    );
+    let mut target = FileTarget {
+        database,
+        ledger,
+        hold: Hold { load: load.id.clone(), part: 0, fence: load.parts[0].fence },
+        outputs: &outputs,
+        reading: &reading,
+        context,
+        attempt: Attempt::new(plan.targets.iter().map(|target| target.name.as_str())),
+        recipe: blake3::hash(recipe.as_bytes()).to_string(),
+        work: Vec::new(),
+        committed: load.parts[0].checkpoint.clone(),
+        resumed: false,
+        pending: PendingRejects::default(),
+    };
+    let written = target.write_all(step, &load, &plan);
+    if written.is_ok() || target.committed.counts.read == 0 && Written::of(&target.committed).ready.is_none() {
+        target.attempt.sweep(true);
+    }
+    if written.as_ref().is_err_and(|fault| fault.kind != FaultKind::Stopped) {
+        crate::input::Query::forget_spools(context);
+    }
+    let _ = target.ledger.release(&mut *target.database, &load.id);
+    written.map(|counts| Outcome::Done { counts, warned: false })
+}
+
+/// Removes the load's temporary files. Nothing of it was ever visible.
+pub(crate) fn abandon(id: &str, context: &Context) -> Result<()> {
+    let (mut database, ledger) = open_ledger(context)?;
+    let Some(load) = ledger.load(&mut *database, id)?.filter(|load| load.state == LoadState::Open) else {
+        return Ok(());
+    };
+    load.refuse_if_live()?;
+    let (mut attempt, written) =
+        (Attempt::new(load.plan.targets.iter().map(|it| it.name.as_str())), Written::of(&load.parts[0].checkpoint));
+    written
+        .work
+        .iter()
+        .map(|(path, _)| path)
+        .chain(written.ready.iter().flatten().map(|it| &it.aside))
+        .for_each(|path| attempt.include(path));
+    attempt.sweep(true);
+    in_transaction(&mut *database, |database| ledger.erase(database, id))
+}
+
+fn open_ledger(context: &Context) -> Result<(Box<dyn Database>, Ledger)> {
+    let mut database = (context.connect)(context.store()?.url)?;
+    let ledger = Ledger::new("", database.dialect());
+    ledger.install(&mut *database)?;
+    Ok((database, ledger))
+}
+
+pub(super) fn bind_outputs(step: &Step, reading: &Reading, context: &Context) -> Result<Vec<FileOutput>> {
+    let plan = Plan::bind(step, reading.shape(context), None).map_err(first_fault)?;
+    let mut outputs: Vec<FileOutput> = Vec::new();
+    for (index, (write, output)) in step.write.iter().zip(&plan.outputs).enumerate() {
+        let at_file = |fault: Fault| in_write(index)(fault.under(&["file"]));
+        let bound = FileOutput::bind(write, output, reading.shape(context), &context.definition.files)
+            .map_err(in_write(index))?;
+        if !bound.is_split() {
+            let path = context.path(write.file.as_deref().unwrap_or_default()).map_err(at_file)?.canonicalize().ok();
+            if reading.inputs.iter().any(|input| path.is_some() && input.content.path().canonicalize().ok() == path) {
+                return Err(at_file(
+                    Fault::definition(format!("{} is also the step's input", bound.name)).hint("write another file"),
+                ));
+            }
+        }
+        if outputs.iter().any(|other| other.name == bound.name) {
+            return Err(at_file(
+                Fault::definition(format!("{} is written twice", bound.name)).hint("give each output its own file"),
+            ));
+        }
+        outputs.push(bound);
+    }
+    Ok(outputs)
+}
+
+/// Takes over the open load of these files, or begins one.
+fn settle(ledger: &Ledger, database: &mut dyn Database, plan: &LoadPlan, context: &Context) -> Result<Load> {
+    ledger.lock(database)?;
+    let digests = |plan: &LoadPlan| plan.inputs.iter().map(|input| input.digest.clone()).collect::<Vec<_>>();
+    let earlier = context.earlier_load.as_ref().map(|id| ledger.load(database, id)).transpose()?.flatten();
+    let is_done = |load: &Load| {
+        load.state == LoadState::Finished && load.plan.targets == plan.targets && digests(&load.plan) == digests(plan)
+    };
+    if let Some(load) = earlier.filter(|load| is_done(load) && !context.choices.from_start) {
+        return Ok(load);
+    }
+    if let Some(load) = ledger.unfinished_loads(database)?.into_iter().find(|load| load.plan.targets == plan.targets) {
+        load.refuse_if_live()?;
+        return ledger.take_over(database, &load);
+    }
+    let id = ledger.insert(database, plan, &[Mark::default()])?;
+    ledger.load(database, &id)?.ok_or_else(|| Fault::failed("the new load is not in the ledger"))
+}
+
+struct FileTarget<'f> {
+    database: Box<dyn Database>,
+    ledger: Ledger,
+    hold: Hold,
+    outputs: &'f [FileOutput],
+    reading: &'f Reading,
+    context: &'f Context<'f>,
+    attempt: Attempt,
+    recipe: String,
+    /// One for each output.
+    work: Vec<Aside>,
+    committed: Checkpoint,
+    resumed: bool,
+    /// The store is locked only for the moment of a commit, so rejects wait here.
+    pending: PendingRejects,
+}
+
+impl FileTarget<'_> {
+    fn write_all(&mut self, step: &Step, load: &Load, plan: &LoadPlan) -> Result<Counts> {
+        let (context, earlier) = (self.context, Written::of(&self.committed));
+        let goes_on = !context.choices.from_start && earlier.recipe == self.recipe && self.inputs_allow(load)?;
+        let reject_limit = reject_limit(step.rejects.limit, plan.inputs.iter());
+        // Nobody sees a checkpoint of a file, so `none` would only cost the means to resume.
+        let cadence = if step.checkpoint == Cadence::None { Cadence::Adaptive } else { step.checkpoint };
+        let task = Task { step, context, reading: self.reading, inputs_before: 0, cadence, reject_limit };
+        let ready = earlier.ready.filter(|_| goes_on && task.is_done(&self.committed.mark));
+        if ready.is_none() {
+            self.start_work(goes_on, Some(plan))?;
+        }
+        let mut encodings: Vec<Encoding> = self.outputs.iter().map(FileOutput::encoding).collect();
+        let from = self.committed.clone();
+        let mut end = pump(&task, self, &mut encodings, from)?;
+        let ready = ready.map_or_else(|| self.make_ready(&mut end), Ok)?;
+        rejects::deliver(step, &load.id, self, context)?;
+        put_in_place(&ready)?;
+        ready.iter().for_each(|file| self.attempt.include(&file.path));
+        self.ledger.set_state(&mut *self.database, &load.id, LoadState::Finished)?;
+        match &ready[..] {
+            [one] => context.observer.note(&format!("wrote {}", one.path.display()))?,
+            many => context.observer.note(&format!("wrote {} files", many.len()))?,
+        }
+        Ok(end.counts)
+    }
+
+    /// Whether what the load has read is still the start of the inputs.
+    fn inputs_allow(&self, load: &Load) -> Result<bool> {
+        let (mark, inputs) = (&self.committed.mark, &self.reading.inputs);
+        if self.reading.stream.is_some() {
+            return Ok(mark.input == 1);
+        }
+        let same = |index: usize| {
+            load.plan.inputs.get(index).zip(inputs.get(index)).filter(|(old, new)| old.name == new.note.name)
+        };
+        let done_are_unchanged =
+            (0..mark.input).all(|index| same(index).is_some_and(|(old, new)| old.digest == new.note.digest));
+        let current = same(mark.input).map_or(Ok(false), |(old, new)| starts_the_same(new, old, mark))?;
+        Ok(done_are_unchanged && (mark.position.records == 0 || current))
+    }
+
+    /// Opens work files of this attempt's own: with the committed part of the last attempt's if it `goes_on`, or else
+    /// from nothing.
+    fn start_work(&mut self, goes_on: bool, plan: Option<&LoadPlan>) -> Result<()> {
+        let earlier = Written::of(&self.committed).work;
+        let is_whole = |(path, length): &(PathBuf, u64)| path.metadata().is_ok_and(|file| file.len() >= *length);
+        self.resumed = goes_on
+            && self.committed.counts.read > 0
+            && earlier.len() == self.outputs.len()
+            && earlier.iter().all(is_whole);
+        earlier.iter().for_each(|(path, _)| self.attempt.include(path));
+        if !self.resumed {
+            self.attempt.sweep(true);
+        }
+        self.work.clear();
+        for (index, output) in self.outputs.iter().enumerate() {
+            let path = self.context.definition.folder.join(&output.name);
+            let mut work = self.attempt.create(&if output.is_direct() {
+                path.clone()
+            } else {
+                self.context.work_folder()?.join("spool")
+            })?;
+            let started = match earlier.get(index).filter(|_| self.resumed) {
+                Some((earlier, length)) => work.continue_from(earlier, *length),
+                None => work.write_all(&output.ends().unwrap_or_default().0),
+            };
+            started.map_err(at(&path)).inspect_err(|_| drop(std::fs::remove_file(&work.path)))?;
+            self.work.push(work);
+        }
+        self.attempt.sync_folders()?;
+        let mut start = if self.resumed { self.committed.clone() } else { Checkpoint::default() };
+        let resumed = self.resumed;
+        self.save(&mut start, None, |ledger, database, load| {
+            plan.iter().try_for_each(|plan| ledger.set_plan(database, load, plan))?;
+            if resumed { Ok(()) } else { ledger.drop_rejects(database, load) }
+        })?;
+        self.attempt.sweep(false);
+        if resumed {
+            self.context.observer.note(&format!("going on after {} records", start.counts.read))
+        } else {
+            Ok(())
+        }
+    }
+
+    fn make_ready(&mut self, end: &mut Checkpoint) -> Result<Vec<Ready>> {
+        let mut ready = Vec::new();
+        for (output, work) in self.outputs.iter().zip(&mut self.work) {
+            ready.extend(output.finish(work, self.resumed, &mut self.attempt, self.context)?);
+        }
+        let mut seen = std::collections::HashSet::new();
+        if let Some(twice) = ready.iter().find(|file| !seen.insert(&file.path)) {
+            return Err(Fault::failed(format!("two outputs would both write {}", twice.path.display())));
+        }
+        self.attempt.sync_folders()?;
+        self.save(end, Some(ready.clone()), |_, _, _| Ok(())).map(|()| ready)
+    }
+
+    /// Syncs the work files, then commits the checkpoint that covers them, with whatever else `also` does.
+    fn save(
+        &mut self,
+        to: &mut Checkpoint,
+        ready: Option<Vec<Ready>>,
+        also: impl FnOnce(&Ledger, &mut dyn Database, &str) -> Result<()>,
+    ) -> Result<()> {
+        self.work.iter().try_for_each(|work| work.sync().map_err(at(&work.path)))?;
+        // Finishing adds a tail to a work file, which no resume may take for rows.
+        let work = self.work.iter().filter(|_| ready.is_none()).map(|work| (work.path.clone(), work.length)).collect();
+        to.output = serde_json::to_string(&Written { recipe: self.recipe.clone(), work, ready })
+            .map_err(|error| Fault::failed(error.to_string()))?;
+        let (before, rejects) = self.pending.take();
+        in_transaction(&mut *self.database, |database| {
+            self.ledger.enter(database, &self.hold, &self.committed)?;
+            also(&self.ledger, database, &self.hold.load)?;
+            self.ledger.add_rejects(database, &self.hold, before, &rejects)?;
+            self.ledger.advance(database, &self.hold, to)
+        })?;
+        self.committed = to.clone();
+        Ok(())
+    }
+}
+
+impl Target for FileTarget<'_> {
+    fn begin(&mut self, _: &Checkpoint) -> Result<()> {
+        Ok(())
+    }
+
+    fn write(&mut self, rows: &[EncodedRows], records: usize, _: &mut Refusals) -> Result<()> {
+        let mut outputs = self.work.iter_mut().zip(rows).zip(self.outputs);
+        outputs.try_for_each(|((work, rows), output)| {
+            work.write_all(rows.bytes_of(rows.rows_of(0..records))).map_err(at(output.name.as_ref()))
+        })
+    }
+
+    fn keep_rejects(&mut self, before: u64, rejects: &[Reject]) -> Result<()> {
+        self.pending.add(before, rejects);
+        Ok(())
+    }
+
+    fn rejects_after(&mut self, after: u64) -> Result<Vec<Reject>> {
+        match self.pending.after(after) {
+            Some(rejects) => Ok(rejects),
+            None => self.ledger.rejects_after(&mut *self.database, &self.hold, after),
+        }
+    }
+
+    fn wants_commit(&self) -> bool {
+        self.pending.is_large()
+    }
+
+    fn commit(&mut self, to: &mut Checkpoint, _: bool) -> Result<()> {
+        self.save(to, None, |_, _, _| Ok(()))
+    }
+
+    fn rollback(&mut self) {
+        self.pending.take();
+    }
+
+    fn recover(&mut self) -> Result<Checkpoint> {
+        self.database.reconnect()?;
+        self.committed = in_transaction(&mut *self.database, |database| self.ledger.regain(database, &mut self.hold))?;
+        // A second run of a query is another snapshot.
+        self.start_work(self.reading.stream.is_none(), None)?;
+        Ok(self.committed.clone())
+    }
+}

@@ -1,0 +1,117 @@
+//! Where a step's rows go: tables, files or standard output.
+
+mod create;
+pub(crate) mod files;
+pub(crate) mod print;
+pub(crate) mod tables;
+
+use dayend_port::{Database, EncodedRows, Hints, Refusals};
+use dayend_project::{RejectLimit, Step};
+use dayend_record::{Field, Reject, Result, Type, names};
+
+use crate::input::Reading;
+use crate::ledger::{Checkpoint, InputNote, Ledger, Load};
+use crate::plan::rule_set;
+use crate::{Context, Outcome};
+
+/// Takes rows, rejects and the checkpoint that covers them, and keeps all of a chunk or none.
+pub(crate) trait Target {
+    fn begin(&mut self, from: &Checkpoint) -> Result<()>;
+
+    /// Writes the rows of the first `records` records.
+    fn write(&mut self, rows: &[EncodedRows], records: usize, refusals: &mut Refusals) -> Result<()>;
+
+    /// `before` is the number that it has already.
+    fn keep_rejects(&mut self, before: u64, rejects: &[Reject]) -> Result<()>;
+
+    /// Some of those after the first `after`, committed or in the open chunk.
+    fn rejects_after(&mut self, after: u64) -> Result<Vec<Reject>>;
+
+    /// Whether it needs a checkpoint now, whatever the cadence.
+    fn wants_commit(&self) -> bool {
+        false
+    }
+
+    fn commit(&mut self, to: &mut Checkpoint, is_last: bool) -> Result<()>;
+
+    fn rollback(&mut self);
+
+    /// After a passing fault, finds out where the load really stands. The last commit may or may not have happened.
+    fn recover(&mut self) -> Result<Checkpoint>;
+}
+
+/// What a reader may assume about its fields, given the columns that they are bound for.
+fn hints(step: &Step, columns: impl Iterator<Item = Field>, context: &Context) -> Hints {
+    let mapped: Vec<&str> =
+        step.map.keys().chain(step.write.iter().flat_map(|write| write.map.keys())).map(String::as_str).collect();
+    let mut read = rule_set(step).names();
+    read.extend(step.write.iter().filter_map(|write| write.explode.clone()));
+    let mut hints = Hints { names: read.clone(), zone: context.zone().map(str::to_owned), ..Hints::default() };
+    for column in columns {
+        let among = |names: &[&str]| names.iter().any(|name| names::fold(name) == names::fold(&column.name));
+        // A mapped column's type is that of the result, not of the field; and rules need a document's inside.
+        let misleads =
+            among(&mapped) || column.ty == Type::Json && among(&read.iter().map(String::as_str).collect::<Vec<_>>());
+        if misleads {
+            hints.names.push(column.name);
+        } else if hints.columns.find(&column.name).is_none() {
+            hints.columns.fields.push(column);
+        }
+    }
+    hints
+}
+
+fn reject_limit<'i>(limit: RejectLimit, inputs: impl Iterator<Item = &'i InputNote>) -> u64 {
+    limit.of(inputs.filter_map(|input| input.records).sum())
+}
+
+/// The last commit went through, and the store never heard of it.
+fn report_finished(
+    ledger: &Ledger,
+    database: &mut dyn Database,
+    load: &Load,
+    reading: &Reading,
+    context: &Context,
+) -> Result<Outcome> {
+    let (head, tail) = reading.surround();
+    context.observer.began(load.counts(), (&head, &tail))?;
+    ledger.each_reject_page(database, load, &mut |rejects| context.observer.rejected(rejects))?;
+    Ok(Outcome::Done { counts: load.counts(), warned: false })
+}
+
+/// The open chunk's rejects, for a target that has no open transaction to keep them in.
+#[derive(Default)]
+struct PendingRejects {
+    /// How many came before these.
+    before: u64,
+    rejects: Vec<Reject>,
+    bytes: usize,
+}
+
+impl PendingRejects {
+    fn add(&mut self, before: u64, rejects: &[Reject]) {
+        self.before = before - self.rejects.len() as u64;
+        self.rejects.extend_from_slice(rejects);
+        self.bytes += rejects
+            .iter()
+            .map(|reject| size_of::<Reject>() + reject.raw.len() + reject.problem.reason.len())
+            .sum::<usize>();
+    }
+
+    /// `None` if the next one is not here.
+    fn after(&self, after: u64) -> Option<Vec<Reject>> {
+        self.rejects
+            .get(after.checked_sub(self.before)? as usize..)
+            .filter(|rest| !rest.is_empty())
+            .map(<[Reject]>::to_vec)
+    }
+
+    fn is_large(&self) -> bool {
+        self.bytes > 4 << 20
+    }
+
+    fn take(&mut self) -> (u64, Vec<Reject>) {
+        let taken = std::mem::take(self);
+        (taken.before, taken.rejects)
+    }
+}

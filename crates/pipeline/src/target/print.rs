@@ -1,0 +1,92 @@
+//! A step that prints its records, and records nothing.
+
+use std::io::{self, Write};
+
+use dayend_port::{EncodedRows, Refusals};
+use dayend_project::{Checkpoint as Cadence, Step};
+use dayend_record::{Counts, Fault, Reject, Result};
+
+use super::files::bind_outputs;
+use super::{PendingRejects, Target, hints, reject_limit};
+use crate::commit::pump;
+use crate::control::first_pass;
+use crate::input::{Feed, Reading};
+use crate::ledger::Checkpoint;
+use crate::produce::Task;
+use crate::{Context, Outcome};
+
+pub(crate) fn run(step: &Step, feed: &Feed, context: &Context) -> Result<Outcome> {
+    let mut reading =
+        Reading::open(feed, &hints(step, std::iter::empty(), context), !step.needs_first_pass(), context)?;
+    let output = bind_outputs(step, &reading, context)?.swap_remove(0);
+    let (head, tail) = output.ends().ok_or_else(|| {
+        Fault::definition("this output is made only once all rows are known, so it cannot be printed")
+            .hint("write a file")
+            .under(&["write"])
+    })?;
+    let all: Vec<usize> = (0..reading.inputs.len()).collect();
+    first_pass(step, &mut reading, &all, context)?;
+    let reject_limit = reject_limit(step.rejects.limit, reading.inputs.iter().map(|input| &input.note));
+    let task = Task { step, context, reading: &reading, inputs_before: 0, cadence: Cadence::Adaptive, reject_limit };
+    let mut printer = Printer::default();
+    let printed =
+        printer.print(&head).and_then(|()| pump(&task, &mut printer, &mut [output.encoding()], Checkpoint::default()));
+    match printed.and_then(|_| printer.print(&tail)) {
+        // As with `| head`: the reader has what it wanted.
+        Err(fault) if !printer.reader_has_left => Err(fault),
+        _ => Ok(Outcome::Done { counts: printer.counts, warned: false }),
+    }
+}
+
+#[derive(Default)]
+struct Printer {
+    counts: Counts,
+    pending: PendingRejects,
+    reader_has_left: bool,
+}
+
+impl Printer {
+    fn print(&mut self, bytes: &[u8]) -> Result<()> {
+        let mut out = io::stdout().lock();
+        out.write_all(bytes).and_then(|()| out.flush()).map_err(|error| {
+            self.reader_has_left = error.kind() == io::ErrorKind::BrokenPipe;
+            Fault::from(error).context("cannot print")
+        })
+    }
+}
+
+impl Target for Printer {
+    fn begin(&mut self, _: &Checkpoint) -> Result<()> {
+        self.pending.take();
+        Ok(())
+    }
+
+    fn write(&mut self, rows: &[EncodedRows], records: usize, _: &mut Refusals) -> Result<()> {
+        self.print(rows[0].bytes_of(rows[0].rows_of(0..records)))
+    }
+
+    fn keep_rejects(&mut self, before: u64, rejects: &[Reject]) -> Result<()> {
+        self.pending.add(before, rejects);
+        Ok(())
+    }
+
+    fn rejects_after(&mut self, after: u64) -> Result<Vec<Reject>> {
+        Ok(self.pending.after(after).unwrap_or_default())
+    }
+
+    /// What is printed cannot be taken back.
+    fn wants_commit(&self) -> bool {
+        true
+    }
+
+    fn commit(&mut self, to: &mut Checkpoint, _: bool) -> Result<()> {
+        self.counts = to.counts;
+        Ok(())
+    }
+
+    fn rollback(&mut self) {}
+
+    fn recover(&mut self) -> Result<Checkpoint> {
+        Err(Fault::failed("the connection was lost, and printing cannot start again"))
+    }
+}

@@ -1,0 +1,20 @@
+//! A project's files as definitions. This crate knows what the keys are, not what they do, and opens no connection.
+
+mod definition;
+mod files;
+mod formats;
+mod job;
+mod params;
+mod project;
+mod records;
+mod units;
+
+pub use dayend_yaml::{Diagnostic, Document, Node};
+pub use definition::{Definition, Snapshot};
+pub use files::Files;
+pub use formats::{Packing, format_of};
+pub use job::{Job, Step};
+pub use params::{Param, ParamType};
+pub use project::{Project, Settings};
+pub use records::{Checkpoint, Duplicates, Latest, Read, RejectLimit, Rejects, Write};
+pub use units::ClockTime;

@@ -1,0 +1,105 @@
+use std::fmt;
+use std::path::Path;
+use std::str::FromStr;
+
+use dayend_record::{Arena, Type, Value, convert};
+use serde::Deserialize;
+use serde::de::value::MapAccessDeserializer;
+use serde::de::{Deserializer, Error, MapAccess, Visitor};
+
+use crate::units::deserialize_from_text;
+
+/// Written as a type alone, or as a mapping.
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(deny_unknown_fields, default, remote = "Self")]
+pub struct Param {
+    #[serde(rename = "type")]
+    pub ty: ParamType,
+    pub default: Option<String>,
+    pub description: Option<String>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum ParamType {
+    /// Text that is made absolute.
+    Path,
+    Of(Type),
+}
+
+impl Default for ParamType {
+    fn default() -> ParamType {
+        ParamType::Of(Type::Text)
+    }
+}
+
+impl ParamType {
+    pub fn value_type(&self) -> Type {
+        match self {
+            ParamType::Path => Type::Text,
+            ParamType::Of(ty) => ty.clone(),
+        }
+    }
+
+    pub fn parse<'a>(&self, text: &'a str, arena: &'a Arena) -> Result<Value<'a>, String> {
+        convert(Value::Text(text), &Type::Text, &self.value_type(), arena)
+    }
+
+    /// The one spelling of a value, so that `07` and `7`, or `a.csv` and `./a.csv`, are the same run.
+    pub fn normalize(&self, text: &str, folder: &Path) -> Result<String, String> {
+        match (self, self.parse(text, &Arena::new())?) {
+            (ParamType::Path, _) if text.is_empty() => Err("expected a path, found nothing".to_owned()),
+            (ParamType::Path, _) => {
+                Ok(folder.join(text).components().collect::<std::path::PathBuf>().display().to_string())
+            }
+            (_, Value::Null | Value::List(_)) => Ok(text.to_owned()),
+            (_, value) => Ok(value.to_string()),
+        }
+    }
+}
+
+impl FromStr for ParamType {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<ParamType, String> {
+        match text {
+            "path" => Ok(ParamType::Path),
+            "file" | "folder" => Err(format!("unknown type `{text}`: did you mean `path`?")),
+            _ => text.parse().map(ParamType::Of),
+        }
+    }
+}
+
+impl fmt::Display for ParamType {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            ParamType::Path => f.write_str("path"),
+            ParamType::Of(ty) => ty.fmt(f),
+        }
+    }
+}
+
+deserialize_from_text!(ParamType);
+
+impl<'de> Deserialize<'de> for Param {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Param, D::Error> {
+        struct TypeOrMapping;
+
+        impl<'de> Visitor<'de> for TypeOrMapping {
+            type Value = Param;
+
+            fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                f.write_str("a type, or {type: TYPE, default: VALUE}")
+            }
+
+            fn visit_str<E: Error>(self, text: &str) -> Result<Param, E> {
+                Ok(Param { ty: text.parse().map_err(E::custom)?, ..Param::default() })
+            }
+
+            fn visit_map<M: MapAccess<'de>>(self, map: M) -> Result<Param, M::Error> {
+                Param::deserialize(MapAccessDeserializer::new(map))
+            }
+        }
+
+        deserializer.deserialize_any(TypeOrMapping)
+    }
+}

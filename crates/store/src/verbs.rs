@@ -1,0 +1,170 @@
+//! What an operator does to a run. Each act is audited.
+
+use dayend_port::params;
+use dayend_record::{Fault, Result, names};
+
+use crate::session::Session;
+use crate::{Run, RunState, Step, Store};
+
+impl Store {
+    /// Ends an unfinished run for good.
+    pub fn abandon(&self, id: i64, actor: &str, detail: &str) -> Result<()> {
+        self.change(|session| {
+            session.idle_run(id, "abandoned")?;
+            session.execute("update dayend_runs set state = 'abandoned' where id = ?", params![id])?;
+            session.audit(actor, "abandon", id, detail)
+        })
+    }
+
+    /// Asks the run's owner to stop at the next safe place. Says whether it is running.
+    pub fn request_stop(&self, id: i64, actor: &str) -> Result<bool> {
+        self.change(|session| {
+            if session.run_for_change(id)?.state != RunState::Running {
+                return Ok(false);
+            }
+            session.execute("update dayend_runs set stop_requested = 1 where id = ?", params![id])?;
+            session.audit(actor, "stop", id, "").map(|()| true)
+        })
+    }
+
+    /// Keeps one step, or all, from starting; or lets them again. Releasing the run releases each of its steps too.
+    pub fn set_held(&self, id: i64, step: Option<&str>, held: bool, actor: &str) -> Result<()> {
+        let action = if held { "hold" } else { "release" };
+        self.change(|session| {
+            let run = session.run_for_change(id)?;
+            if run.state != RunState::Running && !run.state.can_resume() {
+                return Err(Fault::definition(format!(
+                    "run {id} is {}, so there is nothing to {action}",
+                    run.state.word()
+                )));
+            }
+            if let Some(label) = step {
+                let step = session.named_step(id, label)?;
+                if held
+                    && (step.state.is_through()
+                        || step.part > 0
+                        || run.state == RunState::Running && step.state == crate::StepState::Running)
+                {
+                    return Err(Fault::definition(format!(
+                        "`{label}` cannot be held: only a whole step that has yet to start can"
+                    )));
+                }
+                session.execute(
+                    "update dayend_steps set held = ? where run_id = ? and part = 0 and name = ?",
+                    params![held, id, &step.name],
+                )?;
+            } else {
+                session.execute("update dayend_runs set held = ? where id = ?", params![held, id])?;
+                session.execute(
+                    "update dayend_steps set held = held & ? where run_id = ? and part = 0",
+                    params![held, id],
+                )?;
+            }
+            session.audit(actor, action, id, step.unwrap_or_default())
+        })
+    }
+
+    /// Counts a step or an item as succeeded, on a person's word.
+    pub fn mark_ok(&self, id: i64, label: &str, actor: &str) -> Result<()> {
+        self.change(|session| {
+            session.idle_run(id, "changed")?;
+            let step = session.named_step(id, label)?;
+            if step.state.is_through() {
+                return Err(Fault::definition(format!("`{label}` is {} already", step.state.word())));
+            }
+            let mark = "update dayend_steps set state = 'succeeded', rc = 0, message = ?, hint = null, ended_at = {now}
+                        where run_id = ? and name = ? and (part = ? or ? = 0) and state not in ('succeeded', 'skipped')";
+            session.execute(mark, params![&format!("marked ok by {actor}"), id, &step.name, step.part, step.part])?;
+            session.clear_doubt_about_items(id, &step.name)?;
+            session.audit(actor, "mark-ok", id, &format!("{label}, which was {}", step.state.word()))
+        })
+    }
+
+    /// Makes a step or an item run again when the run resumes, and `descendants` after it. A finished run is opened again.
+    pub fn rerun(&self, id: i64, label: &str, descendants: &[&str], actor: &str) -> Result<()> {
+        self.change(|session| {
+            if session.run_for_change(id)?.state != RunState::Succeeded {
+                session.idle_run(id, "changed")?;
+            }
+            let step = session.named_step(id, label)?;
+            if step.part == 0 && step.state.is_through() {
+                session.reset_step(id, &step.name)?;
+            } else {
+                // What is half done keeps its load and its finished items, and goes on from there.
+                let again =
+                    "update dayend_steps set state = 'pending', round = round + case when part = ? then ? else 0 end
+                             where run_id = ? and name = ? and (part in (0, ?) or ? = 0 and state = 'in_doubt')";
+                session.execute(
+                    again,
+                    params![step.part, step.state.is_through(), id, &step.name, step.part, step.part],
+                )?;
+            }
+            for name in descendants {
+                if session.named_step(id, name).is_ok_and(|step| step.state.is_through()) {
+                    session.reset_step(id, name)?;
+                }
+            }
+            session.execute(
+                "update dayend_runs set state = 'stopped', exit_code = 16 where id = ? and state = 'succeeded'",
+                params![id],
+            )?;
+            session.audit(actor, "rerun", id, label)
+        })
+    }
+}
+
+impl Session<'_> {
+    /// An unfinished run that nobody is working on.
+    fn idle_run(&mut self, id: i64, done_to: &str) -> Result<Run> {
+        let run = self.run_for_change(id)?;
+        run.refuse_unless_idle(done_to)?;
+        self.settle_interruption(&run).map(|()| run)
+    }
+
+    /// By `name`, or `name[3]` for an item.
+    fn named_step(&mut self, run: i64, label: &str) -> Result<Step> {
+        let item = label.strip_suffix(']').and_then(|rest| rest.rsplit_once('['));
+        let (name, part) = item.and_then(|(name, part)| Some((name, part.parse().ok()?))).unwrap_or((label, 0i64));
+        if let Some(step) = self.steps("run_id = ? and part = ? and name = ?", params![run, part, name])?.pop() {
+            return Ok(step);
+        }
+        let steps = self.steps("run_id = ? and part = 0 order by ordinal", params![run])?;
+        Err(Fault::definition(format!("run {run} has no step `{label}`")).hint(names::suggest(
+            label,
+            "steps",
+            steps.iter().map(|it| it.name.as_str()),
+        )))
+    }
+
+    /// A step that was in doubt only through its items is not once they are settled.
+    fn clear_doubt_about_items(&mut self, run: i64, name: &str) -> Result<()> {
+        let clear = "update dayend_steps set state = 'pending' where run_id = ? and part = 0 and name = ? and state = 'in_doubt'";
+        self.execute(clear, params![run, name]).map(drop)
+    }
+
+    /// As if it had never run. A new round keeps what it did before from counting as done.
+    pub fn reset_step(&mut self, run: i64, name: &str) -> Result<()> {
+        self.execute("delete from dayend_run_rejects where run_id = ? and step = ?", params![run, name])?;
+        self.execute("delete from dayend_steps where run_id = ? and name = ? and part > 0", params![run, name])?;
+        let reset = "update dayend_steps set state = 'pending', round = round + 1, rc = null, records_read = 0, written = 0, filtered = 0,
+                       rejected = 0, tries = 0, load_id = null, memo = null, output = null, message = null, hint = null,
+                       wake_at = null, started_at = null, ended_at = null where run_id = ? and part = 0 and name = ?";
+        self.execute(reset, params![run, name]).map(drop)
+    }
+}
+
+impl Run {
+    /// `done_to` completes "it cannot be ...".
+    pub fn refuse_unless_idle(&self, done_to: &str) -> Result<()> {
+        match (&self.owner, self.state) {
+            (Some(owner), RunState::Running) => {
+                Err(Fault::blocked(format!("run {} is being worked on by {owner}", self.id))
+                    .hint(format!("wait for it, or `dayend stop {}`", self.id)))
+            }
+            (_, state) if state.can_resume() => Ok(()),
+            (_, state) => {
+                Err(Fault::definition(format!("run {} is {}, so it cannot be {done_to}", self.id, state.word())))
+            }
+        }
+    }
+}

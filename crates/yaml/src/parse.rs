@@ -1,0 +1,177 @@
+//! Text to a tree of nodes.
+
+use std::collections::{HashMap, HashSet};
+use std::ops::Range;
+
+use saphyr_parser::{Event, Parser, ScalarStyle, StrInput};
+
+use crate::node::{Entry, Kind, Node};
+
+const MOST_DEPTH: usize = 64;
+/// Counted after aliases are expanded, which is how a small file can ask for a huge tree.
+const MOST_NODES: usize = 200_000;
+
+#[derive(Debug)]
+pub(crate) struct Mistake {
+    pub span: Range<usize>,
+    pub message: String,
+    pub hint: Option<String>,
+}
+
+impl Mistake {
+    pub fn new(span: Range<usize>, message: impl Into<String>, hint: impl Into<String>) -> Mistake {
+        Mistake { span, message: message.into(), hint: Some(hint.into()) }
+    }
+}
+
+/// The tree, unless the syntax is beyond reading, and the mistakes.
+pub(crate) fn parse(text: &str) -> (Option<Node>, Vec<Mistake>) {
+    let mut builder =
+        Builder { text, parser: Parser::new_from_str(text), anchors: HashMap::new(), nodes: 0, mistakes: Vec::new() };
+    let root = builder.document().map_err(|mistake| builder.mistakes.push(mistake)).ok();
+    (root, builder.mistakes)
+}
+
+struct Builder<'t> {
+    text: &'t str,
+    parser: Parser<'t, StrInput<'t>>,
+    /// Each with its number of nodes.
+    anchors: HashMap<usize, (Node, usize)>,
+    nodes: usize,
+    mistakes: Vec<Mistake>,
+}
+
+impl<'t> Builder<'t> {
+    fn next(&mut self) -> Result<(Event<'t>, Range<usize>), Mistake> {
+        match self.parser.next_event() {
+            Some(Ok((event, span))) => Ok((event, span.start.index()..span.end.index())),
+            None => Ok((Event::StreamEnd, 0..0)),
+            Some(Err(error)) => {
+                let (at, line) = (error.marker().index(), error.marker().line());
+                let line = self.text.lines().nth(line.saturating_sub(1)).unwrap_or_default();
+                Err(Mistake::new(at..at + 1, format!("this is not valid YAML: {}", error.info()), syntax_hint(line)))
+            }
+        }
+    }
+
+    fn document(&mut self) -> Result<Node, Mistake> {
+        let mut root = None;
+        loop {
+            match self.next()? {
+                (Event::StreamEnd, _) => return Ok(root.unwrap_or_default()),
+                (Event::StreamStart | Event::DocumentStart(_) | Event::DocumentEnd, _) => {}
+                (event, span) if root.is_none() => root = Some(self.node(event, span, 0)?),
+                (event, span) => {
+                    if !self.node(event, span.clone(), 0)?.is_null() {
+                        return Err(Mistake::new(
+                            span,
+                            "expected one YAML document, found a second",
+                            "give it a file of its own",
+                        ));
+                    }
+                }
+            }
+        }
+    }
+
+    fn node(&mut self, event: Event<'t>, span: Range<usize>, depth: usize) -> Result<Node, Mistake> {
+        let nodes_before = self.nodes;
+        self.nodes += if let Event::Alias(anchor) = event { self.anchors.get(&anchor).map_or(1, |it| it.1) } else { 1 };
+        if depth > MOST_DEPTH || self.nodes > MOST_NODES {
+            let message = format!("a definition holds at most {MOST_NODES} values, nested {MOST_DEPTH} deep");
+            return Err(Mistake::new(span, message, "split it into several jobs"));
+        }
+        let (kind, anchor) = match event {
+            Event::Scalar(.., Some(tag)) if !tag.is_yaml_core_schema() => {
+                return Err(Mistake::new(
+                    span,
+                    "a value that starts with `!` is a YAML tag",
+                    "put the value in quotes",
+                ));
+            }
+            Event::Scalar(text, style, anchor, _) => {
+                (Kind::Scalar { text: text.into_owned(), quoted: style != ScalarStyle::Plain }, anchor)
+            }
+            Event::SequenceStart(anchor, _) => (self.list(depth)?, anchor),
+            Event::MappingStart(anchor, _) => (self.map(depth)?, anchor),
+            Event::Alias(anchor) if self.anchors.contains_key(&anchor) => return Ok(self.anchors[&anchor].0.clone()),
+            _ => return Err(Mistake::new(span, "expected a value", "an alias cannot stand inside its own anchor")),
+        };
+        let node = Node { kind, span };
+        if anchor != 0 {
+            self.anchors.insert(anchor, (node.clone(), self.nodes - nodes_before));
+        }
+        Ok(node)
+    }
+
+    fn list(&mut self, depth: usize) -> Result<Kind, Mistake> {
+        let mut items = Vec::new();
+        loop {
+            match self.next()? {
+                (Event::SequenceEnd, _) => return Ok(Kind::List(items)),
+                (event, span) => items.push(self.node(event, span, depth + 1)?),
+            }
+        }
+    }
+
+    fn map(&mut self, depth: usize) -> Result<Kind, Mistake> {
+        let (mut entries, mut merged, mut keys) = (Vec::<Entry>::new(), Vec::new(), HashSet::new());
+        loop {
+            let (key, key_span) = match self.next()? {
+                (Event::MappingEnd, _) => break,
+                (Event::Scalar(key, ..), span) => (key.into_owned(), span),
+                (_, span) => {
+                    return Err(Mistake::new(span, "expected a key", "put a value with braces or brackets in quotes"));
+                }
+            };
+            let (event, span) = self.next()?;
+            let value = self.node(event, span, depth + 1)?;
+            if value.is_null() && entries.last_mut().is_some_and(|last| self.rejoin(&mut last.value, &key_span)) {
+                continue;
+            }
+            match value.kind {
+                Kind::Map(inherited) if key == "<<" => merged.extend(inherited),
+                _ if !keys.insert(key.clone()) => {
+                    self.mistakes.push(Mistake::new(
+                        key_span,
+                        format!("`{key}` is given twice"),
+                        "keep one of the two",
+                    ));
+                }
+                _ => entries.push(Entry { key, key_span, value }),
+            }
+        }
+        entries.extend(merged.into_iter().filter(|entry| keys.insert(entry.key.clone())));
+        Ok(Kind::Map(entries))
+    }
+
+    /// Inside braces, YAML reads `{amount: decimal(11,2)}` as `amount: decimal(11` and a key `2)`.
+    /// This reports that once, and mends the value so that no further mistakes follow from it.
+    fn rejoin(&mut self, previous: &mut Node, stray_key: &Range<usize>) -> bool {
+        let is_open = |text: &str| text.matches('(').count() > text.matches(')').count();
+        let Kind::Scalar { text, quoted: false } = &mut previous.kind else { return false };
+        if !is_open(text) || stray_key.end < previous.span.start {
+            return false;
+        }
+        previous.span.end = stray_key.end;
+        *text = self.text.chars().skip(previous.span.start).take(previous.span.len()).collect();
+        if !is_open(text) {
+            let message = format!("inside YAML's braces a comma ends a value, so `{text}` is split in two");
+            self.mistakes.push(Mistake::new(previous.span.clone(), message, format!("put it in quotes: \"{text}\"")));
+        }
+        true
+    }
+}
+
+fn syntax_hint(line: &str) -> &'static str {
+    let value = line.split_once(": ").map_or("", |(_, value)| value.trim());
+    if line.trim_start_matches(' ').starts_with('\t') {
+        "indent with spaces, not tabs"
+    } else if line.contains("${") {
+        "inside braces or brackets, put a value that holds ${...} in double quotes"
+    } else if value.starts_with(['\'', '"', '%', '*', '@', '`']) || value.contains(": ") {
+        "put the whole value in double quotes; inside them, a backslash is written twice"
+    } else {
+        "check the indentation, and that every quote, brace and bracket is closed"
+    }
+}
