@@ -1,8 +1,10 @@
 //! Real servers for tests and benchmarks. Each is a throwaway on 127.0.0.1, with its data in a temporary folder.
 
+mod mariadb_server;
 mod postgres_server;
 mod server;
 
+pub use mariadb_server::Mariadb;
 pub use postgres_server::Postgres;
 
 /// The folder of public test files. Tests that need it are `#[ignore]`d, and the test command runs them.
