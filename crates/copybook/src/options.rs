@@ -27,6 +27,9 @@ pub struct ReadOptions {
     pub odo: Odo,
     pub record: Option<String>,
     pub record_types: Option<RecordTypes>,
+    /// The file holds corrected rejects, so its first and last records are of no special type.
+    #[serde(skip)]
+    pub corrections: bool,
 }
 
 #[derive(Clone, Debug, Default, Deserialize)]

@@ -17,7 +17,10 @@ pub use bindings::BoundSql;
 pub use column::{Column, Limits};
 pub use database::{Connect, Database, Destination, Mode, Refusals, Table};
 pub use owner::{LEASE, Owner};
-pub use read::{Content, Hints, Layout, MAX_RECORD_BYTES, Position, ReadFormat, RecordType, Source};
+pub use read::{
+    Blocks, Content, Hints, Layout, MAX_RECORD_BYTES, Movable, Position, ReadFormat, RecordForm, RecordType, Source,
+    TextBytes,
+};
 pub use rows::EncodedRows;
 pub use sql::{Connection, Dialect, FromSql, Param, SqlRow, SqlValue, in_transaction};
 pub use stop::Stop;

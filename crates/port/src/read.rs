@@ -1,7 +1,7 @@
 use std::io::{self, Read};
 use std::sync::Arc;
 
-use dayend_record::{Batch, Result, Schema, Type};
+use dayend_record::{Arena, Batch, Problem, Result, Schema, Type, Value};
 use serde::{Deserialize, Serialize};
 
 /// No record is longer than this. It bounds the memory that an unclosed quote or a wrong length can take.
@@ -48,6 +48,9 @@ pub struct Hints {
     pub names: Vec<String>,
     /// The project's time zone, for instants that are written without an offset.
     pub zone: Option<String>,
+    /// The only fields whose values matter, by their own names, if that is not all of them. A format that infers types
+    /// leaves the others as text, and reads no further for their sake. A name that is no field does no harm.
+    pub needed: Option<Vec<String>>,
 }
 
 impl Hints {
@@ -100,6 +103,58 @@ pub trait Layout: Send + Sync {
 
     /// Starts at the first record, or at a position that an earlier source of this layout gave.
     fn open(&self, at: Option<&Position>) -> Result<Box<dyn Source>>;
+
+    /// `None` unless the records' raw bytes make a file of this format in any order.
+    fn movable(&self) -> Option<Box<dyn Movable + '_>> {
+        None
+    }
+}
+
+/// Appends text as a character set's bytes.
+pub type TextBytes = Arc<dyn Fn(&str, &mut Vec<u8>) + Send + Sync>;
+
+/// What it takes to put an input's records in another order, or among those of another input.
+#[derive(Clone, Default)]
+pub struct RecordForm {
+    /// As label and value. Inputs can share a file if they agree on every label that both have.
+    pub dialect: Vec<(String, String)>,
+    /// Whether each record names its fields, so that inputs need not have the same ones in the same order.
+    pub names_fields: bool,
+    /// What ends the input's first line, if anything does.
+    pub line_ending: Option<Vec<u8>>,
+    /// LF and CR in the input's character set, where a last line may lack its ending.
+    pub line_breaks: Option<[Vec<u8>; 2]>,
+    /// `None` where the bytes are in the order of Unicode.
+    pub text_bytes: Option<TextBytes>,
+    pub is_ebcdic: bool,
+    /// Whether text is padded with spaces to its field's width.
+    pub pads_text: bool,
+}
+
+/// An input whose records can be moved as bytes. Fields are given as paths of indexes, as in `value_at`.
+pub trait Movable {
+    fn form(&self) -> Result<RecordForm>;
+
+    /// Reads only the `wanted` fields: others may be left null, and their faults reject nothing. Where reading drops
+    /// padding, the text of each of `padded` is also given whole, in the values that follow the schema's. It is given
+    /// as UTF-8 bytes if the field is Unicode whatever the input's character set.
+    fn open(&self, wanted: &[Vec<usize>], padded: &[Vec<usize>]) -> Result<Box<dyn Source>>;
+
+    /// A record's raw bytes with another number in one field, or why that does not fit.
+    fn rewrite(&self, raw: &[u8], record_type: usize, field: &[usize], number: Value) -> Result<Vec<u8>, Problem>;
+
+    /// Where records stand in blocks, what makes blocks like those that have been read.
+    fn blocks(&self) -> Option<Box<dyn Blocks>> {
+        None
+    }
+}
+
+pub trait Blocks {
+    /// Takes a record's raw bytes, and appends the blocks that it fills.
+    fn push(&mut self, raw: &[u8], out: &mut Vec<u8>);
+
+    /// Appends the last block.
+    fn finish(&mut self, out: &mut Vec<u8>);
 }
 
 pub trait Source {
@@ -109,4 +164,21 @@ pub trait Source {
 
     /// The place just after the last record that `fill` added.
     fn position(&self) -> Position;
+
+    /// Passes records until [`position`](Self::position) is at or after `until_offset`, or the input ends.
+    /// The default decodes each one, and is slow.
+    fn skip(&mut self, until_offset: u64) -> Result<()> {
+        // A source does not say how many fields it fills, so this leaves room for more than any format has.
+        const WIDEST: usize = 1 << 15;
+        let mut arena = Arena::new();
+        while self.position().offset < until_offset {
+            arena.reset();
+            let mut batch = Batch::new(&arena, WIDEST, 1);
+            self.fill(&mut batch)?;
+            if batch.rows.is_empty() {
+                break;
+            }
+        }
+        Ok(())
+    }
 }

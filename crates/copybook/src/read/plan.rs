@@ -122,6 +122,9 @@ impl Plan {
             let index = |name: &String| choices.iter().position(|(known, _)| names::fold(known) == names::fold(name));
             [plan.first, plan.last, plan.other] =
                 [&types.first, &types.last, &types.other].map(|name| index(name.as_ref()?));
+            if options.corrections {
+                (plan.first, plan.last) = (None, None);
+            }
             plan.selector = types.tags(&chosen, records, options.odo, dialect)?.map(|(key, tags)| {
                 let tags = tags.into_iter().filter_map(|tag| index(&tag.type_name).map(|index| (tag, index)));
                 Selector { key, tags: tags.collect() }
