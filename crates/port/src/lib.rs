@@ -6,6 +6,7 @@ mod column;
 mod database;
 pub mod isolate;
 mod owner;
+mod period;
 mod read;
 mod rows;
 mod sql;
@@ -17,6 +18,7 @@ pub use bindings::BoundSql;
 pub use column::{Column, Limits};
 pub use database::{Connect, Database, Destination, Mode, Refusals, Table};
 pub use owner::{LEASE, Owner};
+pub use period::Period;
 pub use read::{
     Blocks, Content, Hints, Layout, MAX_RECORD_BYTES, Movable, Position, ReadFormat, RecordForm, RecordType, Source,
     TextBytes,
