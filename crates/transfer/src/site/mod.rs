@@ -1,0 +1,118 @@
+//! What a transfer asks of a file server or a disk.
+
+mod local;
+
+use std::io::Read;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use dayend_port::Stop;
+use dayend_record::{Fault, FaultKind, Result};
+use serde::{Deserialize, Serialize};
+
+use crate::place::split;
+use crate::url::{Scheme, Server};
+
+const BLOCK_BYTES: usize = 256 << 10;
+
+/// Tells one state of a file from another, as well as its server can.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Stamp {
+    pub size: u64,
+    pub version: String,
+}
+
+/// One connection. After a `Transient` fault it is not used again.
+///
+/// A file is written as a *draft*, which nobody takes for the file. Publishing uses the draft up, so that its absence
+/// shows that a publication whose answer was lost did happen.
+pub(crate) trait Site {
+    /// The names in a folder that `wanted` accepts. They may include folders. A missing folder is empty.
+    fn list(&mut self, folder: &str, wanted: &dyn Fn(&str) -> bool) -> Result<Vec<String>>;
+
+    /// `None` unless there is a file at this path.
+    fn stat(&mut self, path: &str) -> Result<Option<Stamp>>;
+
+    /// A reader that is dropped before its end may leave the connection useless.
+    fn open(&mut self, path: &str) -> Result<Box<dyn Read + '_>>;
+
+    /// Makes the folder and those above it, where they are missing.
+    fn make_folder(&mut self, folder: &str) -> Result<()>;
+
+    /// Gives the name of a new draft for `path`.
+    fn reserve(&mut self, path: &str, tag: &str) -> Result<String> {
+        Ok(format!("{}{}", split(path).0, draft_name(tag)))
+    }
+
+    /// Writes all the content, of about `size` bytes, as durably as the server allows.
+    fn fill(&mut self, path: &str, draft: &str, size: u64, content: &mut dyn Read) -> Result<()>;
+
+    fn draft_size(&mut self, _path: &str, draft: &str) -> Result<Option<u64>> {
+        Ok(self.stat(draft)?.map(|stamp| stamp.size))
+    }
+
+    /// Makes the draft the file at `path`, in place of any that is there.
+    fn publish(&mut self, path: &str, draft: &str) -> Result<()>;
+
+    fn discard(&mut self, _path: &str, draft: &str) -> Result<()> {
+        self.remove(draft)
+    }
+
+    /// Moves a file to a free name in one step. False if the server cannot do that for these two.
+    fn rename(&mut self, from: &str, to: &str) -> Result<bool>;
+
+    /// It is no fault if the file is gone already.
+    fn remove(&mut self, path: &str) -> Result<()>;
+
+    /// Makes sure that a file which is already there survives a loss of power.
+    fn sync(&mut self, _path: &str) -> Result<()> {
+        Ok(())
+    }
+
+    /// A text that is the same for every way to name this file, where the site can tell.
+    fn identity(&mut self, _path: &str) -> Option<String> {
+        None
+    }
+}
+
+/// What every connection of one transfer shares.
+#[derive(Clone)]
+pub(crate) struct Surroundings {
+    pub folder: PathBuf,
+    pub stop: Stop,
+    #[cfg_attr(not(any(feature = "ftp", feature = "sftp", feature = "s3")), expect(dead_code))]
+    pub stall: Duration,
+}
+
+pub(crate) fn connect(server: &Server, surroundings: &Surroundings) -> Result<Box<dyn Site>> {
+    Ok(match server.scheme {
+        Scheme::File => Box::new(local::Local::new(&surroundings.folder)),
+        _ => return Err(Fault::definition("this build of Dayend lacks the protocol")),
+    })
+}
+
+/// It holds nothing of the file's own name, so that no pattern which waits for the file matches it.
+pub(crate) fn draft_name(tag: &str) -> String {
+    format!(".dayend-{tag}.part")
+}
+
+pub(crate) fn is_draft(name: &str) -> bool {
+    name.starts_with(".dayend-") && name.ends_with(".part")
+}
+
+pub(crate) fn transient(message: impl Into<String>) -> Fault {
+    Fault::new(FaultKind::Transient, message)
+}
+
+/// Hands all the content to `take`, a block at a time.
+pub(crate) fn pour(content: &mut dyn Read, mut take: impl FnMut(&[u8]) -> Result<()>) -> Result<()> {
+    let mut block = vec![0; BLOCK_BYTES];
+    loop {
+        match content.read(&mut block) {
+            Ok(0) => return Ok(()),
+            Ok(count) => take(&block[..count])?,
+            Err(error) if error.kind() == std::io::ErrorKind::Interrupted => {}
+            Err(error) => return Err(error.into()),
+        }
+    }
+}
