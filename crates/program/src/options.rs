@@ -1,0 +1,55 @@
+use std::time::Duration;
+
+use dayend_copybook::{Endian, Floats, NullNumbers, Signs, SourceFormat};
+use dayend_port::Period;
+use dayend_record::{Fault, Result, Type};
+use indexmap::IndexMap;
+use serde::Deserialize;
+
+const TIMEOUT: Duration = Duration::from_secs(60);
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Options {
+    /// The program and its arguments.
+    pub run: Vec<String>,
+    /// Fields that the program adds, or gives another type.
+    #[serde(default)]
+    pub fields: IndexMap<String, Type>,
+    /// The longest wait for one answer.
+    pub timeout: Option<Period>,
+    /// Speak fixed-length records instead of JSON Lines.
+    pub copybook: Option<CopybookOptions>,
+}
+
+/// What is left out is as a compiler on this machine has it or, with an EBCDIC encoding, as on a mainframe.
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct CopybookOptions {
+    pub path: String,
+    pub source_format: Option<SourceFormat>,
+    pub record: Option<String>,
+    pub encoding: Option<String>,
+    pub signs: Option<Signs>,
+    pub floats: Option<Floats>,
+    pub native_endian: Option<Endian>,
+    #[serde(default)]
+    pub null_numbers: NullNumbers,
+}
+
+impl Options {
+    pub(crate) fn timeout(&self) -> Duration {
+        self.timeout.map_or(TIMEOUT, |period| period.0)
+    }
+
+    pub(crate) fn check(&self) -> Result<()> {
+        if self.run.first().is_none_or(String::is_empty) {
+            let fault = Fault::definition("expected the program and its arguments, as in [python3, score.py]");
+            return Err(fault.under(&["run"]));
+        }
+        if self.timeout().is_zero() {
+            return Err(Fault::definition("expected `timeout` to be more than 0").under(&["timeout"]));
+        }
+        Ok(())
+    }
+}
