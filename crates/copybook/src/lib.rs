@@ -16,7 +16,7 @@ pub use options::{
     Descriptor, Endian, Floats, Framing, LengthField, NullNumbers, Odo, ReadOptions, RecordTypes, Signs, SourceFormat,
     WriteOptions,
 };
-pub use read::{diagnose, guess, reader};
+pub use read::{diagnose, ebcdic_bytes, guess, reader};
 pub use table::{LayoutLine, layout_table};
 pub use write::writer;
 

@@ -21,7 +21,7 @@ pub use owner::{LEASE, Owner};
 pub use period::Period;
 pub use read::{
     Blocks, Content, Hints, Layout, MAX_RECORD_BYTES, Movable, Position, ReadFormat, RecordForm, RecordType, Source,
-    TextBytes,
+    TextBytes, Wanted,
 };
 pub use rows::EncodedRows;
 pub use sql::{Connection, Dialect, FromSql, Param, SqlRow, SqlValue, in_transaction};

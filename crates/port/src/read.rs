@@ -116,6 +116,8 @@ pub type TextBytes = Arc<dyn Fn(&str, &mut Vec<u8>) + Send + Sync>;
 /// What it takes to put an input's records in another order, or among those of another input.
 #[derive(Clone, Default)]
 pub struct RecordForm {
+    /// The input's size, against which offsets show progress.
+    pub bytes: u64,
     /// As label and value. Inputs can share a file if they agree on every label that both have.
     pub dialect: Vec<(String, String)>,
     /// Whether each record names its fields, so that inputs need not have the same ones in the same order.
@@ -131,14 +133,22 @@ pub struct RecordForm {
     pub pads_text: bool,
 }
 
+/// What to decode. Other fields may be left null, and their faults reject nothing.
+#[derive(Default)]
+pub struct Wanted {
+    pub fields: Vec<Vec<usize>>,
+    /// Text fields that are also given with their padding, in the values that follow the schema's. One that is Unicode
+    /// whatever the input's character set is given as bytes of UTF-8.
+    pub padded: Vec<Vec<usize>>,
+    /// The record types of which no field is wanted.
+    pub unread_types: Vec<usize>,
+}
+
 /// An input whose records can be moved as bytes. Fields are given as paths of indexes, as in `value_at`.
 pub trait Movable {
     fn form(&self) -> Result<RecordForm>;
 
-    /// Reads only the `wanted` fields: others may be left null, and their faults reject nothing. Where reading drops
-    /// padding, the text of each of `padded` is also given whole, in the values that follow the schema's. It is given
-    /// as UTF-8 bytes if the field is Unicode whatever the input's character set.
-    fn open(&self, wanted: &[Vec<usize>], padded: &[Vec<usize>]) -> Result<Box<dyn Source>>;
+    fn open(&self, wanted: &Wanted) -> Result<Box<dyn Source>>;
 
     /// A record's raw bytes with another number in one field, or why that does not fit.
     fn rewrite(&self, raw: &[u8], record_type: usize, field: &[usize], number: Value) -> Result<Vec<u8>, Problem>;

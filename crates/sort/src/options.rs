@@ -2,6 +2,7 @@
 
 use dayend_port::RecordType;
 use dayend_record::{Fault, Schema, quote};
+use dayend_rules::RuleSet;
 use serde::Deserialize;
 
 use crate::plan::Plan;
@@ -39,6 +40,15 @@ impl Options {
             }
         }
         names
+    }
+
+    /// What to give a survey as the fields that are needed: [`names`](Self::names), and whatever in the text of the
+    /// step's filter could be a field's name.
+    pub fn needed(&self, filter: Option<&str>) -> Vec<String> {
+        let filter = filter.unwrap_or_default();
+        let words = filter.split(|c: char| !c.is_alphanumeric() && c != '_').chain(filter.split('"'));
+        let bare = RuleSet { map: Vec::new(), check: Vec::new(), filter: Some(filter) }.names();
+        self.names().into_iter().chain(bare).chain(words.filter(|word| !word.is_empty()).map(String::from)).collect()
     }
 }
 

@@ -8,6 +8,8 @@ use crate::Options;
 pub struct Plan {
     /// For each record type, or for the only one. `None` for a type that is not sorted.
     pub types: Vec<Option<Fields>>,
+    /// Whether there is such a type.
+    pub has_others: bool,
 }
 
 /// Where one type of record has the fields that the options name.
@@ -30,7 +32,8 @@ impl Plan {
                 Fields::new(options, &scope, &mut faults)
             })
         };
-        let plan = Plan { types: sorted.into_iter().enumerate().map(bind).collect() };
+        let plan =
+            Plan { has_others: sorted.contains(&false), types: sorted.into_iter().enumerate().map(bind).collect() };
         if faults.is_empty() {
             faults.extend(plan.mismatches());
         }
@@ -69,7 +72,8 @@ fn sorted_types(options: &Options, record_types: &[RecordType], faults: &mut Vec
     if options.records.is_empty() && record_types.len() > 1 {
         let choices = known().collect::<Vec<_>>().join(", ");
         let fault = Fault::definition("the input has several record types, and the sort does not say which to sort");
-        faults.push(fault.hint(format!("add `records: [...]` with those of {choices} that are not headers or trailers")));
+        faults
+            .push(fault.hint(format!("add `records: [...]` with those of {choices} that are not headers or trailers")));
     }
     if options.others.is_some() && record_types.is_empty() {
         faults.push(Fault::definition("`others` means nothing, as the input has no record types").under(&["others"]));
@@ -123,7 +127,9 @@ impl Fields {
 fn orderable(leaf: Leaf) -> Result<Leaf> {
     let fault = || Fault::definition(format!("`{}` is {}, which has no order", leaf.name, leaf.ty));
     match &leaf.ty {
-        Type::Group(inner) => Err(fault().hint(format!("sort by its fields: {}", inner.names().collect::<Vec<_>>().join(", ")))),
+        Type::Group(inner) => {
+            Err(fault().hint(format!("sort by its fields: {}", inner.names().collect::<Vec<_>>().join(", "))))
+        }
         Type::List(_) | Type::Json => Err(fault()),
         _ => Ok(leaf),
     }
@@ -168,7 +174,9 @@ impl<'s> Scope<'s> {
         let matching = |test: &dyn Fn(&[&str]) -> bool| self.fields.iter().filter(|(names, _)| test(names)).collect();
         let whole: Vec<_> = matching(&is_whole);
         match &(if whole.is_empty() { matching(&is_qualified) } else { whole })[..] {
-            [(_, path)] => Ok(Leaf { name: name.into(), path: path.clone(), ty: self.schema.field_at(path).ty.clone() }),
+            [(_, path)] => {
+                Ok(Leaf { name: name.into(), path: path.clone(), ty: self.schema.field_at(path).ty.clone() })
+            }
             [] => {
                 let records = self.record_type.map_or("the records".into(), |name| format!("`{name}` records"));
                 let known = self.fields.iter().filter_map(|(names, _)| names.last().copied());

@@ -83,6 +83,34 @@ impl<'p, 'r> Cursor<'p, 'r> {
         Ok(())
     }
 
+    /// Where `target` stands, which is one of `steps` and in no table. `None` if a counter before it is bad.
+    pub fn seek(&mut self, steps: &'p [Step], target: &Leaf) -> Option<usize> {
+        for step in steps {
+            let found = match step {
+                Step::Leaf(leaf) if leaf.offset == target.offset && leaf.name == target.name => {
+                    Some(self.place(leaf.offset))
+                }
+                Step::Group { steps, .. } => self.seek(steps, target),
+                Step::Views(views) => {
+                    let shift = self.shift;
+                    views.iter().find_map(|view| {
+                        let found = self.seek(&view.steps, target);
+                        self.shift = shift;
+                        found
+                    })
+                }
+                _ => {
+                    self.walk(std::slice::from_ref(step), &mut |_, _| {}).ok()?;
+                    None
+                }
+            };
+            if found.is_some() {
+                return found;
+            }
+        }
+        None
+    }
+
     #[cold]
     fn problem(&self, flaw: Flaw) -> Problem {
         let found = |leaf, place| show(self.bytes(leaf, place).unwrap_or_default(), &self.dialect.page);

@@ -3,7 +3,7 @@
 use std::io::Read;
 use std::ops::Range;
 
-use dayend_port::{MAX_RECORD_BYTES, Position};
+use dayend_port::{Content, MAX_RECORD_BYTES, Position};
 use dayend_record::{Arena, Fault, Origin, Result};
 
 use super::Format;
@@ -19,7 +19,7 @@ pub struct Window {
     input: Box<dyn Read + Send>,
     buffer: Vec<u8>,
     unread: Range<usize>,
-    offset: u64,
+    pub offset: u64,
     end: u64,
     /// The input stopped before `end`.
     pub starved: bool,
@@ -78,12 +78,21 @@ pub struct Frame<'a> {
     pub data: &'a [u8],
 }
 
+/// What the blocks that have been read were like.
+#[derive(Clone, Copy, Default)]
+pub struct Blocking {
+    /// With its descriptor word.
+    pub longest: usize,
+    pub is_spanned: bool,
+}
+
 pub struct Framer {
     pub window: Window,
     records: u64,
     lines: u64,
     /// The bytes of the current block that are still to be read.
     block_left: usize,
+    pub blocking: Blocking,
     joined: Vec<u8>,
     reframed: Vec<u8>,
 }
@@ -96,6 +105,7 @@ impl Framer {
             records,
             lines,
             block_left: state.parse().unwrap_or(0),
+            blocking: Blocking::default(),
             joined: Vec::new(),
             reframed: Vec::new(),
         }
@@ -104,6 +114,19 @@ impl Framer {
     pub fn position(&self) -> Position {
         let state = if self.block_left > 0 { self.block_left.to_string() } else { String::new() };
         Position { offset: self.window.offset, records: self.records, lines: self.lines, state }
+    }
+
+    /// Passes whole records of one length, as far as `until_offset`, without reading them.
+    pub fn leap(&mut self, until_offset: u64, length: u64, content: &dyn Content) -> Result<()> {
+        let window = &mut self.window;
+        let records = until_offset.saturating_sub(window.offset).div_ceil(length).min(window.left() / length);
+        // Reading through a little is cheaper than opening the content again.
+        if records * length > READ_BYTES as u64 {
+            let start = window.offset + records * length;
+            *window = Window::new(content.read_from(start)?, start..window.end);
+            self.records += records;
+        }
+        Ok(())
     }
 
     #[cold]
@@ -227,6 +250,7 @@ impl Framer {
             }
             self.window.skip(WORD_BYTES);
             self.block_left = length;
+            self.blocking.longest = self.blocking.longest.max(length + WORD_BYTES);
         }
         Ok(())
     }
@@ -275,6 +299,7 @@ impl Framer {
                 return Err(self.fault(format!("a spanned record is longer than {} MiB", MAX_RECORD_BYTES >> 20)));
             }
             if blocked {
+                self.blocking.is_spanned = true;
                 self.enter_block(format)?;
             }
             (length, flags) = self.segment(format, true)?;
@@ -291,7 +316,7 @@ impl Framer {
 }
 
 /// The length of the line ending that these bytes begin with, or 0.
-fn line_ending(bytes: &[u8], format: &Format) -> usize {
+pub(super) fn line_ending(bytes: &[u8], format: &Format) -> usize {
     let ends = format.dialect.page.line_ends();
     match bytes {
         [b'\r', next, ..] if ends.contains(next) => 2,

@@ -4,6 +4,7 @@ mod decode;
 mod diagnose;
 mod frame;
 mod guess;
+mod moving;
 mod plan;
 mod sample;
 mod source;
@@ -12,11 +13,12 @@ use std::io::Read;
 use std::ops::Range;
 use std::sync::Arc;
 
-use dayend_port::{Content, Hints, Layout, Position, ReadFormat, RecordType, Source};
+use dayend_port::{Content, Hints, Layout, Movable, Position, ReadFormat, RecordType, Source};
 use dayend_record::{Fault, Result, Schema};
 
 pub use diagnose::diagnose;
 pub use guess::guess;
+pub use moving::ebcdic_bytes;
 
 use crate::cobol::{self, Item};
 use crate::codec::{CodePage, Dialect};
@@ -76,7 +78,7 @@ impl ReadFormat for Reader {
         let format = self.0.clone();
         let sample = Sample::for_format(&*content, &format)?;
         diagnose::refuse_misreading(&format, &sample)?;
-        let before = read_span(&*content, 0..format.options.skip_start)?;
+        let before = read_span(&*content, 0..sample.span.start)?;
         let after = read_span(&*content, sample.span.end..content.size())?;
         Ok(Box::new(Surveyed { format, content, span: sample.span, surround: (before, after) }))
     }
@@ -118,6 +120,16 @@ impl Layout for Surveyed {
     }
 
     fn open(&self, at: Option<&Position>) -> Result<Box<dyn Source>> {
+        Ok(Box::new(self.records(at)?))
+    }
+
+    fn movable(&self) -> Option<Box<dyn Movable + '_>> {
+        Some(Box::new(moving::Moving::new(self)))
+    }
+}
+
+impl Surveyed {
+    fn records(&self, at: Option<&Position>) -> Result<source::Records> {
         let start = at.map_or(0, |at| at.offset).max(self.span.start);
         if start > self.span.end {
             return Err(Fault::failed(format!(
@@ -126,6 +138,7 @@ impl Layout for Surveyed {
             )));
         }
         let window = Window::new(self.content.read_from(start)?, start..self.span.end);
-        Ok(Box::new(source::Records { format: self.format.clone(), framer: Framer::new(window, at) }))
+        let (format, content) = (self.format.clone(), self.content.clone());
+        Ok(source::Records { format, content, framer: Framer::new(window, at), padded: Vec::new() })
     }
 }

@@ -12,7 +12,7 @@ use crate::codec::{Dialect, Kind, Scalar};
 use crate::options::READ;
 use crate::{Odo, ReadOptions};
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub enum Step {
     Leaf(Leaf),
     /// Remembers where a counter stands, for the tables that depend on it.
@@ -31,7 +31,7 @@ pub enum Step {
     Views(Vec<View>),
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Leaf {
     pub slot: usize,
     pub offset: usize,
@@ -40,7 +40,7 @@ pub struct Leaf {
     pub declared: String,
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Table {
     /// `None` if it holds only filler.
     pub slot: Option<usize>,
@@ -56,7 +56,7 @@ pub struct Table {
     pub steps: Vec<Step>,
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct View {
     pub steps: Vec<Step>,
     pub slots: Range<usize>,
@@ -65,7 +65,7 @@ pub struct View {
 }
 
 /// How to decode one type of record.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Shape {
     pub steps: Vec<Step>,
     pub counters: usize,
@@ -75,7 +75,7 @@ pub struct Shape {
     pub full_length: usize,
 }
 
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub struct Plan {
     pub schema: Schema,
     pub types: Vec<RecordType>,
@@ -90,7 +90,7 @@ pub struct Plan {
     pub has_counters: bool,
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Selector {
     pub key: Key,
     pub tags: Vec<(Tag, usize)>,

@@ -2,12 +2,13 @@
 
 use std::sync::Arc;
 
-use dayend_port::{MAX_RECORD_BYTES, Position, Source};
+use dayend_port::{Content, MAX_RECORD_BYTES, Position, Source};
 use dayend_record::{Arena, Batch, Decimal, Problem, Result, Row};
 
 use super::Format;
 use super::decode::{Cursor, Decoder};
 use super::frame::{CTRL_Z, Framer};
+use super::moving::Padded;
 use super::plan::Selector;
 use crate::Framing;
 use crate::codec::show;
@@ -18,7 +19,9 @@ const MOST_LISTED: usize = 1 << 18;
 
 pub struct Records {
     pub format: Arc<Format>,
+    pub content: Arc<dyn Content>,
     pub framer: Framer,
+    pub padded: Vec<Padded>,
 }
 
 impl Source for Records {
@@ -28,13 +31,31 @@ impl Source for Records {
             let frame = self.framer.next(format, arena)?;
             let is_last = format.plan.last.is_some() && self.framer.is_done(format)?;
             let record_type = format.record_type(frame.data, frame.origin.record == 1, is_last);
-            listed += format.decode(frame.data, record_type, batch.push(frame.origin, frame.raw), arena);
+            let row = batch.push(frame.origin, frame.raw);
+            listed += format.decode(frame.data, record_type, row, arena);
+            self.padded.iter().for_each(|padded| padded.read(format, frame.data, row, arena));
         }
         Ok(())
     }
 
     fn position(&self) -> Position {
         self.framer.position()
+    }
+
+    fn skip(&mut self, until_offset: u64) -> Result<()> {
+        let (format, mut arena) = (&*self.format, Arena::new());
+        if format.options.framing == Framing::Fixed {
+            self.framer.leap(until_offset, format.record_length as u64, &*self.content)?;
+        }
+        // Looking for the last record passes what follows each one, and so must this to stop at the same places.
+        while self.framer.window.offset < until_offset && !self.framer.is_done(format)? {
+            arena.reset();
+            self.framer.next(format, &arena)?;
+            if format.plan.last.is_some() {
+                self.framer.is_done(format)?;
+            }
+        }
+        Ok(())
     }
 }
 

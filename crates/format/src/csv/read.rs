@@ -1,10 +1,10 @@
-use dayend_port::{Layout, MAX_RECORD_BYTES, Position, Source};
-use dayend_record::{Batch, Problem, Result, Schema, quote};
+use dayend_port::{Layout, MAX_RECORD_BYTES, Movable, Position, RecordForm, Source, Wanted};
+use dayend_record::{Batch, Problem, Result, Schema, Value, quote};
 
 use super::EmptyRows;
 use super::dialect::Dialect;
 use super::formula::unguard;
-use super::split::{Cell, Form, Next, Record, is_blank, next_record};
+use super::split::{Cell, Form, Next, Record, is_blank, next_record, plain_line, split};
 use crate::fields::{self, Column};
 use crate::text::{self, Input, Window};
 
@@ -95,16 +95,64 @@ impl Layout for CsvLayout {
     }
 
     fn open(&self, at: Option<&Position>) -> Result<Box<dyn Source>> {
-        let window = self.input.open(at.unwrap_or(&self.start))?;
-        let (table, columns) = (self.table.clone(), self.columns.clone());
+        self.open_columns(at.unwrap_or(&self.start), |_| true)
+    }
+
+    fn movable(&self) -> Option<Box<dyn Movable + '_>> {
+        Some(Box::new(self))
+    }
+}
+
+impl CsvLayout {
+    fn open_columns(&self, at: &Position, is_wanted: impl Fn(usize) -> bool) -> Result<Box<dyn Source>> {
+        let (window, table) = (self.input.open(at)?, self.table.clone());
+        let columns = self.columns.iter().cloned().enumerate().filter(|(index, _)| is_wanted(*index)).collect();
         Ok(text::source(CsvRows { window, table, columns, cells: Vec::new(), blank_bytes: 0 }))
+    }
+}
+
+impl Movable for &CsvLayout {
+    fn form(&self) -> Result<RecordForm> {
+        let dialect = &self.table.dialect;
+        let mut form = self.input.form_of_lines("CSV", &self.start, |window| {
+            Ok(if let Next::Record(first) = next_record(window, dialect, &mut Vec::new())? {
+                Some(first.length)
+            } else {
+                None
+            })
+        })?;
+        form.dialect.push(("separator".into(), quote(&dialect.separator)));
+        form.dialect.push(("number of columns".into(), self.table.padded_width.to_string()));
+        form.dialect.extend(self.columns.iter().flat_map(Column::habits));
+        Ok(form)
+    }
+
+    fn open(&self, wanted: &Wanted) -> Result<Box<dyn Source>> {
+        self.open_columns(&self.start, |index| wanted.fields.iter().any(|path| path[0] == index))
+    }
+
+    fn rewrite(&self, raw: &[u8], _: usize, field: &[usize], number: Value) -> Result<Vec<u8>, Problem> {
+        let (column, dialect) = (&self.columns[field[0]], &self.table.dialect);
+        let rewritten = self.input.splice(raw, |record| {
+            let mut cells = Vec::new();
+            split(record.as_bytes(), true, dialect, &mut cells);
+            let cell = cells[field[0]];
+            let text = column.respell(number, &record[cell.range()])?;
+            match dialect.quote.map(char::from) {
+                _ if cell.form != Form::Bare || !text.contains(&dialect.separator) => Ok((cell.range(), text)),
+                Some(quote) => Ok((cell.range(), format!("{quote}{text}{quote}"))),
+                None => Err(format!("{text} holds the separator, and the file has no quotes")),
+            }
+        });
+        rewritten.map_err(|reason| Problem::in_field(&column.name, reason))
     }
 }
 
 struct CsvRows {
     window: Window,
     table: Table,
-    columns: Vec<Column>,
+    /// Those that are read, each with its place.
+    columns: Vec<(usize, Column)>,
     cells: Vec<Cell>,
     /// How much of the window is known to be blank lines with a record after them.
     blank_bytes: usize,
@@ -113,28 +161,21 @@ struct CsvRows {
 impl text::Rows for CsvRows {
     #[inline]
     fn add_row(&mut self, batch: &mut Batch<'_>) -> Result<bool> {
-        let record = loop {
-            let record = match next_record(&mut self.window, &self.table.dialect, &mut self.cells)? {
-                Next::Record(record) => record,
-                Next::End => return Ok(false),
-                Next::Lost(fault) => return Err(fault),
-            };
-            if !is_blank(self.window.text(), &self.cells) {
-                break record;
-            }
-            match self.table.empty_rows {
-                Some(EmptyRows::Keep) if self.cells.len() == self.table.padded_width => break record,
-                None if self.table.padded_width == 1 && self.cells.len() == 1 => return self.add_blank(record, batch),
-                _ => self.window.advance(record.length, record.breaks),
-            };
-        };
+        let Some((record, is_doubtful)) = self.next()? else { return Ok(false) };
+        if is_doubtful {
+            self.window.take_row(record.length, record.breaks, batch).0.reject(Problem::in_record(
+                "in a file of one column, a blank line could be a null or nothing: set `read.csv.empty_rows` to `keep` or `skip`",
+            ));
+            return Ok(true);
+        }
         let arena = batch.arena;
         let (row, Some(text)) = self.window.take_row(record.length, record.breaks, batch) else { return Ok(true) };
         if let Some(reason) = self.table.misshapen(&record, text, &self.cells) {
             row.reject(Problem::in_record(reason));
             return Ok(true);
         }
-        for (index, (column, cell)) in self.columns.iter().zip(&self.cells).enumerate() {
+        for &(index, ref column) in &self.columns {
+            let cell = self.cells[index];
             if cell.start != cell.end || cell.form != Form::Bare {
                 let text = cell.text(text, &self.table.dialect, arena);
                 column.read_into(if self.table.unguards { unguard(text) } else { text }, arena, row, index);
@@ -143,15 +184,53 @@ impl text::Rows for CsvRows {
         Ok(true)
     }
 
+    #[inline]
+    fn pass_row(&mut self) -> Result<bool> {
+        let (text, dialect) = (self.window.text(), &self.table.dialect);
+        // A line that has no quotes and does not start like a blank one is a record, whatever its cells are.
+        if text.first().is_some_and(|&first| !first.is_ascii_whitespace() && first != dialect.separator.as_bytes()[0])
+            && let Some((_, length)) = plain_line(text, dialect).filter(|&(_, length)| length <= MAX_RECORD_BYTES)
+        {
+            self.window.pass_record(length, 1);
+            return Ok(true);
+        }
+        Ok(self.next()?.map(|(record, _)| self.window.pass_record(record.length, record.breaks)).is_some())
+    }
+
+    #[inline]
     fn position(&self) -> Position {
         self.window.after_record()
     }
 }
 
 impl CsvRows {
+    /// Brings the next record to the start of the window, and says whether it is a blank line that may be nothing.
+    #[inline(always)]
+    fn next(&mut self) -> Result<Option<(Record, bool)>> {
+        loop {
+            let record = match next_record(&mut self.window, &self.table.dialect, &mut self.cells)? {
+                Next::Record(record) => record,
+                Next::End => return Ok(None),
+                Next::Lost(fault) => return Err(fault),
+            };
+            if !is_blank(self.window.text(), &self.cells) {
+                return Ok(Some((record, false)));
+            }
+            match self.table.empty_rows {
+                Some(EmptyRows::Keep) if self.cells.len() == self.table.padded_width => {
+                    return Ok(Some((record, false)));
+                }
+                None if self.table.padded_width == 1 && self.cells.len() == 1 => {
+                    return Ok(self.has_more_after(record)?.then_some((record, true)));
+                }
+                _ => self.window.advance(record.length, record.breaks),
+            };
+        }
+    }
+
     /// In a file of one column, a blank line is also how a null is written. Only those at the end are surely nothing.
     #[cold]
-    fn add_blank(&mut self, record: Record, batch: &mut Batch<'_>) -> Result<bool> {
+    fn has_more_after(&mut self, record: Record) -> Result<bool> {
         while self.blank_bytes < record.length {
             let text = self.window.text();
             match text.iter().position(|byte| !byte.is_ascii_whitespace()) {
@@ -162,9 +241,6 @@ impl CsvRows {
             }
         }
         self.blank_bytes -= record.length;
-        self.window.take_row(record.length, record.breaks, batch).0.reject(Problem::in_record(
-            "in a file of one column, a blank line could be a null or nothing: set `read.csv.empty_rows` to `keep` or `skip`",
-        ));
         Ok(true)
     }
 }

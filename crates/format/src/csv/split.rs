@@ -75,13 +75,19 @@ pub(super) enum Split {
 pub(super) fn split(text: &[u8], ended: bool, dialect: &Dialect, cells: &mut Vec<Cell>) -> Split {
     cells.clear();
     if let [separator] = *dialect.separator.as_bytes()
-        && let Some(end) = memchr::memchr3(b'\n', b'\r', dialect.quote.unwrap_or(b'\n'), text)
-        && matches!(text[end], b'\n' | b'\r')
+        && let Some((end, length)) = plain_line(text, dialect)
     {
         split_line(&text[..end], separator, cells);
-        return Split::Record(Record { length: after_break(text, end), breaks: 1, overrun: None });
+        return Split::Record(Record { length, breaks: 1, overrun: None });
     }
     split_any(text, ended, dialect, cells)
+}
+
+/// The first line's length without and with its ending, if it has an ending and no quotes.
+#[inline(always)]
+pub(super) fn plain_line(text: &[u8], dialect: &Dialect) -> Option<(usize, usize)> {
+    let end = memchr::memchr3(b'\n', b'\r', dialect.quote.unwrap_or(b'\n'), text)?;
+    matches!(text[end], b'\n' | b'\r').then(|| (end, after_break(text, end)))
 }
 
 #[inline]

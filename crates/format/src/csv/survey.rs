@@ -187,18 +187,21 @@ fn take_sep_line(window: &mut Window) -> Result<Option<String>> {
 /// Shows the records to the surveys, and says whether that was all of them.
 fn survey_records(table: &Table, mut window: Window, surveys: &mut [ColumnSurvey]) -> Result<bool> {
     let (mut cells, mut records) = (Vec::new(), 0);
+    let mut watched: Vec<usize> = (0..surveys.len()).collect();
     while let Next::Record(record) = next_record(&mut window, &table.dialect, &mut cells)? {
         let line = window.line();
         let text = window.input.check(&window.text()[..record.length], line)?;
         if !is_blank(text.as_bytes(), &cells) {
             if table.misshapen(&record, text, &cells).is_none() {
                 // An escaped cell holds a quote, so it is text with or without its escapes.
-                surveys.iter_mut().zip(&cells).for_each(|(survey, cell)| survey.see(&text[cell.range()], line));
+                watched.iter().for_each(|&index| surveys[index].see(&text[cells[index].range()], line));
             }
             records += 1;
-            if records % SAMPLE_RECORDS == 0 && !surveys.iter().any(|survey| survey.needs_more(table.expects_commas()))
-            {
-                return Ok(false);
+            if records % SAMPLE_RECORDS == 0 {
+                if !surveys.iter().any(|survey| survey.needs_more(table.expects_commas())) {
+                    return Ok(false);
+                }
+                watched.retain(|&index| surveys[index].is_needed);
             }
         }
         window.advance(record.length, record.breaks);

@@ -104,6 +104,20 @@ impl Column {
         Some(())
     }
 
+    /// A number with this column's decimal mark, or why the column cannot hold it. It replaces the text `old`.
+    pub(crate) fn respell(&self, number: Value, old: &str) -> Result<String, String> {
+        let arena = Arena::new();
+        // A column of integers may be given a fraction from another input.
+        let is_sized = matches!(self.ty, Type::Decimal(Some(_)));
+        let number = if is_sized { convert(number, &Type::Decimal(None), &self.ty, &arena)? } else { number };
+        let is_comma = self.mark.map_or(!self.trusts_point && !old.contains('.'), |mark| mark == DecimalMark::Comma);
+        let text = if is_comma { number.to_string().replace('.', ",") } else { number.to_string() };
+        match self.is_null_word(&text) {
+            true => Err(format!("{text} would be read as null")),
+            false => Ok(text),
+        }
+    }
+
     pub(crate) fn is_null_word(&self, text: &str) -> bool {
         self.nulls.iter().any(|word| word == text || !word.is_empty() && word == text.trim())
     }
@@ -234,6 +248,19 @@ impl Column {
             AmbiguousOffset::Fold { .. } => "happened twice, since the clocks went back",
         };
         Err(format!("in {} {} {what}: write it with its offset", zone.iana_name().unwrap_or("this zone"), quote(text)))
+    }
+
+    /// The spellings that were settled, which must be the same wherever this column's cells share a file.
+    pub(crate) fn habits(&self) -> impl Iterator<Item = (String, String)> {
+        let order =
+            self.order.map(|order| ("date order", if order == Order::DayFirst { "day first" } else { "month first" }));
+        let mark = match self.mark {
+            _ if !matches!(self.ty, Type::Decimal(_) | Type::Float) => None,
+            Some(DecimalMark::Comma) => Some(("decimal mark", "a comma")),
+            _ => self.trusts_point.then_some(("decimal mark", "a point")),
+        };
+        let habits = [order, mark, self.currency.as_deref().map(|sign| ("currency", sign))];
+        habits.into_iter().flatten().map(|(what, value)| (format!("{what} of {}", self.name), value.to_string()))
     }
 
     /// The full key of one of this field's own options.

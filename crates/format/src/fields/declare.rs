@@ -106,6 +106,8 @@ pub struct Declarations {
     common: Column,
     /// Each with its declared type, if it has one.
     declared: Vec<(Column, Option<Type>)>,
+    /// The folded names of the only fields that matter, if that is not all.
+    needed: Option<HashSet<String>>,
 }
 
 impl Declarations {
@@ -125,7 +127,7 @@ impl Declarations {
             Ok((column.map_err(|fault| fault.under(&["fields", name]))?, options.ty.clone()))
         };
         let declared = fields.iter().map(declare).collect::<Result<_>>()?;
-        Ok(Declarations { common, declared })
+        Ok(Declarations { common, declared, needed: None })
     }
 
     pub fn key(&self) -> &'static str {
@@ -150,9 +152,10 @@ impl Declarations {
         fields.collect::<Option<Schema>>().filter(|schema| !schema.is_empty())
     }
 
-    /// These declarations, with the project's zone wherever they name none.
+    /// These declarations, with the project's zone wherever they name none, and knowing which fields are needed.
     pub fn with_zone_of(&self, hints: &Hints) -> Result<Declarations> {
         let mut all = self.clone();
+        all.needed = hints.needed.as_ref().map(|needed| needed.iter().map(|name| names::fold(name)).collect());
         if let Some(zone) = hints.zone.as_deref().map(find_zone).transpose()? {
             for column in all.declared.iter_mut().map(|(column, _)| column).chain([&mut all.common]) {
                 column.zone.get_or_insert_with(|| zone.clone());
@@ -165,13 +168,17 @@ impl Declarations {
     pub fn survey(&self, name: &str, declared: Option<usize>, hinted: Option<&Type>) -> ColumnSurvey {
         // A target reads its own literals for these, such as PostgreSQL's {1,2}.
         let hinted = hinted.map(|ty| if ty.is_nested() || *ty == Type::Json { Type::Text } else { ty.clone() });
-        match declared.map(|index| self.declared[index].clone()) {
+        let mut survey = match declared.map(|index| self.declared[index].clone()) {
             Some((column, ty)) => {
                 let implied = column.format.as_ref().and_then(DateFormat::implied_type);
                 ColumnSurvey::new(column, ty.or(hinted).or(implied))
             }
             None => ColumnSurvey::new(Column { name: name.to_string(), ..self.common.clone() }, hinted),
+        };
+        if let Some(needed) = &self.needed {
+            survey.is_needed = name.split('.').chain([name]).any(|part| needed.contains(&names::fold(part)));
         }
+        survey
     }
 
     pub(crate) fn type_at(&self, declared: usize) -> Option<&Type> {

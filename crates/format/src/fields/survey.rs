@@ -46,6 +46,8 @@ impl Sighting {
 #[derive(Clone)]
 pub struct ColumnSurvey {
     column: Column,
+    /// A column that is not needed settles as text. Its first values still show the file's decimal mark.
+    pub(crate) is_needed: bool,
     /// The declared or hinted type.
     wanted: Option<Type>,
     /// The types that every value so far fits or, if one is wanted, those whose spellings matter.
@@ -77,6 +79,7 @@ impl ColumnSurvey {
         };
         ColumnSurvey {
             column,
+            is_needed: true,
             wanted,
             open,
             open_under: [ANY; 2],
@@ -105,8 +108,8 @@ impl ColumnSurvey {
 
     /// Whether the type or the spelling depends on the rest of the input. `expects_commas` is as for [`settle`].
     pub fn needs_more(&self, expects_commas: bool) -> bool {
-        if self.wanted.is_none() {
-            return self.open != 0;
+        if self.wanted.is_none() || !self.is_needed {
+            return self.open != 0 && self.is_needed;
         }
         let has_commas = self.only_mark[COMMA].is_seen() || self.either_mark[COMMA].is_seen();
         let doubts_point = !self.only_mark[POINT].is_seen()
@@ -330,6 +333,9 @@ impl ColumnSurvey {
 
     /// `is_whole` says that every record was seen, and `doubts_point` that the file suggests decimal commas.
     pub fn settle(mut self, is_whole: bool, doubts_point: bool) -> Result<Column> {
+        if !self.is_needed {
+            return Ok(self.column);
+        }
         if self.is_number() {
             self.settle_number(is_whole, doubts_point)?;
         } else if self.open & MOMENTS != 0 {

@@ -1,6 +1,6 @@
 use std::sync::Arc;
 
-use dayend_port::{Content, Hints, Layout, Position, ReadFormat, Source};
+use dayend_port::{Content, Hints, Layout, Movable, Position, ReadFormat, RecordForm, Source, Wanted};
 use dayend_record::{Arena, Batch, Decimal, Fault, Problem, Result, Schema, Type, Value, convert, quote};
 
 use super::{Align, ReadOptions, Slot, lay_out};
@@ -148,10 +148,10 @@ impl FixedReader {
             let record = str::from_utf8(bytes)
                 .map_err(|_| Fault::failed(format!("{unit} {place}: {}", window.input.undecodable(bytes))))?;
             if cutter.measure(record).is_none() {
-                for (survey, slot) in
-                    surveys.iter_mut().zip(&cutter.slots).filter(|(_, slot)| slot.options.scale.is_none())
-                {
-                    survey.see(unpad(cutter.cell(record, slot), slot, None), place);
+                for (survey, slot) in surveys.iter_mut().zip(&cutter.slots) {
+                    if slot.options.scale.is_none() && (survey.is_needed || records <= SAMPLE_RECORDS) {
+                        survey.see(unpad(cutter.cell(record, slot), slot, None), place);
+                    }
                 }
             }
             if records % SAMPLE_RECORDS == 0 && !surveys.iter().any(|survey| survey.needs_more(false)) {
@@ -217,15 +217,86 @@ impl Layout for FixedLayout {
     }
 
     fn open(&self, at: Option<&Position>) -> Result<Box<dyn Source>> {
-        let window = self.input.open(at.unwrap_or(&self.start))?;
-        Ok(text::source(FixedRows { window, cutter: self.cutter.clone(), columns: self.columns.clone() }))
+        Ok(text::source(self.rows(at.unwrap_or(&self.start))?))
     }
+
+    fn movable(&self) -> Option<Box<dyn Movable + '_>> {
+        Some(Box::new(self))
+    }
+}
+
+impl FixedLayout {
+    fn rows(&self, at: &Position) -> Result<FixedRows> {
+        let (cutter, columns) = (self.cutter.clone(), self.columns.iter().cloned().enumerate().collect());
+        Ok(FixedRows { window: self.input.open(at)?, cutter, columns, padded: Vec::new() })
+    }
+}
+
+impl Movable for &FixedLayout {
+    fn form(&self) -> Result<RecordForm> {
+        const FORMAT: &str = "fixed-width text";
+        let first_length = |window: &mut Window| Ok(self.cutter.next(window)?.map(|(_, length)| length));
+        let mut form = match self.cutter.length {
+            Some(_) => self.input.form(FORMAT),
+            None => self.input.form_of_lines(FORMAT, &self.start, first_length)?,
+        };
+        form.dialect.extend(self.columns.iter().flat_map(Column::habits));
+        Ok(RecordForm { pads_text: true, ..form })
+    }
+
+    fn open(&self, wanted: &Wanted) -> Result<Box<dyn Source>> {
+        let mut rows = self.rows(&self.start)?;
+        rows.columns.retain(|(index, _)| wanted.fields.iter().any(|path| path[0] == *index));
+        rows.padded = wanted.padded.iter().map(|path| path[0]).collect();
+        Ok(text::source(rows))
+    }
+
+    fn rewrite(&self, raw: &[u8], _: usize, field: &[usize], number: Value) -> Result<Vec<u8>, Problem> {
+        let (column, slot) = (&self.columns[field[0]], &self.cutter.slots[field[0]]);
+        let rewritten = self.input.splice(raw, |record| {
+            let mut cutter = self.cutter.clone();
+            cutter.measure(record);
+            let text = respell(number, cutter.cell(record, slot), slot, column)?;
+            Ok((cutter.byte_at(slot.span.start)..cutter.byte_at(slot.span.end), text))
+        });
+        rewritten.map_err(|reason| Problem::in_field(&column.name, reason))
+    }
+}
+
+/// A number to stand in place of the cell `old`, with the same leading zeros and the sign on the same side.
+fn respell(number: Value, old: &str, slot: &Slot, column: &Column) -> Result<String, String> {
+    let mut text = column.respell(number, old)?;
+    if let Some(scale) = slot.options.scale {
+        let scaled = text.replace(',', ".").parse::<Decimal>().ok().and_then(|decimal| decimal.rescale(scale));
+        text =
+            scaled.ok_or_else(|| format!("{number} would be rounded to {scale} decimal places"))?.units().to_string();
+    }
+    let (old, digits) = (old.trim(), text.trim_start_matches('-'));
+    let sign = if text.starts_with('-') {
+        "-"
+    } else if old.contains('+') {
+        "+"
+    } else {
+        ""
+    };
+    let width = slot.span.len();
+    let Some(spare) = width.checked_sub(sign.len() + digits.len()) else {
+        return Err(format!("{number} takes {} characters, and the field is {width} wide", sign.len() + digits.len()));
+    };
+    let had_zeros = matches!(old.trim_start_matches(['-', '+']).as_bytes(), [b'0', b'0'..=b'9', ..]);
+    let (zeros, spare) = if had_zeros || slot.pad() == '0' { ("0".repeat(spare), 0) } else { (String::new(), spare) };
+    let text = if old.ends_with(['-', '+']) { [&zeros, digits, sign] } else { [sign, &zeros, digits] }.concat();
+    let padding = slot.pad().to_string().repeat(spare);
+    Ok(if slot.align(&column.ty) == Align::Left { text + &padding } else { padding + &text })
 }
 
 struct FixedRows {
     window: Window,
     cutter: Cutter,
-    columns: Vec<Column>,
+    /// Those that are read, each with its place.
+    columns: Vec<(usize, Column)>,
+    /// The fields that are also given with their padding.
+    padded: Vec<usize>,
 }
 
 impl text::Rows for FixedRows {
@@ -241,7 +312,11 @@ impl text::Rows for FixedRows {
             row.reject(Problem::in_record(reason));
             return Ok(true);
         }
-        for (index, (column, slot)) in self.columns.iter().zip(&self.cutter.slots).enumerate() {
+        for (place, &index) in (self.cutter.slots.len()..).zip(&self.padded) {
+            row.values[place] = Value::Text(self.cutter.cell(record, &self.cutter.slots[index]));
+        }
+        for &(index, ref column) in &self.columns {
+            let slot = &self.cutter.slots[index];
             let cell = unpad(self.cutter.cell(record, slot), slot, Some(slot.align(&column.ty)));
             let (found, wanted) = (self.cutter.characters, slot.span.end);
             let value = match slot.options.scale {
@@ -259,6 +334,11 @@ impl text::Rows for FixedRows {
             }
         }
         Ok(true)
+    }
+
+    fn pass_row(&mut self) -> Result<bool> {
+        let next = self.cutter.next(&mut self.window)?;
+        Ok(next.map(|(end, length)| self.window.pass_record(length, u64::from(length > end))).is_some())
     }
 
     fn position(&self) -> Position {

@@ -1,7 +1,7 @@
 use std::sync::Arc;
 
-use dayend_port::{Content, Hints, Layout, Position, ReadFormat, Source};
-use dayend_record::{Arena, Batch, Fault, Result, Schema};
+use dayend_port::{Content, Hints, Layout, Movable, Position, ReadFormat, RecordForm, Source, Wanted};
+use dayend_record::{Arena, Batch, Fault, Problem, Result, Schema, Value};
 use serde::de::IgnoredAny;
 
 use super::frame::{Framing, enter_array, find_content, skip_space};
@@ -142,6 +142,34 @@ impl Layout for JsonLayout {
         let window = self.input.open(at.unwrap_or(&self.start))?;
         Ok(text::source(JsonRows { window, framing: self.framing.clone(), plan: self.plan.clone() }))
     }
+
+    fn movable(&self) -> Option<Box<dyn Movable + '_>> {
+        (self.framing == Framing::Lines).then(|| Box::new(self) as _)
+    }
+}
+
+impl Movable for &JsonLayout {
+    fn form(&self) -> Result<RecordForm> {
+        let first_length = |window: &mut Window| Ok(self.framing.next(window)?.map(|frame| frame.length));
+        let mut form = self.input.form_of_lines("JSON Lines", &self.start, first_length)?;
+        form.dialect.extend(self.plan.habits());
+        Ok(RecordForm { names_fields: true, ..form })
+    }
+
+    fn open(&self, wanted: &Wanted) -> Result<Box<dyn Source>> {
+        let plan = self.plan.narrowed(&wanted.fields.iter().map(Vec::as_slice).collect::<Vec<_>>());
+        Ok(text::source(JsonRows { window: self.input.open(&self.start)?, framing: Framing::Lines, plan }))
+    }
+
+    fn rewrite(&self, raw: &[u8], _: usize, field: &[usize], number: Value) -> Result<Vec<u8>, Problem> {
+        let rewritten = self.input.splice(raw, |record| {
+            let arena = Arena::new();
+            let (old, new) = self.plan.replacement(&Node::parse_json(record, &arena)?, field, number)?;
+            let start = old.as_ptr().addr() - record.as_ptr().addr();
+            Ok((start..start + old.len(), new))
+        });
+        rewritten.map_err(|reason| Problem::in_field(&self.schema.field_at(field).name, reason))
+    }
 }
 
 struct JsonRows {
@@ -158,6 +186,11 @@ impl text::Rows for JsonRows {
             self.plan.read_row(Node::parse_json(&text[..frame.value], arena), arena, row);
         }
         Ok(true)
+    }
+
+    fn pass_row(&mut self) -> Result<bool> {
+        let next = self.framing.next(&mut self.window)?;
+        Ok(next.map(|frame| self.window.pass_record(frame.length, frame.breaks)).is_some())
     }
 
     fn position(&self) -> Position {

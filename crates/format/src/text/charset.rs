@@ -95,6 +95,11 @@ impl Charset {
         self.encoding == UTF_8 && self.last == char::MAX
     }
 
+    /// Appends text that was decoded from this set, which is not UTF-16.
+    pub fn append(self, text: &str, out: &mut Vec<u8>) {
+        out.extend_from_slice(&self.encoding.encode(text).0);
+    }
+
     /// Appends `text`, or gives the first character that this set lacks.
     pub fn encode(self, text: &str, out: &mut Vec<u8>) -> Result<(), char> {
         if self.is_utf16() {

@@ -1,6 +1,7 @@
 //! What every text format needs below its own syntax: character sets, a window on the input, and the output file.
 
 mod charset;
+mod moving;
 mod output;
 mod source;
 mod window;

@@ -6,6 +6,9 @@ pub(crate) trait Rows: Send + 'static {
     /// Adds a row, or says that the input has ended. It is not called again after that, or after a fault.
     fn add_row(&mut self, batch: &mut Batch<'_>) -> Result<bool>;
 
+    /// Like [`add_row`](Self::add_row), but decodes nothing.
+    fn pass_row(&mut self) -> Result<bool>;
+
     /// The place just after the last row.
     fn position(&self) -> Position;
 }
@@ -37,5 +40,15 @@ impl<R: Rows> Source for RowSource<R> {
 
     fn position(&self) -> Position {
         self.rows.position()
+    }
+
+    fn skip(&mut self, until_offset: u64) -> Result<()> {
+        while matches!(self.goes_on, Ok(true)) && self.rows.position().offset < until_offset {
+            match self.rows.pass_row() {
+                Ok(true) => {}
+                end => self.goes_on = end,
+            }
+        }
+        if self.rows.position().offset < until_offset { self.goes_on.clone().map(drop) } else { Ok(()) }
     }
 }

@@ -13,7 +13,7 @@ const READ_BYTES: usize = 64 << 10;
 /// Content whose character set is settled.
 #[derive(Clone)]
 pub(crate) struct Input {
-    content: Arc<dyn Content>,
+    pub(super) content: Arc<dyn Content>,
     pub charset: Charset,
     /// The byte order mark, if there is one.
     pub mark: Vec<u8>,
@@ -217,9 +217,11 @@ impl Window {
     }
 
     /// Passes a record without making a row of it.
+    #[inline]
     pub fn pass_record(&mut self, length: usize, breaks: u64) {
         self.records += 1;
         self.advance(length, breaks);
+        self.after_record = self.place;
     }
 
     /// Makes a row of the next `length` bytes. The row is already rejected if they do not decode.
@@ -251,10 +253,12 @@ impl Window {
     }
 
     /// The place just after the last row.
+    #[inline]
     pub fn after_record(&self) -> Position {
         self.position(self.after_record)
     }
 
+    #[inline]
     fn position(&self, Place { offset, lines }: Place) -> Position {
         Position { offset, records: self.records, lines, state: String::new() }
     }

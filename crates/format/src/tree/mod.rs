@@ -1,5 +1,6 @@
 //! Records that nest, as JSON and XML have them: their nodes, the survey of their shape, and reading them to it.
 
+mod moving;
 mod node;
 mod plan;
 mod shape;

@@ -47,6 +47,8 @@ pub(crate) struct GroupPlan {
     pub(super) fields: Vec<(String, Plan)>,
     pub(super) syntax: Syntax,
     pub(super) key: &'static str,
+    /// Which fields are read, where that is not all.
+    pub(super) wanted: Option<Vec<bool>>,
 }
 
 impl Plan {
@@ -124,7 +126,12 @@ impl GroupPlan {
         let is_set = arena.alloc_slice_fill_copy(self.fields.len(), false);
         let mut likely = 0;
         for member in members {
-            let Some(index) = self.keys.find(member.name, likely) else {
+            let found = self.keys.find(member.name, likely);
+            if self.wanted.as_ref().is_some_and(|wanted| found.is_none_or(|index| !wanted[index])) {
+                likely = found.map_or(likely, |index| index + 1);
+                continue;
+            }
+            let Some(index) = found else {
                 let reason = format!("the first records do not have this field: declare it in `{}.fields`", self.key);
                 problems.push(Problem::in_field(member.name, reason));
                 continue;

@@ -125,7 +125,7 @@ impl Members {
     fn settle(self, is_whole: bool, context: &Context) -> Result<GroupPlan> {
         let fields = self.shapes.into_iter().map(|shape| Ok((shape.name.clone(), shape.settle(is_whole, context)?)));
         let fields = fields.collect::<Result<_>>()?;
-        Ok(GroupPlan { keys: self.keys, fields, syntax: context.syntax, key: context.fields.key() })
+        Ok(GroupPlan { keys: self.keys, fields, syntax: context.syntax, key: context.fields.key(), wanted: None })
     }
 }
 

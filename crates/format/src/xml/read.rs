@@ -8,7 +8,7 @@ use quick_xml::events::Event;
 use super::document::{Document, local};
 use super::{ReadOptions, element};
 use crate::fields::{Declarations, spellings};
-use crate::text::{self, Charset, Input, count_breaks};
+use crate::text::{self, Charset, Input, Window, count_breaks};
 use crate::tree::{GroupPlan, Kind, Node, Syntax, TreeSurvey};
 
 const KEY: &str = "read.xml";
@@ -206,19 +206,34 @@ struct XmlRows {
     plan: GroupPlan,
 }
 
-impl text::Rows for XmlRows {
-    fn add_row(&mut self, batch: &mut Batch<'_>) -> Result<bool> {
+impl XmlRows {
+    /// Has `take` pass the next record, given its length and its line breaks.
+    fn next(&mut self, take: impl FnOnce(&GroupPlan, &mut Window, usize, u64)) -> Result<bool> {
         let Some(length) = self.document.next_record()? else { return Ok(false) };
         if let Some(name) = &self.sole_name {
             check_name(&mut self.document, name)?;
         }
-        let (arena, window) = (batch.arena, self.document.window());
-        if let (row, Some(text)) = window.take_row(length, count_breaks(&window.text()[..length]), batch) {
-            self.plan.read_row(element::parse(text, arena), arena, row);
-        }
+        let window = self.document.window();
+        let breaks = count_breaks(&window.text()[..length]);
+        take(&self.plan, window, length, breaks);
         self.position = Position { state: std::mem::take(&mut self.position.state), ..window.after_record() };
         self.document.open().clone_into(&mut self.position.state);
         Ok(true)
+    }
+}
+
+impl text::Rows for XmlRows {
+    fn add_row(&mut self, batch: &mut Batch<'_>) -> Result<bool> {
+        let arena = batch.arena;
+        self.next(|plan, window, length, breaks| {
+            if let (row, Some(text)) = window.take_row(length, breaks, batch) {
+                plan.read_row(element::parse(text, arena), arena, row);
+            }
+        })
+    }
+
+    fn pass_row(&mut self) -> Result<bool> {
+        self.next(|_, window, length, breaks| window.pass_record(length, breaks))
     }
 
     fn position(&self) -> Position {
