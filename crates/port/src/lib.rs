@@ -20,8 +20,8 @@ pub use database::{Connect, Database, Destination, Mode, Refusals, Table};
 pub use owner::{LEASE, Owner};
 pub use period::Period;
 pub use read::{
-    Blocks, Content, Hints, Layout, MAX_RECORD_BYTES, Movable, Position, ReadFormat, RecordForm, RecordType, Source,
-    TextBytes, Wanted,
+    Blocks, Change, Content, Hints, Layout, MAX_RECORD_BYTES, Movable, Position, ReadFormat, RecordForm, RecordType,
+    Source, TextBytes, Wanted,
 };
 pub use rows::EncodedRows;
 pub use sql::{Connection, Dialect, FromSql, Param, SqlRow, SqlValue, in_transaction};

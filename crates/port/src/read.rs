@@ -137,11 +137,22 @@ pub struct RecordForm {
 #[derive(Default)]
 pub struct Wanted {
     pub fields: Vec<Vec<usize>>,
+    /// Those of them that must decode on their own, even where the format would give null for one of several views.
+    pub strict: Vec<Vec<usize>>,
     /// Text fields that are also given with their padding, in the values that follow the schema's. One that is Unicode
     /// whatever the input's character set is given as bytes of UTF-8.
     pub padded: Vec<Vec<usize>>,
     /// The record types of which no field is wanted.
     pub unread_types: Vec<usize>,
+}
+
+/// Another number for one field of a record.
+pub struct Change<'c> {
+    pub record_type: usize,
+    pub field: &'c [usize],
+    pub number: Value<'c>,
+    /// What all the inputs that share the file have settled. One that has only integers knows no decimal mark.
+    pub dialect: &'c [(String, String)],
 }
 
 /// An input whose records can be moved as bytes. Fields are given as paths of indexes, as in `value_at`.
@@ -150,8 +161,8 @@ pub trait Movable {
 
     fn open(&self, wanted: &Wanted) -> Result<Box<dyn Source>>;
 
-    /// A record's raw bytes with another number in one field, or why that does not fit.
-    fn rewrite(&self, raw: &[u8], record_type: usize, field: &[usize], number: Value) -> Result<Vec<u8>, Problem>;
+    /// A record's raw bytes after a change, or why the number does not fit.
+    fn rewrite(&self, raw: &[u8], change: &Change) -> Result<Vec<u8>, Problem>;
 
     /// Where records stand in blocks, what makes blocks like those that have been read.
     fn blocks(&self) -> Option<Box<dyn Blocks>> {

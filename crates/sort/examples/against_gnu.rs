@@ -1,5 +1,5 @@
 //! Times the engine against GNU `sort` on a generated file, and checks that both give the same bytes.
-//! Takes a budget such as `23M`, and optionally a number of lines. Needs Linux.
+//! Takes a budget such as `23M`, `text` or `number` for the second key, and optionally a number of lines. Needs Linux.
 
 use std::error::Error;
 use std::fs::{self, File};
@@ -40,11 +40,13 @@ fn generate(path: &Path, lines: u64) -> io::Result<()> {
 
 fn main() -> Result<(), Box<dyn Error>> {
     let budget = std::env::args().nth(1).ok_or("give a budget, such as 23M")?;
-    let lines = std::env::args().nth(2).map_or(Ok(2_000_000), |lines| lines.parse())?;
+    let is_number = std::env::args().nth(2).is_some_and(|key| key == "number");
+    let (our_key, their_key) = if is_number { ("column_4 desc", "-k4,4nr") } else { ("column_3", "-k3,3") };
+    let lines = std::env::args().nth(3).map_or(Ok(2_000_000), |lines| lines.parse())?;
     let folder = tempfile::tempdir()?;
     let [input, ours, theirs] = ["input", "ours", "theirs"].map(|name| folder.path().join(name));
     generate(&input, lines)?;
-    let options: Options = from_value(json!({"by": ["column_2", "column_4 desc"], "memory": budget}))?;
+    let options: Options = from_value(json!({"by": ["column_2", our_key], "memory": budget}))?;
     let format = dayend_format::csv::reader(&from_value(json!({"header": false}))?)?;
     for _ in 0..3 {
         let start = Instant::now();
@@ -64,7 +66,7 @@ fn main() -> Result<(), Box<dyn Error>> {
         dayend_sort::sort(job, &mut File::create(&ours)?)?;
         let (our_time, start) = (start.elapsed(), Instant::now());
         let mut gnu = Command::new("sort");
-        gnu.env("LC_ALL", "C").args(["-s", "-t,", "-k2,2", "-k4,4nr", "--parallel=2", "-S", &budget]);
+        gnu.env("LC_ALL", "C").args(["-s", "-t,", "-k2,2", their_key, "--parallel=2", "-S", &budget]);
         let is_sorted = gnu.arg(&input).arg("-o").arg(&theirs).status()?.success();
         let their_time = start.elapsed();
         assert!(is_sorted && Command::new("cmp").args([&ours, &theirs]).status()?.success());

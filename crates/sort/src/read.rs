@@ -27,6 +27,8 @@ pub struct Reader<'r, 'j> {
     /// For each record type.
     keys: Vec<Vec<KeyField>>,
     wanted: Vec<Vec<usize>>,
+    /// How many of those, at the start, are keys and sums.
+    strict: usize,
     /// The keys that are text, if the format pads it.
     padded: Vec<Vec<usize>>,
     line_ending: &'r [u8],
@@ -62,6 +64,7 @@ impl<'r, 'j> Reader<'r, 'j> {
         let form = &inputs[0].form;
         let leaves = plan.sorted().flat_map(|fields| fields.keys.iter().chain(&fields.sums));
         let mut wanted: Vec<_> = leaves.map(|leaf| leaf.path.clone()).collect();
+        let strict = wanted.len();
         wanted.extend(job.filter.iter().flat_map(|filter| filter.fields()));
         let mut padded = Vec::new();
         let mut key_fields = |fields: &Fields| {
@@ -87,6 +90,7 @@ impl<'r, 'j> Reader<'r, 'j> {
             chunk_bytes,
             keys,
             wanted,
+            strict,
             padded,
             counts: Counts::default(),
             first_other: None,
@@ -104,7 +108,8 @@ impl<'r, 'j> Reader<'r, 'j> {
             };
             let in_input = |fault: Fault| fault.context(input.name);
             let unread_types = (0..self.plan.types.len()).filter(|&index| self.plan.types[index].is_none()).collect();
-            let wanted = Wanted { fields: own(&self.wanted), padded: own(&self.padded), unread_types };
+            let strict = own(&self.wanted[..self.strict]);
+            let wanted = Wanted { fields: own(&self.wanted), strict, padded: own(&self.padded), unread_types };
             let mut source = input.movable.open(&wanted).map_err(in_input)?;
             let (mut arena, mut stage) = (Arena::new(), Stage::default());
             loop {

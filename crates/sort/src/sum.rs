@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 
+use dayend_port::Change;
 use dayend_record::{Decimal, Fault, MAX_DIGITS, Result, Row, Schema, Type, Value, value_at};
 
 use crate::inputs::Input;
@@ -36,6 +37,7 @@ pub struct Totals<'r> {
     plan: &'r Plan,
     schema: &'r Schema,
     inputs: &'r [Input<'r>],
+    dialect: Vec<(String, String)>,
     /// The body of the first, or nothing.
     first: Vec<u8>,
     /// `None` while a field has been null.
@@ -44,7 +46,10 @@ pub struct Totals<'r> {
 
 impl<'r> Totals<'r> {
     pub fn new(plan: &'r Plan, schema: &'r Schema, inputs: &'r [Input<'r>], fields: usize) -> Totals<'r> {
-        Totals { plan, schema, inputs, first: Vec::new(), totals: vec![None; fields] }
+        let mut dialect: Vec<_> = inputs.iter().flat_map(|input| input.form.dialect.clone()).collect();
+        dialect.sort();
+        dialect.dedup();
+        Totals { plan, schema, inputs, dialect, first: Vec::new(), totals: vec![None; fields] }
     }
 
     pub fn start(&mut self, body: &[u8]) {
@@ -78,7 +83,8 @@ impl<'r> Totals<'r> {
                 number.ok_or_else(|| self.misfit(index, &format!("expected an integer of 64 bits, found {total}")))?;
             let path = input.own_path(self.schema, &leaf.path);
             let path = path.ok_or_else(|| self.misfit(index, "no record of this input has the field"))?;
-            let rewritten = input.movable.rewrite(&raw, record_type, &path, number);
+            let rewritten =
+                input.movable.rewrite(&raw, &Change { record_type, field: &path, number, dialect: &self.dialect });
             raw = rewritten.map_err(|problem| self.misfit(index, &problem.reason))?.into();
         }
         Ok(raw)

@@ -4,7 +4,7 @@ use std::cell::Cell;
 use std::rc::Rc;
 use std::sync::Arc;
 
-use dayend_port::{Blocks, Layout, Movable, Position, RecordForm, Source, TextBytes, Wanted};
+use dayend_port::{Blocks, Change, Layout, Movable, Position, RecordForm, Source, TextBytes, Wanted};
 use dayend_record::{Arena, Batch, Decimal, Problem, Result, Row, Value};
 
 use super::decode::Cursor;
@@ -73,7 +73,7 @@ impl Movable for Moving<'_> {
     fn open(&self, wanted: &Wanted) -> Result<Box<dyn Source>> {
         let mut plan = (*self.layout.format.plan).clone();
         let mut records = self.layout.records(None)?;
-        let paths: Vec<&[usize]> = wanted.fields.iter().map(Vec::as_slice).collect();
+        let paths: Vec<Path> = wanted.fields.iter().map(|path| (&path[..], wanted.strict.contains(path))).collect();
         for (record_type, shape) in plan.shapes.iter_mut().enumerate() {
             let own = plan.types.get(record_type).map(|own| own.field);
             records.padded.extend((plan.schema.len()..).zip(&wanted.padded).filter_map(|(slot, path)| {
@@ -86,7 +86,8 @@ impl Movable for Moving<'_> {
         Ok(Box::new(Watched { records, blocking: self.blocking.clone(), line_ending: self.line_ending()? }))
     }
 
-    fn rewrite(&self, raw: &[u8], record_type: usize, field: &[usize], number: Value) -> Result<Vec<u8>, Problem> {
+    fn rewrite(&self, raw: &[u8], change: &Change) -> Result<Vec<u8>, Problem> {
+        let Change { record_type, field, number, .. } = *change;
         let format = &*self.layout.format;
         let name = &format.plan.schema.field_at(field).name;
         format.rewrite(raw, record_type, field, number).map_err(|reason| Problem::in_field(name, reason))
@@ -269,34 +270,58 @@ fn find<'p>(steps: &'p [Step], here: Option<&[usize]>, whole: &[usize], own: Opt
     })
 }
 
-/// The rest of each path that leads through `slot`. An empty path stands for everything.
-fn within<'w>(paths: &[&'w [usize]], slot: usize) -> Vec<&'w [usize]> {
-    paths.iter().filter_map(|path| if path.is_empty() { Some(*path) } else { path.strip_prefix(&[slot]) }).collect()
+/// A wanted field, and whether it is strict. An empty path stands for everything.
+type Path<'w> = (&'w [usize], bool);
+
+/// The rest of each path that leads through `slot`.
+fn within<'w>(paths: &[Path<'w>], slot: usize) -> Vec<Path<'w>> {
+    let rest = |path: &'w [usize]| if path.is_empty() { Some(path) } else { path.strip_prefix(&[slot]) };
+    paths.iter().filter_map(|&(path, is_strict)| Some((rest(path)?, is_strict))).collect()
 }
 
 /// The steps that decode the `wanted` fields and those `of_own` group, and that find where they stand.
-fn narrow(steps: &[Step], wanted: &[&[usize]], of_own: &[&[usize]]) -> Vec<Step> {
+fn narrow(steps: &[Step], wanted: &[Path], of_own: &[Path]) -> Vec<Step> {
     let is_wanted = |slot| !within(wanted, slot).is_empty();
-    let keep = |step: &Step| match step {
-        Step::Leaf(leaf) => is_wanted(leaf.slot).then(|| step.clone()),
-        Step::Mark { .. } => Some(step.clone()),
-        Step::Group { slot, width, steps } => {
-            let steps = narrow(steps, &slot.map_or(of_own.to_vec(), |slot| within(wanted, slot)), of_own);
-            (slot.is_none() || !steps.is_empty()).then_some(Step::Group { slot: *slot, width: *width, steps })
+    let mut kept = Vec::new();
+    for step in steps {
+        match step {
+            Step::Leaf(leaf) if !is_wanted(leaf.slot) => {}
+            Step::Group { slot, width, steps } => {
+                let steps = narrow(steps, &slot.map_or(of_own.to_vec(), |slot| within(wanted, slot)), of_own);
+                kept.extend((slot.is_none() || !steps.is_empty()).then_some(Step::Group {
+                    slot: *slot,
+                    width: *width,
+                    steps,
+                }));
+            }
+            Step::Table(table) if !table.slot.is_some_and(is_wanted) => {
+                let steps = narrow(&table.steps, &[], of_own);
+                if table.counter.is_some() || !steps.is_empty() {
+                    kept.push(Step::Table(Box::new(Table { steps, ..(**table).clone() })));
+                }
+            }
+            Step::Views(views) => kept.extend(narrow_views(views, wanted, of_own)),
+            _ => kept.push(step.clone()),
         }
-        Step::Table(table) if table.slot.is_some_and(is_wanted) => Some(step.clone()),
-        Step::Table(table) => {
-            let steps = narrow(&table.steps, &[], of_own);
-            let moves_the_rest = table.counter.is_some() || !steps.is_empty();
-            moves_the_rest.then(|| Step::Table(Box::new(Table { steps, ..(**table).clone() })))
-        }
+    }
+    kept
+}
+
+fn narrow_views(views: &[View], wanted: &[Path], of_own: &[Path]) -> Vec<Step> {
+    let paths_in = |view: &View| view.slots.clone().flat_map(|slot| within(wanted, slot)).collect::<Vec<_>>();
+    let paths: Vec<Path> = views.iter().flat_map(paths_in).collect();
+    if !paths.is_empty() && !paths.iter().any(|&(_, is_strict)| is_strict) {
         // Whether a view is null depends on all of its fields, and on the other views.
-        Step::Views(views) if views.iter().any(|view| view.slots.clone().any(is_wanted)) => Some(step.clone()),
-        Step::Views(views) => {
-            let views = views.iter().map(|view| View { steps: narrow(&view.steps, &[], of_own), ..view.clone() });
-            let views: Vec<View> = views.collect();
-            views.iter().any(|view| !view.steps.is_empty()).then_some(Step::Views(views))
-        }
+        return vec![Step::Views(views.to_vec())];
+    }
+    let narrowed = |view: &View, wanted| View {
+        steps: narrow(&view.steps, wanted, of_own),
+        slots: view.slots.clone(),
+        text_over_binary: false,
     };
-    steps.iter().filter_map(keep).collect()
+    // Any view may hold a counter. The flaws of one that stands alone are the record's.
+    let counting: Vec<View> = views.iter().map(|view| narrowed(view, &[])).collect();
+    let counting = counting.iter().any(|view| !view.steps.is_empty()).then_some(counting);
+    let alone = views.iter().filter(|view| !paths_in(view).is_empty()).map(|view| vec![narrowed(view, wanted)]);
+    counting.into_iter().chain(alone).map(Step::Views).collect()
 }

@@ -149,3 +149,28 @@ fn options_that_cannot_work_name_their_key() {
         assert_eq!(schema_of(copybook, &given).unwrap_err().keys.join("."), key, "{given}");
     }
 }
+
+#[test]
+fn skipping_far_into_fixed_records_stops_at_the_next_one() {
+    let data = [bytes(r#""AB1 ""#).repeat(100_000), vec![0x1A]].concat();
+    let layout = survey(PAIR, &json!({}), &data).unwrap();
+    let mut source = layout.open(None).unwrap();
+    for (until, records) in
+        [(0, 0), (1, 1), (200_001, 50_001), (200_004, 50_001), (200_005, 50_002), (u64::MAX, 100_000)]
+    {
+        source.skip(until).unwrap();
+        assert_eq!((source.position().offset, source.position().records), (4 * records, records));
+    }
+}
+
+#[test]
+fn corrections_have_no_first_or_last_record() {
+    let given = json!({"record_types": {"first": "header", "other": "detail", "last": "trailer"}, "framing": "none"});
+    let options = dayend_copybook::ReadOptions { corrections: true, ..crate::support::options(&given) };
+    let reader = dayend_copybook::reader(&options, &mut crate::support::files(LEVELS)).unwrap();
+    let layout = reader.survey(std::sync::Arc::new(bytes(r#""2A2B""#)), &Default::default()).unwrap();
+    assert_eq!(
+        brief(&rows_from(&*layout, None).unwrap()),
+        "{header:null,detail:{d_kind:2,code:A},trailer:null} {header:null,detail:{d_kind:2,code:B},trailer:null}"
+    );
+}

@@ -91,6 +91,9 @@ pub fn read(copybook: &str, given: &Json, data: &[u8]) -> Result<Vec<Seen>> {
     let rows = rows_from(&*layout, None)?;
     for (index, row) in rows.iter().enumerate().step_by(rows.len() / 20 + 1) {
         assert_eq!(rows_from(&*layout, Some(&row.after))?, rows[index + 1..], "{given}");
+        let mut source = layout.open(None)?;
+        source.skip(row.after.offset)?;
+        assert_eq!(source.position(), row.after, "{given}");
     }
     Ok(rows)
 }

@@ -1,5 +1,5 @@
-use dayend_port::{Layout, MAX_RECORD_BYTES, Movable, Position, RecordForm, Source, Wanted};
-use dayend_record::{Batch, Problem, Result, Schema, Value, quote};
+use dayend_port::{Change, Layout, MAX_RECORD_BYTES, Movable, Position, RecordForm, Source, Wanted};
+use dayend_record::{Batch, Problem, Result, Schema, quote};
 
 use super::EmptyRows;
 use super::dialect::Dialect;
@@ -131,13 +131,14 @@ impl Movable for &CsvLayout {
         self.open_columns(&self.start, |index| wanted.fields.iter().any(|path| path[0] == index))
     }
 
-    fn rewrite(&self, raw: &[u8], _: usize, field: &[usize], number: Value) -> Result<Vec<u8>, Problem> {
+    fn rewrite(&self, raw: &[u8], change: &Change) -> Result<Vec<u8>, Problem> {
+        let field = change.field;
         let (column, dialect) = (&self.columns[field[0]], &self.table.dialect);
         let rewritten = self.input.splice(raw, |record| {
             let mut cells = Vec::new();
             split(record.as_bytes(), true, dialect, &mut cells);
             let cell = cells[field[0]];
-            let text = column.respell(number, &record[cell.range()])?;
+            let text = column.respell(change, &record[cell.range()])?;
             match dialect.quote.map(char::from) {
                 _ if cell.form != Form::Bare || !text.contains(&dialect.separator) => Ok((cell.range(), text)),
                 Some(quote) => Ok((cell.range(), format!("{quote}{text}{quote}"))),

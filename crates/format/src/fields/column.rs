@@ -1,4 +1,5 @@
-use dayend_record::{Arena, Decimal, Problem, Row, Type, Value, convert, iso, quote};
+use dayend_port::Change;
+use dayend_record::{Arena, Decimal, Problem, Row, Type, Value, convert, iso, names, quote};
 use jiff::SignedDuration;
 use jiff::civil::{Date, DateTime, Time};
 use jiff::tz::{AmbiguousOffset, TimeZone};
@@ -7,6 +8,8 @@ use super::date::{Day, Moment, Order};
 use super::number::{Evidence, Number, plain_decimal, plain_integer};
 use super::{DateFormat, DecimalMark};
 use crate::tree;
+
+const DECIMAL_COMMA: (&str, &str) = ("decimal mark", "a comma");
 
 /// One field, with its type and its spelling settled.
 #[derive(Clone)]
@@ -105,12 +108,16 @@ impl Column {
     }
 
     /// A number with this column's decimal mark, or why the column cannot hold it. It replaces the text `old`.
-    pub(crate) fn respell(&self, number: Value, old: &str) -> Result<String, String> {
-        let arena = Arena::new();
+    pub(crate) fn respell(&self, change: &Change, old: &str) -> Result<String, String> {
+        let (number, arena) = (change.number, Arena::new());
         // A column of integers may be given a fraction from another input.
         let is_sized = matches!(self.ty, Type::Decimal(Some(_)));
         let number = if is_sized { convert(number, &Type::Decimal(None), &self.ty, &arena)? } else { number };
-        let is_comma = self.mark.map_or(!self.trusts_point && !old.contains('.'), |mark| mark == DecimalMark::Comma);
+        let is_comma = match self.mark {
+            Some(mark) => mark == DecimalMark::Comma,
+            None if self.ty == Type::Integer => change.dialect.contains(&self.habit(DECIMAL_COMMA)),
+            None => !self.trusts_point && !old.contains('.'),
+        };
         let text = if is_comma { number.to_string().replace('.', ",") } else { number.to_string() };
         match self.is_null_word(&text) {
             true => Err(format!("{text} would be read as null")),
@@ -256,11 +263,15 @@ impl Column {
             self.order.map(|order| ("date order", if order == Order::DayFirst { "day first" } else { "month first" }));
         let mark = match self.mark {
             _ if !matches!(self.ty, Type::Decimal(_) | Type::Float) => None,
-            Some(DecimalMark::Comma) => Some(("decimal mark", "a comma")),
-            _ => self.trusts_point.then_some(("decimal mark", "a point")),
+            Some(DecimalMark::Comma) => Some(DECIMAL_COMMA),
+            _ => self.trusts_point.then_some((DECIMAL_COMMA.0, "a point")),
         };
         let habits = [order, mark, self.currency.as_deref().map(|sign| ("currency", sign))];
-        habits.into_iter().flatten().map(|(what, value)| (format!("{what} of {}", self.name), value.to_string()))
+        habits.into_iter().flatten().map(|habit| self.habit(habit))
+    }
+
+    fn habit(&self, (what, value): (&str, &str)) -> (String, String) {
+        (format!("{what} of {}", names::fold(&self.name)), value.to_string())
     }
 
     /// The full key of one of this field's own options.

@@ -1,6 +1,6 @@
 use std::sync::Arc;
 
-use dayend_port::{Content, Hints, Layout, Movable, Position, ReadFormat, RecordForm, Source, Wanted};
+use dayend_port::{Change, Content, Hints, Layout, Movable, Position, ReadFormat, RecordForm, Source, Wanted};
 use dayend_record::{Arena, Batch, Decimal, Fault, Problem, Result, Schema, Type, Value, convert, quote};
 
 use super::{Align, ReadOptions, Slot, lay_out};
@@ -251,12 +251,13 @@ impl Movable for &FixedLayout {
         Ok(text::source(rows))
     }
 
-    fn rewrite(&self, raw: &[u8], _: usize, field: &[usize], number: Value) -> Result<Vec<u8>, Problem> {
+    fn rewrite(&self, raw: &[u8], change: &Change) -> Result<Vec<u8>, Problem> {
+        let field = change.field;
         let (column, slot) = (&self.columns[field[0]], &self.cutter.slots[field[0]]);
         let rewritten = self.input.splice(raw, |record| {
             let mut cutter = self.cutter.clone();
             cutter.measure(record);
-            let text = respell(number, cutter.cell(record, slot), slot, column)?;
+            let text = respell(change, cutter.cell(record, slot), slot, column)?;
             Ok((cutter.byte_at(slot.span.start)..cutter.byte_at(slot.span.end), text))
         });
         rewritten.map_err(|reason| Problem::in_field(&column.name, reason))
@@ -264,8 +265,8 @@ impl Movable for &FixedLayout {
 }
 
 /// A number to stand in place of the cell `old`, with the same leading zeros and the sign on the same side.
-fn respell(number: Value, old: &str, slot: &Slot, column: &Column) -> Result<String, String> {
-    let mut text = column.respell(number, old)?;
+fn respell(change: &Change, old: &str, slot: &Slot, column: &Column) -> Result<String, String> {
+    let (number, mut text) = (change.number, column.respell(change, old)?);
     if let Some(scale) = slot.options.scale {
         let scaled = text.replace(',', ".").parse::<Decimal>().ok().and_then(|decimal| decimal.rescale(scale));
         text =

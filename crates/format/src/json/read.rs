@@ -1,7 +1,7 @@
 use std::sync::Arc;
 
-use dayend_port::{Content, Hints, Layout, Movable, Position, ReadFormat, RecordForm, Source, Wanted};
-use dayend_record::{Arena, Batch, Fault, Problem, Result, Schema, Value};
+use dayend_port::{Change, Content, Hints, Layout, Movable, Position, ReadFormat, RecordForm, Source, Wanted};
+use dayend_record::{Arena, Batch, Fault, Problem, Result, Schema};
 use serde::de::IgnoredAny;
 
 use super::frame::{Framing, enter_array, find_content, skip_space};
@@ -161,10 +161,11 @@ impl Movable for &JsonLayout {
         Ok(text::source(JsonRows { window: self.input.open(&self.start)?, framing: Framing::Lines, plan }))
     }
 
-    fn rewrite(&self, raw: &[u8], _: usize, field: &[usize], number: Value) -> Result<Vec<u8>, Problem> {
+    fn rewrite(&self, raw: &[u8], change: &Change) -> Result<Vec<u8>, Problem> {
+        let field = change.field;
         let rewritten = self.input.splice(raw, |record| {
             let arena = Arena::new();
-            let (old, new) = self.plan.replacement(&Node::parse_json(record, &arena)?, field, number)?;
+            let (old, new) = self.plan.replacement(&Node::parse_json(record, &arena)?, field, change)?;
             let start = old.as_ptr().addr() - record.as_ptr().addr();
             Ok((start..start + old.len(), new))
         });

@@ -1,6 +1,7 @@
 //! Reading a few fields of a JSON record, and replacing one.
 
-use dayend_record::{Value, json};
+use dayend_port::Change;
+use dayend_record::json;
 
 use super::plan::Plan;
 use super::{GroupPlan, Kind, Node};
@@ -33,16 +34,21 @@ impl GroupPlan {
         self.fields.iter().flat_map(of_field).collect()
     }
 
-    /// The part of `node`'s text to replace so that the field at `path` holds `number`, and what replaces it.
-    pub fn replacement<'a>(&self, node: &Node<'a>, path: &[usize], number: Value) -> Result<(&'a str, String), String> {
+    /// The part of `node`'s text to replace so that the field at `path` holds the new number, and what replaces it.
+    pub fn replacement<'a>(
+        &self,
+        node: &Node<'a>,
+        path: &[usize],
+        change: &Change,
+    ) -> Result<(&'a str, String), String> {
         let members = if let Kind::Object(members) = node.kind { members } else { &[] };
         let (name, plan) = &self.fields[path[0]];
         let found = members.iter().find(|member| self.keys.find(member.name, path[0]) == Some(path[0]));
         let member = found.unwrap_or(&Node { name: "", raw: "", kind: Kind::Null });
         let (old, new) = match (plan, member.kind) {
-            (Plan::Group(group), _) => group.replacement(member, &path[1..], number)?,
-            (Plan::Leaf(column), Kind::String(old)) => (member.raw, format!("\"{}\"", column.respell(number, old)?)),
-            (Plan::Leaf(column), _) => (member.raw, column.respell(number, "")?.replace(',', ".")),
+            (Plan::Group(group), _) => group.replacement(member, &path[1..], change)?,
+            (Plan::Leaf(column), Kind::String(old)) => (member.raw, format!("\"{}\"", column.respell(change, old)?)),
+            (Plan::Leaf(column), _) => (member.raw, column.respell(change, "")?.replace(',', ".")),
             (Plan::List(_), _) => return Err("a list cannot hold one number".into()),
         };
         if found.is_some() {

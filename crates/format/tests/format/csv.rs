@@ -196,3 +196,19 @@ fn late_evidence_settles_types_and_spellings() {
         );
     }
 }
+
+#[test]
+fn only_the_fields_that_are_needed_are_inferred() {
+    use crate::support::{Trickle, reader, schema};
+    let survey = |needed: &str, file: &str| {
+        let hints = dayend_port::Hints { needed: Some(vec![needed.into()]), ..Default::default() };
+        let content = Trickle::new(file.as_bytes(), usize::MAX);
+        let layout = reader("csv").unwrap().survey(content.clone(), &hints);
+        (layout.map(|layout| layout.schema().clone()), content.read.load(std::sync::atomic::Ordering::Relaxed))
+    };
+    let file = format!("name,day,n\n{}", "x,01/02/2027,1\n".repeat(200_000));
+    assert_eq!(survey("N", &file).0, Ok(schema("name:text day:text n:integer")));
+    assert!(survey("name", &file).1 < file.len() / 2);
+    // Another column's decimal comma still casts doubt on a point.
+    assert!(survey("n", "n\tprice\n1.234\t1,5\n").0.unwrap_err().message.contains("ambiguous"));
+}

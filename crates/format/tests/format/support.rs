@@ -132,8 +132,16 @@ pub fn read(format: &str, columns: &str, bytes: &[u8]) -> Vec<String> {
         for (index, row) in rows.iter().enumerate() {
             let (rest, fault_again) = drain(&*layout, Some(&row.after));
             assert_eq!((&rest[..], &fault_again), (&rows[index + 1..], &fault), "reopened: {input:?}");
+            for until in [row.origin.offset + 1, row.after.offset] {
+                let mut source = layout.open(None).unwrap();
+                source.skip(until).unwrap();
+                assert_eq!(source.position(), row.after, "skipped to {until}: {input:?}");
+            }
         }
     }
+    let mut source = layout.open(None).unwrap();
+    assert_eq!(source.skip(u64::MAX).err(), fault, "skipped to the end: {input:?}");
+    assert!(rows.last().is_none_or(|last| last.after == source.position()), "skipped to the end: {input:?}");
     let fields: Vec<String> =
         layout.schema().fields.iter().map(|field| format!("{}:{}", field.name, field.ty)).collect();
     let rest = rows.into_iter().map(|row| row.shown).chain(fault.map(|fault| format!("fault: {fault}")));

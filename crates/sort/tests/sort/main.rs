@@ -1,0 +1,5 @@
+mod faults;
+mod mainframe;
+mod properties;
+mod support;
+mod text;
