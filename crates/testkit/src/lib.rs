@@ -1,11 +1,18 @@
 //! Real servers for tests and benchmarks. Each is a throwaway on 127.0.0.1, with its data in a temporary folder.
 
+mod file_server;
+mod ftp_server;
 mod mariadb_server;
 mod postgres_server;
+mod s3_server;
 mod server;
+mod sftp_server;
 
+pub use ftp_server::Ftp;
 pub use mariadb_server::Mariadb;
 pub use postgres_server::Postgres;
+pub use s3_server::S3;
+pub use sftp_server::Sftp;
 
 /// The folder of public test files. Tests that need it are `#[ignore]`d, and the test command runs them.
 pub fn corpus() -> std::path::PathBuf {

@@ -110,10 +110,8 @@ impl End {
     /// Refuses to let a file count as its own copy, since deleting the source would then delete both.
     pub fn check_distinct(&mut self, name: &str, other: &mut End, other_name: &str, tag: &str) -> Result<()> {
         let own = self.at(name, |site, path| Ok(site.identity(path)))?;
-        let same = match (own, other.at(other_name, |site, path| Ok(site.identity(path)))?) {
-            (Some(own), Some(others)) => own == others,
-            _ => name.to_lowercase() == other_name.to_lowercase() && self.shares_folder(other, other_name, tag)?,
-        };
+        let same = (own.is_some() && own == other.at(other_name, |site, path| Ok(site.identity(path)))?)
+            || (name.to_lowercase() == other_name.to_lowercase() && self.shares_folder(other, other_name, tag)?);
         if same {
             let (own, others) = (self.place.show(name), other.place.show(other_name));
             return Err(Fault::failed(format!("{own} and {others} are the same file")).hint("name another folder"));
@@ -161,5 +159,41 @@ impl Meter<'_> {
 impl Read for Meter<'_> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         self.pass(buffer).map_err(|fault| self.fault.insert(fault).clone().into())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::fs::{self, File};
+    use std::time::{Duration, SystemTime};
+
+    use super::*;
+    use crate::Context;
+
+    #[test]
+    fn a_file_that_changes_or_a_stop_ends_the_reading() {
+        let (folder, stop) = (tempfile::tempdir().unwrap(), Stop::default());
+        let (folder, stop, path) = (folder.path(), &stop, folder.path().join("a"));
+        let context =
+            Context { folder, connection: &|_| Ok(None), memo: None, save_memo: &|_| Ok(()), stop, note: &|_| () };
+        let surroundings = Surroundings { folder: folder.to_owned(), stop: stop.clone(), stall: Duration::MAX };
+        let mut end = End::new(Place::resolve("a", &context).unwrap(), &surroundings);
+        let cases: [(&dyn Fn(), &str); 4] = [
+            (&|| fs::write(&path, "grown longer").unwrap(), "a: it changed while it was read"),
+            (&|| fs::write(&path, "cut").unwrap(), "a: it changed while it was read"),
+            (&|| fs::write(&path, "CONTENT").unwrap(), "a: it changed while it was read"),
+            (&|| stop.request(), "a: stopped on request"),
+        ];
+        for (disturb, expected) in cases {
+            fs::write(&path, "content").unwrap();
+            File::options().write(true).open(&path).unwrap().set_modified(SystemTime::UNIX_EPOCH).unwrap();
+            let stamp = end.stat("a").unwrap().unwrap();
+            let read = end.read("a", &stamp, |reader| {
+                reader.read_exact(&mut [0; 2])?;
+                disturb();
+                pour(reader, |_| Ok(()))
+            });
+            assert_eq!(read.err().unwrap().message, expected);
+        }
     }
 }

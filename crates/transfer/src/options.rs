@@ -47,7 +47,7 @@ pub enum IfExists {
 }
 
 fn default_reconnects() -> u32 {
-    5
+    6
 }
 
 fn default_stall_seconds() -> u32 {

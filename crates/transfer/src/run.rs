@@ -12,8 +12,7 @@ use crate::retire::retire;
 use crate::site::{Stamp, Surroundings, transient};
 use crate::{Context, IfExists, IfMissing, Options};
 
-const FIRST_PAUSE: Duration = Duration::from_millis(500);
-const LONGEST_PAUSE: Duration = Duration::from_secs(30);
+const LONGEST_PAUSE_SECONDS: u64 = 30;
 
 pub(crate) struct Run<'a> {
     options: &'a Options,
@@ -80,11 +79,12 @@ impl<'a> Run<'a> {
             let message = format!("{} (try {} of {1})", fault.message, u64::from(self.failures) + 1);
             return Err(Fault { message, ..fault });
         }
-        let pause = FIRST_PAUSE.saturating_mul(2u32.saturating_pow(self.failures)).min(LONGEST_PAUSE);
-        self.note(&format!("{}; trying again in {pause:?}", fault.message));
+        // No pause at first: most often the server only closed an idle connection.
+        let pause = (2u64.saturating_pow(self.failures) / 2).min(LONGEST_PAUSE_SECONDS);
+        self.note(&format!("{}; trying again in {pause} s", fault.message));
         self.failures += 1;
         self.doubt = true;
-        self.context.stop.sleep(pause)
+        self.context.stop.sleep(Duration::from_secs(pause))
     }
 
     /// Removes unfinished drafts, and lets the next attempt list afresh if this one plainly failed to deliver anything.

@@ -1,6 +1,16 @@
 //! What a transfer asks of a file server or a disk.
 
+#[cfg(feature = "ftp")]
+mod ftp;
 mod local;
+#[cfg(any(feature = "ftp", feature = "sftp", feature = "s3"))]
+mod net;
+#[cfg(feature = "s3")]
+mod s3;
+#[cfg(feature = "sftp")]
+mod sftp;
+#[cfg(any(feature = "ftp", feature = "s3"))]
+mod tls;
 
 use std::io::Read;
 use std::path::PathBuf;
@@ -76,7 +86,7 @@ pub(crate) trait Site {
 }
 
 /// What every connection of one transfer shares.
-#[derive(Clone)]
+#[derive(Clone, Debug)]
 pub(crate) struct Surroundings {
     pub folder: PathBuf,
     pub stop: Stop,
@@ -87,7 +97,14 @@ pub(crate) struct Surroundings {
 pub(crate) fn connect(server: &Server, surroundings: &Surroundings) -> Result<Box<dyn Site>> {
     Ok(match server.scheme {
         Scheme::File => Box::new(local::Local::new(&surroundings.folder)),
-        _ => return Err(Fault::definition("this build of Dayend lacks the protocol")),
+        #[cfg(feature = "ftp")]
+        Scheme::Ftp | Scheme::Ftps => Box::new(ftp::Ftp::connect(server, surroundings)?),
+        #[cfg(feature = "sftp")]
+        Scheme::Sftp => Box::new(sftp::Sftp::connect(server, surroundings)?),
+        #[cfg(feature = "s3")]
+        Scheme::S3 => Box::new(s3::S3::connect(server, surroundings)?),
+        #[cfg(not(all(feature = "ftp", feature = "sftp", feature = "s3")))]
+        _ => unreachable!("the URL of a protocol that is not built does not parse"),
     })
 }
 
@@ -102,6 +119,44 @@ pub(crate) fn is_draft(name: &str) -> bool {
 
 pub(crate) fn transient(message: impl Into<String>) -> Fault {
     Fault::new(FaultKind::Transient, message)
+}
+
+/// Publishes on a server whose `rename` may refuse to replace a file.
+#[cfg(any(feature = "ftp", feature = "sftp"))]
+fn rename_over<S: Site>(
+    site: &mut S,
+    path: &str,
+    draft: &str,
+    rename: fn(&mut S, &str, &str) -> Result<()>,
+) -> Result<()> {
+    match rename(site, draft, path) {
+        Err(fault) if fault.kind == FaultKind::Failed && site.stat(path)?.is_some() && site.stat(draft)?.is_some() => {
+            // The refusal may have had another cause, so the old file is not deleted before the new one is in place.
+            let aside = draft.strip_suffix(".part").unwrap_or(draft).to_owned() + "-old.part";
+            rename(site, path, &aside)?;
+            if granted(rename(site, draft, path))? {
+                return site.remove(&aside);
+            }
+            rename(site, &aside, path).and(Err(fault))
+        }
+        result => result,
+    }
+}
+
+/// False if the server refused.
+#[cfg(any(feature = "ftp", feature = "sftp"))]
+fn granted(result: Result<()>) -> Result<bool> {
+    match result {
+        Err(fault) if fault.kind == FaultKind::Failed => Ok(false),
+        result => result.map(|()| true),
+    }
+}
+
+/// Asks for each folder of a path, from the top. A refusal mostly means that it exists, and else the write will tell.
+#[cfg(any(feature = "ftp", feature = "sftp"))]
+fn make_each_folder(folder: &str, mut make: impl FnMut(&str) -> Result<()>) -> Result<()> {
+    let mut ends = folder.match_indices('/').map(|(end, _)| end).filter(|&end| end > 0);
+    ends.try_for_each(|end| granted(make(&folder[..end])).map(drop))
 }
 
 /// Hands all the content to `take`, a block at a time.

@@ -1,0 +1,255 @@
+//! S3. It has no rename, so a draft is a multipart upload: unseen until it is completed, and gone from then on.
+
+mod agent;
+
+use std::io::{self, Read};
+use std::time::Duration;
+
+use dayend_record::{Fault, Result, quote};
+use rusty_s3::actions::{
+    CompleteMultipartUploadResponse, CreateMultipartUpload, ListObjectsV2, ListParts, PartsContent,
+};
+use rusty_s3::{Bucket, Credentials, S3Action, UrlStyle};
+use ureq::http::{Request, Response};
+use ureq::{Agent, AsSendBody, Body, SendBody};
+
+use super::net::lost;
+use super::{Site, Stamp, Surroundings, pour, transient};
+use crate::url::Server;
+
+const SMALLEST_PART_BYTES: u64 = 8 << 20;
+const MOST_PARTS: u64 = 10_000;
+const SIGNATURE_LIFE: Duration = Duration::from_secs(3600);
+
+pub(super) struct S3 {
+    agent: Agent,
+    bucket: Bucket,
+    credentials: Credentials,
+}
+
+impl S3 {
+    pub fn connect(server: &Server, surroundings: &Surroundings) -> Result<S3> {
+        let setting = |key: &str, variables: [&str; 2]| {
+            let set = |name| std::env::var(name).ok().filter(|value| !value.is_empty());
+            server.settings.get(key).cloned().or_else(|| variables.into_iter().find_map(set))
+        };
+        let credentials = match (&server.user, &server.password) {
+            (Some(key), Some(secret)) => Some(Credentials::new(key, secret)),
+            (None, None) => Credentials::from_env(),
+            _ => None,
+        };
+        let credentials = credentials.ok_or_else(|| {
+            Fault::failed("there is no access key with its secret")
+                .hint("set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or write s3://KEY:SECRET@BUCKET")
+        })?;
+        if server.port.is_some() {
+            return Err(Fault::failed("an s3:// URL names a bucket, not a host").hint("add endpoint=https://HOST:PORT"));
+        }
+        let region = setting("region", ["AWS_REGION", "AWS_DEFAULT_REGION"]).unwrap_or_else(|| "us-east-1".to_owned());
+        let endpoint = setting("endpoint", ["AWS_ENDPOINT_URL_S3", "AWS_ENDPOINT_URL"]);
+        // Amazon's certificate does not cover a bucket with a dot in its name.
+        let style =
+            if endpoint.is_some() || server.host.contains('.') { UrlStyle::Path } else { UrlStyle::VirtualHost };
+        let endpoint = endpoint.unwrap_or_else(|| format!("https://s3.{region}.amazonaws.com")).parse().ok();
+        let bucket = endpoint.and_then(|endpoint| Bucket::new(endpoint, style, server.host.clone(), region).ok());
+        let bucket = bucket.ok_or_else(|| {
+            Fault::failed("the endpoint, region and bucket do not make a URL").hint("an endpoint starts with https://")
+        })?;
+        Ok(S3 { agent: agent::agent(server, surroundings)?, bucket, credentials })
+    }
+
+    fn key(&self) -> Option<&Credentials> {
+        Some(&self.credentials)
+    }
+
+    /// `None` if the object or the upload does not exist.
+    fn try_send<'a, A: S3Action<'a>>(
+        &self,
+        action: &A,
+        body: impl AsSendBody,
+        size: Option<u64>,
+    ) -> Result<Option<Response<Body>>> {
+        let mut request = Request::builder().method(A::METHOD.to_str()).uri(action.sign(SIGNATURE_LIFE).as_str());
+        if let Some(size) = size {
+            request = request.header("content-length", size).header("content-type", "application/octet-stream");
+        }
+        let request = request.body(body).map_err(|error| agent::fault(error.into()))?;
+        let response = self.agent.run(request).map_err(agent::fault)?;
+        if response.status().is_success() {
+            return Ok(Some(response));
+        }
+        let (status, region) = (response.status(), header(&response, "x-amz-bucket-region"));
+        let text = text(response)?;
+        let code = element(&text, "Code");
+        if status == 404 && code != "NoSuchBucket" {
+            return Ok(None);
+        }
+        let message = format!("the server answered {status} {}", refusal(&text)).trim_end().to_owned();
+        Err(match region.filter(|region| region != self.bucket.region()) {
+            _ if status.is_server_error() || status == 429 || code == "RequestTimeout" => transient(message),
+            Some(region) if status != 403 => Fault::failed(message).hint(format!("add region={region} to the URL")),
+            _ => Fault::failed(message).hint("check the bucket, the region, the access key and what it is allowed"),
+        })
+    }
+
+    fn ask<'a>(&self, action: &impl S3Action<'a>) -> Result<Option<Response<Body>>> {
+        self.try_send(action, (), None)
+    }
+
+    fn parts(&self, path: &str, upload: &str) -> Result<Vec<PartsContent>> {
+        let mut parts = Vec::new();
+        let mut action = self.bucket.list_parts(self.key(), path, upload);
+        while let Some(response) = self.ask(&action)? {
+            let page = ListParts::parse_response(&text(response)?).map_err(garbled)?;
+            parts.extend(page.parts);
+            let Some(marker) = page.next_part_number_marker else { break };
+            action = self.bucket.list_parts(self.key(), path, upload);
+            action.set_part_number_marker(marker);
+        }
+        Ok(parts)
+    }
+}
+
+impl Site for S3 {
+    fn list(&mut self, folder: &str, wanted: &dyn Fn(&str) -> bool) -> Result<Vec<String>> {
+        let (mut names, mut token) = (Vec::new(), None);
+        loop {
+            let mut action = self.bucket.list_objects_v2(self.key());
+            action.with_prefix(folder);
+            action.with_delimiter("/");
+            if let Some(token) = token {
+                action.with_continuation_token(token);
+            }
+            let page = ListObjectsV2::parse_response(&text(found(self.ask(&action)?)?)?).map_err(garbled)?;
+            let listed = page.contents.iter().filter_map(|object| object.key.strip_prefix(folder));
+            names.extend(listed.filter(|name| !name.is_empty() && wanted(name)).map(String::from));
+            token = page.next_continuation_token;
+            if token.is_none() {
+                return Ok(names);
+            }
+        }
+    }
+
+    fn stat(&mut self, path: &str) -> Result<Option<Stamp>> {
+        let Some(response) = self.ask(&self.bucket.head_object(self.key(), plain(path)?))? else { return Ok(None) };
+        let size = header(&response, "content-length").and_then(|size| size.parse().ok());
+        let version = ["etag", "last-modified"].map(|name| header(&response, name).unwrap_or_default()).join(" ");
+        Ok(Some(Stamp { size: size.ok_or_else(|| garbled("it gives no size"))?, version }))
+    }
+
+    fn open(&mut self, path: &str) -> Result<Box<dyn Read + '_>> {
+        let response = found(self.ask(&self.bucket.get_object(self.key(), path))?)?;
+        Ok(Box::new(Download(response.into_body().into_reader())))
+    }
+
+    fn make_folder(&mut self, _folder: &str) -> Result<()> {
+        Ok(())
+    }
+
+    fn reserve(&mut self, path: &str, _tag: &str) -> Result<String> {
+        let response =
+            found(self.try_send(&self.bucket.create_multipart_upload(self.key(), plain(path)?), "", Some(0))?)?;
+        Ok(CreateMultipartUpload::parse_response(&text(response)?).map_err(garbled)?.upload_id().to_owned())
+    }
+
+    fn fill(&mut self, path: &str, draft: &str, size: u64, content: &mut dyn Read) -> Result<()> {
+        let part_size = size.div_ceil(MOST_PARTS).max(SMALLEST_PART_BYTES);
+        for index in 0..size.div_ceil(part_size).max(1) {
+            let length = part_size.min(size - index * part_size);
+            let action = self.bucket.upload_part(self.key(), path, index as u16 + 1, draft);
+            let mut part = Part(content.take(length));
+            text(found(self.try_send(&action, SendBody::from_reader(&mut part), Some(length))?)?)?;
+        }
+        // A source confirms its end only when it is read there.
+        pour(content, |_| Ok(()))
+    }
+
+    fn draft_size(&mut self, path: &str, draft: &str) -> Result<Option<u64>> {
+        Ok(self.parts(path, draft)?.iter().map(|part| part.size).reduce(u64::saturating_add))
+    }
+
+    fn publish(&mut self, path: &str, draft: &str) -> Result<()> {
+        let parts = self.parts(path, draft)?;
+        let action =
+            self.bucket.complete_multipart_upload(self.key(), path, draft, parts.iter().map(|part| part.etag.as_str()));
+        let body = action.clone().body();
+        let answer = text(found(self.try_send(&action, body.as_str(), Some(body.len() as u64))?)?)?;
+        // The status is sent before the work is done, so a failure can come under 200.
+        CompleteMultipartUploadResponse::parse(&answer)
+            .map(drop)
+            .map_err(|_| transient(format!("the server did not complete the upload {}", refusal(&answer))))
+    }
+
+    fn discard(&mut self, path: &str, draft: &str) -> Result<()> {
+        self.ask(&self.bucket.abort_multipart_upload(self.key(), path, draft)).map(drop)
+    }
+
+    fn rename(&mut self, _from: &str, _to: &str) -> Result<bool> {
+        Ok(false)
+    }
+
+    fn remove(&mut self, path: &str) -> Result<()> {
+        self.ask(&self.bucket.delete_object(self.key(), path)).map(drop)
+    }
+
+    /// It leaves out the endpoint, which can have many names.
+    fn identity(&mut self, path: &str) -> Option<String> {
+        Some(format!("s3://{}/{path}", self.bucket.name()))
+    }
+}
+
+struct Download<R>(R);
+
+impl<R: Read> Read for Download<R> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        self.0.read(buffer).map_err(|error| lost(error).into())
+    }
+}
+
+/// Exactly as many bytes as the request announced.
+struct Part<R>(io::Take<R>);
+
+impl<R: Read> Read for Part<R> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        match self.0.read(buffer)? {
+            0 if self.0.limit() > 0 && !buffer.is_empty() => Err(transient("the source ended early").into()),
+            count => Ok(count),
+        }
+    }
+}
+
+/// A URL would resolve these segments, and so name another key or bucket.
+fn plain(key: &str) -> Result<&str> {
+    if key.split('/').any(|segment| matches!(segment, "." | "..")) {
+        return Err(Fault::failed("a key in S3 cannot have . or .. as a folder"));
+    }
+    Ok(key)
+}
+
+fn found(response: Option<Response<Body>>) -> Result<Response<Body>> {
+    response.ok_or_else(|| Fault::failed("the server answered 404 Not Found"))
+}
+
+fn header(response: &Response<Body>, name: &str) -> Option<String> {
+    Some(response.headers().get(name)?.to_str().ok()?.to_owned())
+}
+
+fn text(response: Response<Body>) -> Result<String> {
+    response.into_body().read_to_string().map_err(agent::fault)
+}
+
+/// Only these two parts of an error are shown: the rest can repeat the signed request.
+fn refusal(text: &str) -> String {
+    match element(text, "Code") {
+        "" => String::new(),
+        code => format!("({code}: {})", quote(element(text, "Message"))),
+    }
+}
+
+fn element<'a>(text: &'a str, name: &str) -> &'a str {
+    text.split_once(&format!("<{name}>")).and_then(|(_, rest)| rest.split('<').next()).unwrap_or_default()
+}
+
+fn garbled(error: impl std::fmt::Display) -> Fault {
+    Fault::failed(format!("the server's answer is not S3: {error}"))
+}

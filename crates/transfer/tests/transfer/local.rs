@@ -1,0 +1,151 @@
+//! What does not depend on the protocol.
+
+use std::cell::Cell;
+use std::fs::{self, File};
+
+use dayend_record::FaultKind::{Blocked, Failed};
+use serde_json::{Value, json};
+
+use crate::conformance::conform;
+use crate::partner::{Files, Partner, files};
+use crate::step::{Event, Step, assert_fault};
+
+fn moving() -> Value {
+    json!({"from": "out/*", "to": "in/", "move": true})
+}
+
+fn with_files(sources: &Files, test: impl FnOnce(&Step)) {
+    let partner = Partner::local();
+    let step = Step::new(&partner);
+    sources.iter().for_each(|(name, content)| step.here.put(&format!("out/{name}"), content));
+    test(&step);
+}
+
+fn numbered(count: usize) -> Files {
+    (0..count).map(|number| (format!("{number:04}"), number.to_string().into_bytes())).collect()
+}
+
+fn notes(start: &'static str) -> impl Fn(Event) -> bool {
+    move |event| matches!(event, Event::Note(note) if note.starts_with(start))
+}
+
+#[test]
+fn folders() {
+    conform(&Partner::local());
+}
+
+#[test]
+fn the_memo_is_saved_a_bounded_number_of_times() {
+    with_files(&numbered(320), |step| {
+        let saves = Cell::new(0);
+        step.watch(&moving(), &|event| saves.set(saves.get() + usize::from(matches!(event, Event::Saving)))).unwrap();
+        assert_eq!(saves.get(), 3 * 32 + 1);
+        assert_eq!(step.here.files("in"), numbered(320));
+    });
+}
+
+#[test]
+fn kill_after_kill_inside_batches_moves_each_file_once() {
+    with_files(&numbered(150), |step| {
+        let (mut random, mut arrived) = (fastrand::Rng::with_seed(1), Vec::new());
+        while step.kill_at(&moving(), random.usize(..20)) {
+            arrived.extend(step.here.collect("in"));
+        }
+        arrived.extend(step.here.files("in"));
+        assert_eq!(arrived, Vec::from_iter(numbered(150)));
+        assert_eq!(step.here.files("out"), Files::new());
+    });
+}
+
+#[test]
+fn a_new_file_with_the_name_size_and_time_of_a_moved_one_stays() {
+    with_files(&files(&[("a", "one")]), |step| {
+        let path = step.project.path().join("out/a");
+        let time = fs::metadata(&path).unwrap().modified().unwrap();
+        assert!(step.kill(&moving(), &notes("deleted")));
+        step.here.put("out/a", "two");
+        File::options().write(true).open(path).unwrap().set_modified(time).unwrap();
+        step.resume(&moving()).unwrap();
+        assert_eq!((step.here.files("in"), step.here.files("out")), (files(&[("a", "one")]), files(&[("a", "two")])));
+    });
+}
+
+#[test]
+fn a_source_that_grows_after_its_copy_stays() {
+    with_files(&files(&[("a", "one")]), |step| {
+        assert!(step.kill(&moving(), &notes("copied")));
+        step.here.put("out/a", "one more");
+        step.resume(&moving()).unwrap();
+        assert_eq!(step.here.files("out"), files(&[("a", "one more")]));
+    });
+}
+
+#[test]
+fn a_destination_that_appears_during_the_copy_is_kept() {
+    with_files(&files(&[("a", "ours")]), |step| {
+        let watcher = |event: Event| {
+            if matches!(event, Event::Saved(memo) if memo.contains("whole")) {
+                step.here.put("in/a", "theirs");
+            }
+        };
+        assert_fault(step.watch(&moving(), &watcher), Failed, "exists with other content");
+        assert_eq!(
+            (step.here.files("in"), step.here.files("out")),
+            (files(&[("a", "theirs")]), files(&[("a", "ours")]))
+        );
+    });
+}
+
+#[test]
+fn a_listed_file_that_vanishes_is_missing() {
+    with_files(&numbered(3), |step| {
+        assert!(step.kill(&moving(), &notes("deleted")));
+        step.here.remove("out/0001");
+        assert_fault(step.resume(&moving()), Failed, "out/0001 was listed, but is gone");
+        let options = json!({"from": "out/*", "to": "in/", "move": true, "if_missing": "skip"});
+        assert_eq!(step.resume(&options).unwrap(), ["in/0000", "in/0002"]);
+    });
+}
+
+#[test]
+fn a_failure_before_any_delivery_freezes_nothing() {
+    with_files(&files(&[("a", "wrong")]), |step| {
+        step.here.put("in/a", "older");
+        assert_fault(step.run(&moving()), Failed, "exists with other content");
+        step.here.remove("out/a");
+        step.here.put("out/b", "right");
+        assert_eq!(step.resume(&moving()).unwrap(), ["in/b"]);
+    });
+}
+
+#[test]
+fn a_half_done_transfer_is_not_taken_elsewhere() {
+    with_files(&numbered(2), |step| {
+        assert!(step.kill(&moving(), &notes("copied")));
+        assert_fault(step.resume(&json!({"from": "out/*", "to": "other/"})), Blocked, "began to transfer out/* to in/");
+        step.memo.replace(Some("{".into()));
+        assert_fault(step.resume(&moving()), Blocked, "cannot be read");
+    });
+}
+
+#[test]
+fn a_folder_named_as_a_file_is_explained() {
+    with_files(&files(&[("a", "one")]), |step| {
+        step.here.put("in/other", "");
+        assert_fault(
+            step.run(&json!({"from": "out/a", "to": "in", "move": true})),
+            Failed,
+            "end a folder with a slash",
+        );
+        assert_eq!((step.here.files("."), step.here.files("out")), (Files::new(), files(&[("a", "one")])));
+    });
+}
+
+#[cfg(unix)]
+#[test]
+fn a_link_to_the_source_is_no_copy_of_it() {
+    with_files(&files(&[("a", "one")]), |step| {
+        std::os::unix::fs::symlink("out/a", step.project.path().join("link")).unwrap();
+        assert_fault(step.run(&json!({"from": "out/a", "to": "link", "move": true})), Failed, "the same file");
+    });
+}

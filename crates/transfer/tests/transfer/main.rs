@@ -1,0 +1,7 @@
+mod conformance;
+mod definitions;
+mod local;
+mod partner;
+mod proxy;
+mod servers;
+mod step;
