@@ -97,8 +97,10 @@ impl Client {
             Some(path) => read_roots(path)?,
             None => system_roots(),
         };
+        #[allow(deprecated, reason = "ring has no post-quantum key exchange, but is the one provider that we build")]
+        let provider = Arc::new(rustls::crypto::ring::default_provider());
         let tls = TlsConfig::builder()
-            .unversioned_rustls_crypto_provider(Arc::new(rustls::crypto::ring::default_provider()))
+            .unversioned_rustls_crypto_provider(provider)
             .root_certs(RootCerts::new_with_certs(&roots));
         let config = Agent::config_builder()
             .tls_config(tls.build())

@@ -45,7 +45,7 @@ impl Fixed {
             };
             Fault { message: rekey(fault.message), hint: fault.hint.map(rekey), ..fault }.under(&["copybook"])
         };
-        let control = WriteOptions { encoding: codec::settle(options, false).encoding, ..WriteOptions::default() };
+        let control = WriteOptions { source_format: None, record: None, ..codec::settle(options, false) };
         let load_control: Load = &mut |_| Ok(CONTROL_LAYOUT.to_owned());
         let blank_control = blank(&control, load_control).map_err(in_copybook)?;
         let options = codec::settle(options, blank_control[0] != b'K');
