@@ -10,6 +10,7 @@ use crate::memo::{Memo, State, new_id};
 use crate::place::{Place, check_listed, has_wildcard, matcher};
 use crate::retire::retire;
 use crate::site::{Stamp, Surroundings, transient};
+use crate::url::Scheme;
 use crate::{Context, IfExists, IfMissing, Options};
 
 const LONGEST_PAUSE_SECONDS: u64 = 30;
@@ -25,7 +26,9 @@ pub(crate) struct Run<'a> {
     saved: String,
     /// The slots whose draft an earlier try may have written to.
     spoilt: Vec<usize>,
-    /// Whether an earlier try may have got further than the memo says.
+    /// No draft from this slot on has been published, whatever became of it.
+    tried: usize,
+    /// Whether an earlier try may have taken a source away.
     doubt: bool,
     /// Tries that failed since a file last got further.
     failures: u32,
@@ -53,8 +56,9 @@ impl<'a> Run<'a> {
             }
             memo = Memo::default();
         }
-        let (saved, spoilt) = (memo.to_text(), (0..memo.batch.len()).collect());
-        Ok(Run { options, context, source, target, archive, memo, saved, spoilt, doubt: true, failures: 0 })
+        let (saved, tried) = (memo.to_text(), memo.batch.len());
+        let spoilt = (0..tried).collect();
+        Ok(Run { options, context, source, target, archive, memo, saved, spoilt, tried, doubt: true, failures: 0 })
     }
 
     pub fn finish(mut self) -> Result<Vec<String>> {
@@ -91,7 +95,8 @@ impl<'a> Run<'a> {
     /// Whatever goes wrong here, the memo still tells the next attempt what to do.
     fn tidy(&mut self, kind: FaultKind) {
         let plainly_failed = matches!(kind, FaultKind::Failed | FaultKind::Definition);
-        if !plainly_failed && self.target.place.server.scheme != crate::url::Scheme::File {
+        let is_reachable = plainly_failed || self.target.place.server.scheme == Scheme::File;
+        if self.withdraw(self.tried).is_err() || !is_reachable {
             return;
         }
         let discarded = (0..self.memo.batch.len()).try_for_each(|slot| self.discard(slot));
@@ -121,8 +126,7 @@ impl<'a> Run<'a> {
                 self.save()?;
                 self.each(Run::retire)?;
             }
-            self.memo.next_batch();
-            self.doubt = false;
+            self.next_batch();
         }
         self.save()
     }
@@ -160,9 +164,13 @@ impl<'a> Run<'a> {
             return self.missing(format!("{what} {from}"), "if that is in order, set `if_missing: skip`");
         }
         self.memo = Memo { id: new_id(), from, to: self.target.place.show_whole(), names, ..Memo::default() };
-        self.memo.next_batch();
-        self.doubt = false;
+        self.next_batch();
         Ok(())
+    }
+
+    fn next_batch(&mut self) {
+        self.memo.next_batch();
+        (self.tried, self.doubt) = (0, false);
     }
 
     fn missing(&self, message: String, hint: &str) -> Result<()> {
@@ -193,6 +201,7 @@ impl<'a> Run<'a> {
     fn copy(&mut self, slot: usize, name: &str) -> Result<Option<State>> {
         let State::Copying { draft } = self.memo.batch[slot].clone() else { return Ok(None) };
         self.spoilt.push(slot);
+        self.tried = self.tried.min(slot);
         let to = self.destination(name);
         let state = match self.source.stat(name)? {
             Some(stamp) => match self.meet_existing(name, &stamp)? {
@@ -253,15 +262,18 @@ impl<'a> Run<'a> {
         let State::Whole { draft, content } = self.memo.batch[slot].clone() else { return Ok(None) };
         let to = self.destination(name);
         let (from_shown, to_shown) = (self.source.place.show(name), self.target.place.show(&to));
-        if self.doubt && self.target.at(&to, |site, path| site.draft_size(path, &draft))?.is_none() {
+        if slot < self.tried && self.target.at(&to, |site, path| site.draft_size(path, &draft))?.is_none() {
             self.target.at(&to, |site, path| site.sync(path))?;
             self.note(&format!("{from_shown} was copied to {to_shown} before the interruption"));
             return Ok(Some(State::Delivered { content }));
         }
+        // Drafts are published in order, so none after this one has been.
+        self.tried = self.tried.min(slot + 1);
         if self.options.if_exists != IfExists::Replace && self.target.stat(&to)?.is_some() {
             self.withdraw(slot)?;
             return Err(transient(format!("{to_shown} appeared during the copy")));
         }
+        self.tried = slot + 1;
         if let Err(fault) = self.target.at(&to, |site, path| site.publish(path, &draft)) {
             if fault.kind == FaultKind::Failed {
                 self.withdraw(slot)?;

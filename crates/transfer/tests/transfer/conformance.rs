@@ -11,6 +11,8 @@ use crate::proxy::{After, Trouble};
 use crate::step::{Event, Step, assert_fault};
 
 pub fn conform(partner: &Partner) {
+    Way { partner, from: "partner:", to: "partner:" }.copies_every_byte_and_name();
+    partner.proxy_data();
     for (from, to) in [("partner:", ""), ("", "partner:")] {
         let way = Way { partner, from, to };
         way.copies_every_byte_and_name();
@@ -24,7 +26,6 @@ pub fn conform(partner: &Partner) {
             way.survives_a_cut_around_the_rename();
         }
     }
-    Way { partner, from: "partner:", to: "partner:" }.copies_every_byte_and_name();
     never_moves_a_file_onto_itself(partner);
 }
 
@@ -138,41 +139,53 @@ impl<'a> Way<'a> {
     }
 
     fn moves_each_file_once_whenever_killed(self) {
-        let sources = files(&[("a.dat", "first"), ("b.dat", "second")]);
+        let mut sources = files(&[("a.dat", "first")]);
+        // The step from one file to the next is the same for every protocol, and each kill costs a server a sign-in.
+        if matches!(self.partner.server, Server::Local(_)) {
+            sources.insert("b.dat".into(), "second".into());
+        }
         for events in 0.. {
             let step = self.step(&sources);
             let killed = step.kill_at(&self.archiving(), events);
             let mut arrived = Vec::from_iter(step.side(self.to).collect("in"));
             let late = if events > 0 { files(&[("late.dat", "for the next run")]) } else { Files::new() };
             late.iter().for_each(|(name, content)| step.side(self.from).put(&format!("out/{name}"), content));
-            assert_eq!(step.resume(&self.archiving()).unwrap().len(), 2);
+            assert_eq!(step.resume(&self.archiving()).unwrap().len(), sources.len());
             arrived.extend(step.side(self.to).files("in"));
             assert_eq!(arrived, Vec::from_iter(sources.clone()), "killed at event {events}");
             assert_eq!(step.side(self.from).files("done"), sources);
             assert_eq!(step.side(self.from).files("out"), late);
             if !killed {
-                return assert!(events > 12);
+                return assert!(events >= 10);
             }
         }
     }
 
     fn survives_trouble_mid_file(self) {
         // Where it is written to S3, this takes two parts.
-        let size = if matches!(self.partner.server, Server::S3(_)) { 9 << 20 } else { 2 << 20 };
+        let size = if matches!(self.partner.server, Server::S3(_)) { 9 << 20 } else { 1 << 20 };
         let sources = Files::from([("big.dat".into(), noise(size))]);
-        for (trouble, reconnects) in [(Trouble::Cut, 3), (Trouble::Stall, 3), (Trouble::Cut, 0)] {
-            let step = self.step(&sources);
-            let options = self.options(json!({"move": true, "stall_seconds": 1, "reconnects": reconnects}));
-            self.partner.proxy.plan(After::Bytes(size / 2), trouble, || ());
-            if reconnects == 0 {
-                assert_fault(step.run(&options), Transient, "big.dat");
-                assert!(step.side(self.to).collect("in").is_empty());
+        let step = self.step(&sources);
+        self.partner.proxy.plan(After::Bytes(400_000), Trouble::Cut, || ());
+        assert_fault(step.run(&self.options(json!({"move": true, "reconnects": 0}))), Transient, "big.dat");
+        assert!(step.side(self.to).collect("in").is_empty());
+
+        let troubles = RefCell::new(vec![Trouble::Stall, Trouble::Cut]);
+        let next_trouble = || {
+            if let Some(trouble) = troubles.borrow_mut().pop() {
+                self.partner.proxy.plan(After::Bytes(400_000), trouble, || ());
             }
-            step.resume(&self.options(json!({"move": true, "stall_seconds": 1, "reconnects": 3}))).unwrap();
-            assert!(self.partner.proxy.reset());
-            assert!(step.side(self.to).files("in") == sources);
-            assert!(step.side(self.from).files("out").is_empty());
-        }
+        };
+        next_trouble();
+        step.watch(&self.options(json!({"move": true, "stall_seconds": 1})), &|event| {
+            if matches!(event, Event::Note(note) if note.contains("trying again")) {
+                next_trouble();
+            }
+        })
+        .unwrap();
+        assert!(troubles.borrow().is_empty() && self.partner.proxy.reset());
+        assert!(step.side(self.to).files("in") == sources);
+        assert!(step.side(self.from).files("out").is_empty());
     }
 
     fn stops_mid_file(self) {

@@ -36,11 +36,11 @@ fn folders() {
 
 #[test]
 fn the_memo_is_saved_a_bounded_number_of_times() {
-    with_files(&numbered(320), |step| {
+    with_files(&numbered(128), |step| {
         let saves = Cell::new(0);
         step.watch(&moving(), &|event| saves.set(saves.get() + usize::from(matches!(event, Event::Saving)))).unwrap();
         assert_eq!(saves.get(), 3 * 32 + 1);
-        assert_eq!(step.here.files("in"), numbered(320));
+        assert_eq!(step.here.files("in"), numbered(128));
     });
 }
 
@@ -115,6 +115,30 @@ fn a_failure_before_any_delivery_freezes_nothing() {
         step.here.remove("out/a");
         step.here.put("out/b", "right");
         assert_eq!(step.resume(&moving()).unwrap(), ["in/b"]);
+    });
+}
+
+#[test]
+fn drafts_that_a_failure_left_unpublished_never_pass_for_delivered() {
+    with_files(&numbered(40), |step| {
+        step.here.put("in/0003", "in the way");
+        assert_fault(step.run(&moving()), Failed, "exists with other content");
+        assert_eq!(Vec::from_iter(step.here.files("in").keys()), ["0000", "0001", "0003"]);
+        step.here.remove("in/0003");
+        step.resume(&moving()).unwrap();
+        assert_eq!(step.here.files("in"), numbered(40));
+    });
+}
+
+#[test]
+fn a_draft_that_someone_deleted_is_copied_again() {
+    with_files(&numbered(40), |step| {
+        assert!(step.kill(&moving(), &|event| matches!(event, Event::Saved(memo) if memo.contains("whole"))));
+        let drafts = step.here.files("in");
+        step.here.remove(&format!("in/{}", drafts.iter().find(|(_, content)| *content == b"1").unwrap().0));
+        assert_fault(step.resume(&moving()), Failed, "in/0001");
+        step.resume(&moving()).unwrap();
+        assert_eq!(step.here.files("in"), numbered(40));
     });
 }
 

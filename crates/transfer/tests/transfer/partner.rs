@@ -31,9 +31,6 @@ pub struct Partner {
 impl Partner {
     pub fn new(server: Server) -> Partner {
         let proxy = Proxy::default();
-        let listen = || {
-            TcpListener::bind("127.0.0.1:0").map(|listener| (listener.local_addr().unwrap().port(), listener)).unwrap()
-        };
         let through_proxy = |url: String, port: u16| {
             let (own, listener) = listen();
             proxy.serve(listener, move || port);
@@ -41,15 +38,19 @@ impl Partner {
         };
         let url = match &server {
             Server::Local(folder) => format!("file://{}/", folder.path().display()),
-            Server::Ftp(ftp) => {
-                let (port, listener) = listen();
-                proxy.serve(listener, ftp.announce_data_port(port));
-                through_proxy(ftp.url(), ftp.port)
-            }
+            Server::Ftp(ftp) => through_proxy(ftp.url(), ftp.port),
             Server::Sftp(sftp) => through_proxy(sftp.url(), sftp.port),
             Server::S3(s3) => through_proxy(s3.url(), s3.port),
         };
         Partner { server, proxy, url, bases: Cell::new(0) }
+    }
+
+    /// Leads FTP's data connections through the proxy too. From then on only one may be open at a time.
+    pub fn proxy_data(&self) {
+        if let Server::Ftp(ftp) = &self.server {
+            let (port, listener) = listen();
+            self.proxy.serve(listener, ftp.announce_data_port(port));
+        }
     }
 
     pub fn local() -> Partner {
@@ -69,6 +70,11 @@ impl Partner {
         };
         (shelf, url)
     }
+}
+
+fn listen() -> (u16, TcpListener) {
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    (listener.local_addr().unwrap().port(), listener)
 }
 
 /// Reaches files without the code under test.

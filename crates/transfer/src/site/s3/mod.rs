@@ -9,7 +9,7 @@ use dayend_record::{Fault, Result, quote};
 use rusty_s3::actions::{
     CompleteMultipartUploadResponse, CreateMultipartUpload, ListObjectsV2, ListParts, PartsContent,
 };
-use rusty_s3::{Bucket, Credentials, S3Action, UrlStyle};
+use rusty_s3::{Bucket, Credentials, Method, S3Action, UrlStyle};
 use ureq::http::{Request, Response};
 use ureq::{Agent, AsSendBody, Body, SendBody};
 
@@ -63,13 +63,14 @@ impl S3 {
     }
 
     /// `None` if the object or the upload does not exist.
-    fn try_send<'a, A: S3Action<'a>>(
+    fn send(
         &self,
-        action: &A,
+        method: Method,
+        url: &str,
         body: impl AsSendBody,
         size: Option<u64>,
     ) -> Result<Option<Response<Body>>> {
-        let mut request = Request::builder().method(A::METHOD.to_str()).uri(action.sign(SIGNATURE_LIFE).as_str());
+        let mut request = Request::builder().method(method.to_str()).uri(url);
         if let Some(size) = size {
             request = request.header("content-length", size).header("content-type", "application/octet-stream");
         }
@@ -92,8 +93,13 @@ impl S3 {
         })
     }
 
-    fn ask<'a>(&self, action: &impl S3Action<'a>) -> Result<Option<Response<Body>>> {
-        self.try_send(action, (), None)
+    fn ask<'a, A: S3Action<'a>>(&self, action: &A) -> Result<Option<Response<Body>>> {
+        self.send(A::METHOD, action.sign(SIGNATURE_LIFE).as_str(), (), None)
+    }
+
+    /// Sends a body, and gives the text of the answer.
+    fn tell<'a, A: S3Action<'a>>(&self, action: &A, body: impl AsSendBody, size: u64) -> Result<String> {
+        text(found(self.send(A::METHOD, action.sign(SIGNATURE_LIFE).as_str(), body, Some(size))?)?)
     }
 
     fn parts(&self, path: &str, upload: &str) -> Result<Vec<PartsContent>> {
@@ -147,8 +153,20 @@ impl Site for S3 {
     }
 
     fn reserve(&mut self, path: &str, _tag: &str) -> Result<String> {
-        let response =
-            found(self.try_send(&self.bucket.create_multipart_upload(self.key(), plain(path)?), "", Some(0))?)?;
+        // The library's own request says `uploads=1`, which not every server takes for `uploads`.
+        let url = rusty_s3::signing::sign(
+            &jiff::Timestamp::now(),
+            Method::Post,
+            self.bucket.object_url(plain(path)?),
+            self.credentials.key(),
+            self.credentials.secret(),
+            self.credentials.token(),
+            self.bucket.region(),
+            SIGNATURE_LIFE.as_secs(),
+            [("uploads", "")].into_iter(),
+            std::iter::empty(),
+        );
+        let response = found(self.send(Method::Post, url.as_str(), "", Some(0))?)?;
         Ok(CreateMultipartUpload::parse_response(&text(response)?).map_err(garbled)?.upload_id().to_owned())
     }
 
@@ -158,7 +176,7 @@ impl Site for S3 {
             let length = part_size.min(size - index * part_size);
             let action = self.bucket.upload_part(self.key(), path, index as u16 + 1, draft);
             let mut part = Part(content.take(length));
-            text(found(self.try_send(&action, SendBody::from_reader(&mut part), Some(length))?)?)?;
+            self.tell(&action, SendBody::from_reader(&mut part), length)?;
         }
         // A source confirms its end only when it is read there.
         pour(content, |_| Ok(()))
@@ -173,7 +191,7 @@ impl Site for S3 {
         let action =
             self.bucket.complete_multipart_upload(self.key(), path, draft, parts.iter().map(|part| part.etag.as_str()));
         let body = action.clone().body();
-        let answer = text(found(self.try_send(&action, body.as_str(), Some(body.len() as u64))?)?)?;
+        let answer = self.tell(&action, body.as_str(), body.len() as u64)?;
         // The status is sent before the work is done, so a failure can come under 200.
         CompleteMultipartUploadResponse::parse(&answer)
             .map(drop)
