@@ -130,6 +130,7 @@ fn add_columns(session: &mut Session, table: &mut Table, details: &mut TableDeta
     details.declared = declared_columns(session, &details.place)?;
     let mut hidden = hidden_types(session, &details.place, &details.declared)?;
     let has_triggers = session.row::<u64>(TRIGGERS, details.place.clone())? > 0;
+    table.has_triggers = has_triggers;
     let mut repertoires: HashMap<&str, Arc<Repertoire>> = HashMap::new();
     for declared in &details.declared {
         let (ty, limits, mut quirk) = declared.resolve(session.server);

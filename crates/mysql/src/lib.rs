@@ -16,10 +16,10 @@ mod write;
 use std::collections::HashMap;
 
 use dayend_port::{
-    BoundSql, Column, Connection, Database, Destination, Dialect, EncodedRows, Encoder, Param, Refusals, Source,
-    SqlRow, SqlValue, Table,
+    BoundSql, Connection, Database, Destination, Dialect, Effect, EncodedRows, Encoder, Param, Refusals, Source,
+    SqlRow, SqlValue, Stop, Table, Watchdog,
 };
-use dayend_record::{Decimal, Fault, Field, Result, Schema, Type, Value};
+use dayend_record::{Decimal, Fault, Field, Problem, Result, Schema, Type, Value};
 use mysql::Value as Cell;
 use mysql::prelude::Queryable;
 
@@ -32,7 +32,7 @@ use self::write::Writer;
 /// Opens a `mysql://` or `mariadb://` URL. Either scheme suits either server.
 pub fn connect(url: &str) -> Result<Box<dyn Database>> {
     let session = Session::open(Settings::parse(url)?)?;
-    Ok(Box::new(Mysql { session, details: HashMap::new(), writer: Writer::default() }))
+    Ok(Box::new(Mysql { session, details: HashMap::new(), writer: Writer::default(), watchdog: None }))
 }
 
 struct Mysql {
@@ -40,6 +40,7 @@ struct Mysql {
     /// By the table's SQL name.
     details: HashMap<String, TableDetails>,
     writer: Writer,
+    watchdog: Option<Watchdog>,
 }
 
 fn cells(params: &[Param]) -> Vec<Cell> {
@@ -116,11 +117,7 @@ impl Database for Mysql {
     }
 
     fn column_type(&self, ty: &Type, in_key: bool) -> String {
-        self.planned_column(&Field::new("", ty.clone()), in_key).native
-    }
-
-    fn planned_column(&self, field: &Field, in_key: bool) -> Column {
-        types::planned(field, in_key, self.session.server)
+        types::planned(&Field::new("", ty.clone()), in_key, self.session.server).native
     }
 
     fn prepare(&mut self, destinations: &[Destination]) -> Result<Vec<Box<dyn Encoder>>> {
@@ -154,6 +151,14 @@ impl Database for Mysql {
         let (user, host) = account.rsplit_once('@').unwrap_or((&account, "%"));
         let (user, host) = (Dialect::Mysql.quote(user), Dialect::Mysql.quote(host));
         Ok(Some(format!("grant select, insert, update, delete on {sql_name} to {user}@{host}")))
+    }
+
+    fn run_statement(&mut self, sql: &BoundSql, bindings: &[Value]) -> Result<Result<Effect, Problem>> {
+        query::run(&mut self.session, sql, bindings)
+    }
+
+    fn watch(&mut self, stop: &Stop) {
+        self.watchdog = Some(Watchdog::start(stop, self.session.canceller()));
     }
 
     fn describe_query(&mut self, sql: &BoundSql, bindings: &[Value]) -> Result<Schema> {

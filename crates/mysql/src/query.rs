@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::collections::hash_map::Entry;
 use std::mem;
 
-use dayend_port::{BoundSql, Dialect, Position, Source};
+use dayend_port::{BoundSql, Dialect, Effect, Position, Source};
 use dayend_record::{Batch, Fault, Field, Origin, Problem, Result, Schema, Type, Value, iso};
 use mysql::consts::ColumnType;
 use mysql::prelude::Queryable;
@@ -12,7 +12,7 @@ use mysql::{Binary, Column, Error, QueryResult, Value as Cell};
 
 use crate::catalog;
 use crate::decode::{decode, field_type};
-use crate::errors::{cuts_a_result, fault};
+use crate::errors::{cuts_a_result, fault, is_data_error};
 use crate::session::Session;
 
 pub(crate) fn describe(session: &mut Session, sql: &BoundSql, bindings: &[Value]) -> Result<Schema> {
@@ -103,6 +103,27 @@ pub(crate) fn read(
             None => Ok(()),
         }
     })
+}
+
+/// A statement that cut or rounded a value says so only in a warning, and is refused for it.
+pub(crate) fn run(session: &mut Session, sql: &BoundSql, bindings: &[Value]) -> Result<Result<Effect, Problem>> {
+    const TRUNCATED: u16 = 1265;
+    let (text, cells) = bind(sql, bindings);
+    let (rows, matched) = match session.send(&text, cells) {
+        Err(Error::MySqlError(server)) if is_data_error(&server) => return Ok(Err(Problem::in_record(server.message))),
+        sent => sent.map_err(fault)?,
+    };
+    if session.warning_count() > 0
+        && let Some((_, message)) = session.warnings()?.into_iter().find(|(code, _)| *code == TRUNCATED)
+    {
+        return Ok(Err(Problem::in_record(message)));
+    }
+    let first_value = rows.first().and_then(|row| match row.as_ref(0)? {
+        Cell::NULL => None,
+        Cell::Bytes(text) => Some(String::from_utf8_lossy(text).into_owned()),
+        other => Some(other.as_sql(true).trim_matches('\'').to_owned()),
+    });
+    Ok(Ok(Effect { rows: matched, first_value }))
 }
 
 /// Read-only, because a query runs again when its step does. Starting a transaction would commit an open one, so a

@@ -1,6 +1,7 @@
 //! One connection to the server, with its settings, its transaction and the named locks that end with it.
 
-use std::sync::mpsc;
+use std::sync::atomic::{AtomicU32, Ordering};
+use std::sync::{Arc, mpsc};
 use std::{mem, thread};
 
 use dayend_record::{Fault, Result};
@@ -41,12 +42,20 @@ pub(crate) struct Session {
     in_transaction: bool,
     /// The server would keep these past the commit.
     locks: Vec<String>,
+    /// The server's number for the current connection.
+    id: Arc<AtomicU32>,
 }
 
 impl Session {
     pub fn open(settings: Settings) -> Result<Session> {
-        let mut session =
-            Session { settings, server: Server::default(), conn: None, in_transaction: false, locks: Vec::new() };
+        let mut session = Session {
+            settings,
+            server: Server::default(),
+            conn: None,
+            in_transaction: false,
+            locks: Vec::new(),
+            id: Arc::default(),
+        };
         session.reconnect().map(|()| session)
     }
 
@@ -65,6 +74,7 @@ impl Session {
 
     fn start(&mut self) -> Result<()> {
         let version = self.conn.insert(dial(&self.settings)?).server_version();
+        self.id.store(self.conn.as_ref().map_or(0, Conn::connection_id), Ordering::Relaxed);
         let (name, max_packet): (String, usize) = self.row("select version(), @@max_allowed_packet", ())?;
         let is_mariadb = name.contains("MariaDB");
         let mut numbers = name.split(['.', '-']).map(|number| number.parse().ok());
@@ -74,6 +84,16 @@ impl Session {
             return Err(Fault::failed(format!("expected MySQL 8.0.19 or MariaDB 10.4 or later, found {name}")));
         }
         self.run(&format!("{SESSION}; set autocommit = 1"))
+    }
+
+    /// Ends whichever statement this session is running, from a connection of its own.
+    pub fn canceller(&self) -> impl Fn() + Send + 'static {
+        let (settings, id) = (self.settings.clone(), self.id.clone());
+        move || {
+            drop(
+                dial(&settings).map(|mut other| other.query_drop(format!("kill query {}", id.load(Ordering::Relaxed)))),
+            )
+        }
     }
 
     pub fn in_transaction(&self) -> bool {

@@ -13,6 +13,7 @@ use percent_encoding::percent_decode_str;
 const OPTIONS: [&str; 8] =
     ["user", "password", "socket", "connect-timeout", "ssl-mode", "ssl-ca", "ssl-cert", "ssl-key"];
 
+#[derive(Clone)]
 pub(crate) struct Settings {
     /// The URL without its password.
     pub label: String,

@@ -1,14 +1,16 @@
 //! The writing side: pieces go to the target, and a chunk of them commits with its checkpoint.
 
+use std::sync::atomic::AtomicUsize;
 use std::sync::mpsc::sync_channel;
 use std::time::{Duration, Instant};
 
 use dayend_port::Refusals;
-use dayend_project::{Checkpoint as Cadence, RejectLimit};
+use dayend_project::Checkpoint as Cadence;
 use dayend_record::{Counts, Fault, FaultKind, Reject, Result};
 
-use crate::Progress;
+use crate::books::Books;
 use crate::ledger::Checkpoint;
+use crate::pace::Pace;
 use crate::piece::Piece;
 use crate::produce::{Encoding, Task};
 use crate::retry::Retry;
@@ -22,13 +24,17 @@ const LONGEST_CHUNK: Duration = Duration::from_secs(2);
 /// Takes the task from `from` to its end, through any passing trouble, and gives the last checkpoint.
 pub(crate) fn pump(
     task: &Task,
+    books: &Books,
     target: &mut dyn Target,
     encodings: &mut [Encoding],
     from: Checkpoint,
 ) -> Result<Checkpoint> {
+    let piece_records = AtomicUsize::new(task.piece_records());
     let mut committer = Committer {
         task,
+        books,
         target,
+        pace: Pace::new(task.step, books.part_count(), &piece_records),
         reached: from.clone(),
         committed: from,
         chunk_began: None,
@@ -38,10 +44,16 @@ pub(crate) fn pump(
     let mut retry = Retry::patient();
     loop {
         let read_before = committer.committed.counts.read;
-        let Err(fault) = committer.run(encodings) else { return Ok(committer.committed) };
+        let Err(fault) = committer.run(encodings, &piece_records) else { return Ok(committer.committed) };
         committer.target.rollback();
+        books.settle(task.part, committer.committed.counts)?;
         retry.wait_after(fault, task.context)?;
         committer.committed = retry.until_ok(task.context, || committer.target.recover())?;
+        books.settle(task.part, committer.committed.counts)?;
+        if committer.committed.counts.rejected < committer.rejects_reported {
+            committer.rejects_reported = 0;
+            books.begin_again()?;
+        }
         if committer.committed.counts.read > read_before {
             retry.reset();
         }
@@ -50,7 +62,9 @@ pub(crate) fn pump(
 
 struct Committer<'c> {
     task: &'c Task<'c>,
+    books: &'c Books<'c>,
     target: &'c mut dyn Target,
+    pace: Pace<'c>,
     committed: Checkpoint,
     /// Where the open chunk has come to.
     reached: Checkpoint,
@@ -61,19 +75,21 @@ struct Committer<'c> {
 }
 
 impl Committer<'_> {
-    fn run(&mut self, encodings: &mut [Encoding]) -> Result<()> {
+    fn run(&mut self, encodings: &mut [Encoding], piece_records: &AtomicUsize) -> Result<()> {
         let (task, from) = (self.task, self.committed.clone());
-        (self.reached, self.chunk_began, self.rejects_reported) = (from.clone(), None, 0);
-        let (head, tail) = task.reading.surround();
-        task.context.observer.began(from.counts, (&head, &tail))?;
+        (self.reached, self.chunk_began) = (from.clone(), None);
         self.report_rejects()?;
-        if task.is_done(&from.mark) {
+        if task.share.is_done(&from.mark) {
             return Ok(());
+        }
+        if task.is_serial() {
+            return task
+                .produce(encodings, &from, piece_records, &mut |mut piece| self.take(&mut piece).map(|()| piece));
         }
         std::thread::scope(|scope| {
             let ((full_sender, full), (empty_sender, empty)) = (sync_channel(1), sync_channel(3));
             let producer = scope.spawn(move || {
-                task.produce(encodings, &from.mark, from.counts.read, &mut |piece| {
+                task.produce(encodings, &from, piece_records, &mut |piece| {
                     full_sender.send(piece).map_err(|_| Fault::stopped())?;
                     Ok(empty.try_recv().unwrap_or_default())
                 })
@@ -91,12 +107,32 @@ impl Committer<'_> {
     }
 
     fn take(&mut self, piece: &mut Piece) -> Result<()> {
+        let began = Instant::now();
         if self.chunk_began.is_none() {
             self.target.begin(&self.committed)?;
-            self.chunk_began = Some(Instant::now());
+            self.chunk_began = Some(began);
         }
-        let rejected_before = self.reached.counts.rejected;
-        let bearable = self.task.reject_limit.saturating_sub(rejected_before);
+        self.write(piece)?;
+        self.reached.mark = std::mem::take(&mut piece.end);
+        self.books.reach(self.task.part, self.reached.counts, piece.fraction);
+        let is_last = self.task.share.is_done(&self.reached.mark);
+        if is_last || self.is_due() {
+            self.commit()?;
+        }
+        let rest = if is_last && self.task.step.rate.is_none() {
+            Duration::ZERO
+        } else {
+            self.pace.rest_after(piece.len(), began.elapsed())
+        };
+        if self.task.context.stop.sleep(rest).is_err() && !is_last {
+            self.stop_here()?;
+            return Err(Fault::stopped());
+        }
+        Ok(())
+    }
+
+    fn write(&mut self, piece: &mut Piece) -> Result<()> {
+        let bearable = self.books.bearable();
         // Nothing from the record that breaks the limit onward is ever written.
         let breaking = usize::try_from(bearable).ok().and_then(|bearable| piece.rejects.get(bearable));
         let mut refusals = Refusals { records: Vec::new(), bearable };
@@ -106,28 +142,16 @@ impl Committer<'_> {
         let mut problems = std::mem::take(&mut piece.rejects);
         problems.append(&mut refusals.records);
         problems.sort_by_key(|(record, _)| *record);
-        let bounded = problems.into_iter().take(bearable.saturating_add(1) as usize);
-        let rejects: Vec<Reject> =
-            bounded.map(|(record, problem)| piece.reject(record, problem, self.task.reading)).collect();
-        self.target.keep_rejects(rejected_before, &rejects)?;
-        let rejected = rejects.len() as u64;
-        self.reached.counts +=
-            Counts { read: piece.len() as u64, written: piece.written - refused, filtered: piece.filtered, rejected };
-        if let Some(culprit) = rejects.last().filter(|_| rejected > bearable) {
-            self.report_rejects()?;
-            return Err(self.over_the_limit(culprit));
+        let admitted = self.books.admit(self.task.part, bearable.min(problems.len() as u64)) as usize;
+        let bounded = problems.into_iter().take(admitted + 1);
+        let rejects: Vec<Reject> = bounded.map(|(record, problem)| piece.reject(record, problem, self.task)).collect();
+        self.target.keep_rejects(self.reached.counts.rejected, &rejects)?;
+        let (read, rejected) = (piece.len() as u64, rejects.len() as u64);
+        self.reached.counts += Counts { read, written: piece.written - refused, filtered: piece.filtered, rejected };
+        match rejects.get(admitted) {
+            Some(culprit) => self.report_rejects().and(Err(self.books.over_the_limit(culprit))),
+            None => Ok(()),
         }
-        self.reached.mark = std::mem::take(&mut piece.end);
-        self.task.context.observer.progressed(Progress { counts: self.reached.counts, fraction: piece.fraction });
-
-        if piece.is_last || self.is_due() {
-            self.commit()?;
-        }
-        if !piece.is_last && self.task.context.stop.is_requested() {
-            self.stop_here()?;
-            return Err(Fault::stopped());
-        }
-        Ok(())
     }
 
     fn is_due(&self) -> bool {
@@ -135,9 +159,10 @@ impl Committer<'_> {
         self.target.wants_commit()
             || match self.task.cadence {
                 Cadence::None => false,
+                _ if self.task.step.pace => true,
                 Cadence::Records(every) => self.reached.counts.read / every > self.committed.counts.read / every,
                 Cadence::Every(time) => age >= time,
-                Cadence::Adaptive => age >= self.chunk_time,
+                Cadence::Adaptive => age >= self.chunk_time || self.pace.rests(),
             }
     }
 
@@ -150,13 +175,15 @@ impl Committer<'_> {
         if !counts.balance() {
             return Err(Fault::failed(format!("the books do not balance, so nothing more is committed: {counts:?}")));
         }
-        let began = Instant::now();
-        let is_last = self.task.is_done(&self.reached.mark);
+        let (began, is_last) = (Instant::now(), self.task.share.is_done(&self.reached.mark));
+        if self.task.is_serial() {
+            self.task.seal(&mut self.reached.mark)?;
+        }
         self.target.commit(&mut self.reached, is_last)?;
         self.chunk_time = (began.elapsed() * 50).clamp(SHORTEST_CHUNK, LONGEST_CHUNK).min(self.chunk_time * 2);
         (self.committed, self.chunk_began) = (self.reached.clone(), None);
         self.report_rejects()?;
-        self.task.context.observer.committed(counts)
+        self.books.settle(self.task.part, counts)
     }
 
     /// They are read back from the target, so that the store's copy is the same after a takeover as without one.
@@ -170,17 +197,5 @@ impl Committer<'_> {
             self.task.context.observer.rejected(&rejects)?;
         }
         Ok(())
-    }
-
-    fn over_the_limit(&self, culprit: &Reject) -> Fault {
-        let limit = match self.task.step.rejects.limit {
-            RejectLimit::Count(count) => count.to_string(),
-            RejectLimit::Percent(percent) => format!("{percent}% ({} records)", self.task.reject_limit),
-        };
-        Fault::failed(format!(
-            "{culprit}\n  This is reject {}, and the limit is {limit}.",
-            self.reached.counts.rejected
-        ))
-        .hint("fix that record, or raise `rejects.limit` to set bad records aside")
     }
 }

@@ -1,11 +1,14 @@
 //! What a step is given, and what it reports.
 
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
+use dayend_command::{Launch, Secrets};
 use dayend_port::{Connect, Database, Stop, url};
 use dayend_project::Definition;
 use dayend_record::{Counts, Fault, Reject, Result, Schema, Type, Value};
 use dayend_rules::{Scope, Template, Variables};
+use indexmap::IndexMap;
 use jiff::civil::Date;
 
 use crate::retry::Retry;
@@ -13,6 +16,7 @@ use crate::retry::Retry;
 #[derive(Clone)]
 pub struct Context<'c> {
     pub definition: &'c Definition,
+    pub step_name: &'c str,
     pub variables: Variables,
     pub business_date: Date,
     pub choices: Choices,
@@ -25,6 +29,10 @@ pub struct Context<'c> {
     pub earlier_load: Option<String>,
     /// Names the run and the step in the target's ledger, for whoever finds the load there later.
     pub label: String,
+    /// Marks the step's processes, in any attempt.
+    pub token: String,
+    /// What those processes learn of their run.
+    pub env: Vec<(String, String)>,
     pub stop: Stop,
     pub observer: &'c dyn Observer,
 }
@@ -50,9 +58,17 @@ pub enum Outcome {
         counts: Counts,
         /// Something was noted that a person should see, beside any rejects.
         warned: bool,
+        /// The files that it wrote, a line each.
+        output: String,
     },
     /// Says which earlier load it was.
     Duplicate(String),
+}
+
+impl Outcome {
+    pub(crate) fn done(counts: Counts) -> Outcome {
+        Outcome::Done { counts, warned: false, output: String::new() }
+    }
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -63,32 +79,63 @@ pub struct Progress {
     pub fraction: Option<f64>,
 }
 
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Tone {
+    Note,
+    Warning,
+    /// What a user's program printed.
+    Output,
+}
+
 /// Follows a step, to show it and to keep a copy of its books. An error fails the step.
 pub trait Observer: Sync {
-    fn note(&self, text: &str) -> Result<()>;
-
-    fn warn(&self, text: &str) -> Result<()>;
+    fn say(&self, tone: Tone, text: &str);
 
     /// The step concerns this load. It may yet turn out to be blocked by it.
-    fn load_found(&self, id: &str) -> Result<()>;
+    fn load_found(&self, _id: &str) -> Result<()> {
+        Ok(())
+    }
 
     /// Reading starts from these committed counts. Rejects that were reported before are void, and come again.
     /// `surround` goes before and after the rejects' raw bytes.
-    fn began(&self, counts: Counts, surround: (&[u8], &[u8])) -> Result<()>;
+    fn began(&self, _counts: Counts, _surround: (&[u8], &[u8])) -> Result<()> {
+        Ok(())
+    }
 
-    fn progressed(&self, progress: Progress);
+    fn progressed(&self, _progress: Progress) {}
 
-    fn committed(&self, counts: Counts) -> Result<()>;
+    fn committed(&self, _counts: Counts) -> Result<()> {
+        Ok(())
+    }
 
-    /// In order. Those that a failure rolled back are reported too, since they are what must be fixed.
-    fn rejected(&self, rejects: &[Reject]) -> Result<()>;
+    /// Those that a failure rolled back are reported too, since they are what must be fixed.
+    fn rejected(&self, _rejects: &[Reject]) -> Result<()> {
+        Ok(())
+    }
 }
 
 impl Context<'_> {
+    pub(crate) fn note(&self, text: &str) {
+        self.observer.say(Tone::Note, text);
+    }
+
+    pub(crate) fn warn(&self, text: &str) {
+        self.observer.say(Tone::Warning, text);
+    }
+
+    fn template(&self, text: &str) -> Result<Template> {
+        Template::compile_with(
+            text,
+            &Scope { schema: &Schema::default(), variables: &self.variables, qualified_only: &[], zone: self.zone() },
+        )
+    }
+
     pub fn render(&self, template: &str) -> Result<String> {
-        let scope =
-            Scope { schema: &Schema::default(), variables: &self.variables, qualified_only: &[], zone: self.zone() };
-        Template::compile_with(template, &scope)?.render()
+        self.template(template)?.render()
+    }
+
+    pub fn render_url(&self, template: &str, escape: &dyn Fn(&str) -> String) -> Result<String> {
+        self.template(template)?.render_escaping(escape)
     }
 
     /// Relative to the project's folder, or a lone job's.
@@ -97,19 +144,53 @@ impl Context<'_> {
     }
 
     /// The URL that a `db:` key means. It may hold a password.
-    pub fn url(&self, db: &str) -> Result<String> {
-        let written = self.render(db)?;
-        // A URL that came from a parameter or the environment is a value, and is not filled in again.
-        let url = match self.definition.settings.connection(&written)? {
-            named if url::dialect_of(&written).is_none() => self.render(named)?,
-            url => url.to_owned(),
-        };
-        Ok(url::anchored(&url, &self.definition.folder))
+    pub(crate) fn url(&self, db: &str) -> Result<String> {
+        let url = self.render(db).and_then(|written| match self.definition.settings.connection(&written)? {
+            // A URL that came from a parameter or the environment is a value, and is not filled in again.
+            named if url::dialect_of(&written).is_none() => self.render(named),
+            url => Ok(url.to_owned()),
+        });
+        url.map(|url| url::anchored(&url, &self.definition.folder)).map_err(|fault| fault.under(&["db"]))
     }
 
-    pub fn open_database(&self, db: &str) -> Result<Box<dyn Database>> {
-        let url = self.url(db).map_err(|fault| fault.under(&["db"]))?;
-        Retry::brief().until_ok(self, || (self.connect)(&url))
+    pub(crate) fn open_database(&self, db: &str) -> Result<Box<dyn Database>> {
+        let url = self.url(db)?;
+        let mut database =
+            Retry::brief().until_ok(self, || (self.connect)(&url)).map_err(|fault| fault.under(&["db"]))?;
+        database.watch(&self.stop);
+        Ok(database)
+    }
+
+    /// Each argument is filled in on its own, so that a value is never split.
+    pub fn launch(&self, arguments: &[String], env: &IndexMap<String, String>) -> Result<Launch> {
+        let own = env.iter().map(|(name, text)| Ok((name.clone(), self.render(text)?)));
+        Ok(Launch {
+            arguments: arguments.iter().map(|argument| self.render(argument)).collect::<Result<_>>()?,
+            folder: self.definition.folder.clone(),
+            env: self.env.iter().cloned().map(Ok).chain(own).collect::<Result<_>>()?,
+            token: self.token.clone(),
+        })
+    }
+
+    /// What must not reach a log: the secrets in the environment, in the connections, and among the step's own values.
+    pub fn secrets(&self) -> Secrets {
+        let mut secrets = Secrets::from_environment();
+        self.definition
+            .settings
+            .connections
+            .values()
+            .flat_map(|url| self.render(url))
+            .for_each(|url| secrets.add_url(&url));
+        self.env.iter().for_each(|(name, value)| secrets.add_named(name, value));
+        let own = self.definition.job.steps.get(self.step_name).into_iter().flat_map(|step| &step.env);
+        own.for_each(|(name, text)| secrets.add_named(name, &self.render(text).unwrap_or_default()));
+        secrets
+    }
+
+    /// A log for another thread, and the lines that it has gathered.
+    pub(crate) fn output_log() -> (Arc<dyn Fn(&str) + Send + Sync>, std::sync::mpsc::Receiver<String>) {
+        let (sender, lines) = std::sync::mpsc::channel();
+        (Arc::new(move |line: &str| drop(sender.send(line.to_owned()))), lines)
     }
 
     pub(crate) fn store(&self) -> Result<&StoreAccess<'_>> {

@@ -33,8 +33,10 @@ pub(crate) fn first_pass(step: &Step, reading: &mut Reading, chosen: &[usize], c
         let shape = Shape {
             schema: &reading.schema,
             record_types: &reading.record_types,
+            lookups: &[],
             variables: &variables,
             zone: context.zone(),
+            files: &context.definition.files,
         };
         let bound = bind_controls(step, shape).into_iter().zip(step.control.keys()).filter(|_| verify);
         let controls =

@@ -1,9 +1,10 @@
-//! Runs a records step.
+//! Runs the steps that touch data: records, sort and SQL.
 //!
 //! `input` hashes and surveys what is read, and `plan` binds the step's rules and outputs to its fields. A `target`
-//! settles with the `ledger` whether this is a new load or a half-done one. Then `produce` turns records into encoded
-//! pieces on one thread, while `commit` writes them on another, a chunk to a transaction.
+//! settles with the `ledger` whether this is a new load or a half-done one. Then, for each partition, `produce` turns
+//! records into encoded pieces on one thread, while `commit` writes them on another, a chunk to a transaction.
 
+mod books;
 mod check;
 mod commit;
 mod context;
@@ -11,16 +12,22 @@ mod control;
 mod input;
 mod inspect;
 mod ledger;
+mod lookup;
+mod pace;
+mod partition;
 mod piece;
 mod plan;
 mod produce;
 mod rejects;
 mod retry;
+mod sort;
+mod statements;
 mod step;
 mod target;
 
-pub use check::{Checked, Strictness, check};
-pub use context::{Choices, Context, Observer, Outcome, Progress, StoreAccess};
-pub use input::list_files;
+pub use check::{Checked, Strictness, check, check_sql};
+pub use context::{Choices, Context, Observer, Outcome, Progress, StoreAccess, Tone};
+pub use input::{each_row, files_matching};
 pub use inspect::{Inspection, inspect};
+pub use statements::run_sql;
 pub use step::{abandon, run};

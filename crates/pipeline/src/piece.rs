@@ -1,15 +1,16 @@
 //! A stretch of records on its way from the decoding thread to the writing one.
 
 use dayend_port::EncodedRows;
-use dayend_record::{Arena, Origin, Problem, Reject, Row, Value, pack};
+use dayend_record::{Arena, Origin, Problem, Reject, Row, Type, Value, json, pack};
 
 use crate::input::Reading;
 use crate::ledger::Mark;
+use crate::produce::Task;
 
 /// All of one input, in order. Its buffers go back to the decoding thread to be used again.
 #[derive(Default)]
 pub(crate) struct Piece {
-    /// Among the step's inputs.
+    /// Among the load's inputs.
     pub input: usize,
     /// One for each output.
     pub rows: Vec<EncodedRows>,
@@ -25,9 +26,8 @@ pub(crate) struct Piece {
     pub filtered: u64,
     /// Just after the last record.
     pub end: Mark,
-    /// Of the whole step, from 0 to 1.
+    /// Of the partition's share, from 0 to 1.
     pub fraction: Option<f64>,
-    pub is_last: bool,
 }
 
 struct Kept {
@@ -45,7 +45,7 @@ impl Piece {
         self.raw.clear();
         self.carried.clear();
         self.rejects.clear();
-        (self.input, self.written, self.filtered, self.is_last) = (input, 0, 0, false);
+        (self.input, self.written, self.filtered) = (input, 0, 0);
     }
 
     pub fn len(&self) -> usize {
@@ -67,13 +67,13 @@ impl Piece {
         self.records.push(Kept { origin: row.origin, raw_end: self.raw.len(), is_packed });
     }
 
-    pub fn reject(&self, record: usize, problem: Problem, reading: &Reading) -> Reject {
+    pub fn reject(&self, record: usize, problem: Problem, task: &Task) -> Reject {
         let Kept { origin, raw_end, is_packed } = self.records[record];
         let mut bytes = &self.raw[record.checked_sub(1).map_or(0, |before| self.records[before].raw_end)..raw_end];
         let raw = match is_packed
             .then(Arena::new)
             .as_ref()
-            .and_then(|arena| pack::read(&mut bytes, arena).map(|it| json_line(it, reading)))
+            .and_then(|arena| pack::read(&mut bytes, arena).map(|it| json_line(it, task.reading)))
         {
             Some(line) => line,
             None => bytes.to_vec(),
@@ -83,13 +83,13 @@ impl Piece {
         let problem = Problem { field: problem.field.as_deref().map(storable), reason: storable(&problem.reason) };
         let in_view = self.carried[..self.carried.partition_point(|(from, _)| *from <= record)].last();
         let carried = in_view.map(|(_, carried)| carried.clone()).unwrap_or_default();
-        Reject { file: reading.name_of(self.input).to_owned(), origin, problem, raw, carried }
+        Reject { file: task.name_of(self.input).to_owned(), origin, problem, raw, carried }
     }
 }
 
 fn json_line(record: Value, reading: &Reading) -> Vec<u8> {
     let mut line = Vec::new();
-    dayend_record::json::write(&record, &dayend_record::Type::Group(reading.schema.clone()), &mut line);
+    json::write(&record, &Type::Group(reading.schema.clone()), &mut line);
     line.push(b'\n');
     line
 }

@@ -1,16 +1,21 @@
 //! The decoding side: records go through the rules and come out as encoded pieces.
 
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::mpsc::Receiver;
 use std::time::{Duration, Instant};
 
-use dayend_port::{Encoder, Position, Source};
+use dayend_port::{Encoder, Source};
+use dayend_program::Running;
 use dayend_project::{Checkpoint as Cadence, Step};
 use dayend_record::{Arena, Batch, Fate, Fault, Problem, Result};
 
-use crate::Context;
-use crate::input::Reading;
-use crate::ledger::Mark;
+use crate::input::{Input, Reading};
+use crate::ledger::{Checkpoint, Mark};
+use crate::lookup::{Lookups, SharedDatabase};
+use crate::partition::{KeyHash, Share, chain};
 use crate::piece::Piece;
-use crate::plan::{Carry, Picks, Plan, Shape, first_fault};
+use crate::plan::{Carry, Picks, Plan, first_fault};
+use crate::{Context, Tone};
 
 /// Large enough that a piece's round trips cost little, and small enough that three of them take little memory.
 const PIECE_BYTES: usize = 3 << 20;
@@ -18,16 +23,19 @@ const PIECE_RECORDS: usize = 16_384;
 /// With a slow source, checkpoints and stops must not wait for a full piece.
 const PIECE_TIME: Duration = Duration::from_millis(100);
 
-/// A step with its inputs settled: what both sides of the work share.
-#[derive(Clone, Copy)]
+/// One partition of a step whose inputs are settled: what both sides of the work share.
+#[derive(Clone)]
 pub(crate) struct Task<'t> {
     pub step: &'t Step,
     pub context: &'t Context<'t>,
     pub reading: &'t Reading,
-    /// The load's inputs that were done before this attempt, and are not in `reading`.
-    pub inputs_before: usize,
+    /// For each of the load's inputs, its index in `reading`. `None` for one that is done, or gone.
+    pub inputs: Vec<Option<usize>>,
+    pub part: usize,
+    pub share: Share,
     pub cadence: Cadence,
-    pub reject_limit: u64,
+    /// The target's connection, for lookups that must go through it.
+    pub target_database: Option<SharedDatabase>,
 }
 
 /// How one output's rows are made.
@@ -39,109 +47,238 @@ pub(crate) struct Encoding {
 /// Takes each finished piece, and gives back one to fill.
 pub(crate) type Deliver<'d> = &'d mut dyn FnMut(Piece) -> Result<Piece>;
 
-impl Task<'_> {
-    pub fn shape(&self) -> Shape<'_> {
-        self.reading.shape(self.context)
-    }
-
-    pub fn is_done(&self, mark: &Mark) -> bool {
-        mark.input >= self.inputs_before + self.reading.input_count()
-    }
-
-    /// Reads from `from` to the end of the last input. `read_before` is how many records came before `from`.
-    pub fn produce(&self, encodings: &mut [Encoding], from: &Mark, read_before: u64, deliver: Deliver) -> Result<()> {
-        let mut producer = Producer { task: *self, encodings, piece: Piece::default(), read: read_before, deliver };
-        let mut mark = from.clone();
-        for input in from.input - self.inputs_before..self.reading.input_count() {
-            let plan = Plan::bind(self.step, self.shape(), Some(self.reading.name_of(input))).map_err(first_fault)?;
-            let mut carry =
-                Carry::new(&plan, &self.reading.record_types, &mark.carried, self.context.corrects.unwrap_or_default());
-            self.reading
-                .read(input, &mark.position, &mut |source| producer.read_input(input, source, &plan, &mut carry))?;
-            mark = Mark::default();
+impl<'t> Task<'t> {
+    /// All of the reading, in one partition.
+    pub fn whole(step: &'t Step, context: &'t Context<'t>, reading: &'t Reading, cadence: Cadence) -> Task<'t> {
+        let inputs: Vec<Option<usize>> = (0..reading.input_count()).map(Some).collect();
+        Task {
+            step,
+            context,
+            reading,
+            part: 0,
+            share: Share::whole(inputs.len()),
+            inputs,
+            cadence,
+            target_database: None,
         }
+    }
+
+    /// Each record must be written before the next is looked up.
+    pub fn is_serial(&self) -> bool {
+        self.target_database.is_some() && self.reading.lookups.iter().any(|lookup| lookup.is_live)
+    }
+
+    pub fn piece_records(&self) -> usize {
+        if self.is_serial() { 1 } else { PIECE_RECORDS }
+    }
+
+    fn input(&self, index: usize) -> Option<&Input> {
+        self.reading.inputs.get((*self.inputs.get(index)?)?)
+    }
+
+    pub fn name_of(&self, index: usize) -> &str {
+        self.inputs[index].map_or("", |input| self.reading.name_of(input))
+    }
+
+    /// Adds the digest by which a resume knows that the bytes before the mark are unchanged.
+    pub fn seal(&self, mark: &mut Mark) -> Result<()> {
+        let prefix = self.input(mark.input).map(|input| input.content.prefix_digest(mark.position.offset));
+        mark.prefix_digest = prefix.transpose()?.flatten().unwrap_or_default();
         Ok(())
     }
 
-    fn fraction_at(&self, input: usize, position: &Position) -> Option<f64> {
-        let inputs = &self.reading.inputs;
-        let size = |inputs: &[crate::input::Input]| inputs.iter().map(|input| input.note.size).sum::<u64>() as f64;
-        let current = inputs.get(input)?;
-        Some(
-            (size(&inputs[..input]) + current.fraction_at(position) * current.note.size as f64) / size(inputs).max(1.0),
-        )
+    /// Of the share, from 0 to 1.
+    fn fraction_at(&self, mark: &Mark) -> Option<f64> {
+        let bytes_before = |mark: &Mark| {
+            let done: u64 = (0..mark.input).filter_map(|index| self.input(index)).map(|input| input.note.size).sum();
+            done as f64
+                + self.input(mark.input).map_or(0.0, |input| input.fraction_at(&mark.position) * input.note.size as f64)
+        };
+        let start = bytes_before(&self.share.start);
+        self.reading
+            .stream
+            .is_none()
+            .then(|| (bytes_before(mark) - start) / (bytes_before(&self.share.end) - start).max(1.0))
+    }
+
+    /// Reads from a checkpoint to the end of the share, in pieces of at most `piece_records`.
+    pub fn produce(
+        &self,
+        encodings: &mut [Encoding],
+        from: &Checkpoint,
+        piece_records: &AtomicUsize,
+        deliver: Deliver,
+    ) -> Result<()> {
+        let shape = self.reading.shape(self.context);
+        let plan = Plan::bind(self.step, shape, None).map_err(first_fault)?;
+        let mut producer = Producer {
+            task: self,
+            lookups: Lookups::new(self, &plan),
+            program: UserProgram::start(self, &plan)?,
+            key: self.share.key.as_ref().map(|key| KeyHash::new(&key.fields, shape)).transpose()?,
+            encodings,
+            piece: Piece::default(),
+            piece_records,
+            mark: from.mark.clone(),
+            read: from.counts.read,
+            deliver,
+        };
+        while !self.share.is_done(&producer.mark) {
+            let Mark { input: index, position, carried, .. } = producer.mark.clone();
+            let Some(input) = self.inputs[index] else {
+                producer.piece.reset(index, producer.encodings.len());
+                producer.end_piece(Mark { input: index + 1, ..Mark::default() })?;
+                continue;
+            };
+            let plan = Plan::bind(self.step, shape, Some(self.name_of(index))).map_err(first_fault)?;
+            let mut carry = Carry::new(&plan, shape.record_types, &carried, self.context.corrects.unwrap_or_default());
+            self.reading.read(input, &position, &mut |source| producer.read_input(index, source, &plan, &mut carry))?;
+        }
+        Ok(())
+    }
+}
+
+/// The step's `program`, and what it has printed since we last looked.
+struct UserProgram<'u> {
+    running: Option<Running>,
+    printed: Receiver<String>,
+    context: &'u Context<'u>,
+}
+
+impl<'u> UserProgram<'u> {
+    fn start(task: &Task<'u>, plan: &Plan) -> Result<Option<UserProgram<'u>>> {
+        let (Some((_, program)), Some(options), context) = (&plan.program, &task.step.program, task.context) else {
+            return Ok(None);
+        };
+        let launch = context.launch(&options.run, &task.step.env).map_err(|fault| fault.under(&["program", "run"]))?;
+        let (log, printed) = Context::output_log();
+        Ok(Some(UserProgram {
+            running: Some(program.start(launch, &context.stop, &context.secrets(), log)?),
+            printed,
+            context,
+        }))
+    }
+
+    fn relay(&self) {
+        self.printed.try_iter().for_each(|line| self.context.observer.say(Tone::Output, &line));
+    }
+}
+
+impl Drop for UserProgram<'_> {
+    fn drop(&mut self) {
+        self.running = None;
+        self.relay();
     }
 }
 
 struct Producer<'p> {
-    task: Task<'p>,
+    task: &'p Task<'p>,
     encodings: &'p mut [Encoding],
+    lookups: Lookups<'p>,
+    program: Option<UserProgram<'p>>,
+    key: Option<KeyHash>,
     piece: Piece,
-    /// Over all inputs and attempts, up to the last piece that was delivered.
+    piece_records: &'p AtomicUsize,
+    /// The end of the last piece that was delivered, and the records up to there over all attempts.
+    mark: Mark,
     read: u64,
     deliver: Deliver<'p>,
 }
 
 impl Producer<'_> {
-    fn read_input(&mut self, input: usize, source: &mut dyn Source, plan: &Plan, carry: &mut Carry) -> Result<()> {
-        let mut arena = Arena::new();
-        loop {
-            self.piece.reset(input, self.encodings.len());
-            let (began, records_before) = (Instant::now(), source.position().records);
-            let most = match self.task.cadence {
-                Cadence::Records(every) => (every - self.read % every).min(PIECE_RECORDS as u64) as usize,
-                _ => PIECE_RECORDS,
-            };
-            let mut ended = false;
-            while !ended && self.piece.len() < most && self.piece.bytes() < PIECE_BYTES && began.elapsed() < PIECE_TIME
-            {
+    fn read_input(&mut self, index: usize, source: &mut dyn Source, plan: &Plan, carry: &mut Carry) -> Result<()> {
+        let (task, mut arena) = (self.task, Arena::new());
+        let end_record = if task.share.end.input == index { task.share.end.position.records } else { u64::MAX };
+        while self.mark.input == index && !task.share.is_done(&self.mark) {
+            self.piece.reset(index, self.encodings.len());
+            let until_commit =
+                if let Cadence::Records(every) = task.cadence { every - self.read % every } else { u64::MAX };
+            let most = until_commit.min(self.piece_records.load(Ordering::Relaxed) as u64);
+            let (began, mut records, mut ended) = (Instant::now(), self.mark.position.records, false);
+            while !ended && self.piece.bytes() < PIECE_BYTES && began.elapsed() < PIECE_TIME {
+                let room = (most - self.piece.len() as u64).min(end_record - records).min(Batch::ROWS as u64);
+                if room == 0 {
+                    break;
+                }
                 arena.reset();
-                let mut batch = Batch::new(&arena, plan.width(), Batch::ROWS.min(most - self.piece.len()));
+                let mut batch = Batch::new(&arena, plan.width(), room as usize);
                 source.fill(&mut batch)?;
-                ended = batch.rows.is_empty();
-                self.add(&mut batch, plan, carry);
+                (records, ended) = (records + batch.rows.len() as u64, batch.rows.is_empty());
+                self.add(&mut batch, plan, carry)?;
             }
             let position = source.position();
-            if position.records != records_before + self.piece.len() as u64 {
+            if position.records != records {
                 return Err(Fault::failed(format!(
-                    "the books do not balance: the reader is at record {}, not {}",
-                    position.records,
-                    records_before + self.piece.len() as u64
+                    "the books do not balance: the reader is at record {}, not {records}",
+                    position.records
                 )));
             }
-            self.end_piece(input, position, ended, carry)?;
-            if ended {
-                return Ok(());
-            }
+            let own_digest = self.mark.own_digest;
+            let end = Mark { input: index, position, carried: carry.save(), own_digest, ..Mark::default() };
+            self.end_piece(if ended { Mark { input: index + 1, own_digest, ..Mark::default() } } else { end })?;
         }
+        Ok(())
     }
 
-    fn end_piece(&mut self, input: usize, position: Position, ended: bool, carry: &Carry) -> Result<()> {
-        let task = &self.task;
-        self.piece.fraction = task.fraction_at(input, &position);
-        self.piece.end = Mark { input: task.inputs_before + input + usize::from(ended), ..Mark::default() };
-        if !ended {
-            let prefix = task.reading.inputs.get(input).map(|input| input.content.prefix_digest(position.offset));
-            self.piece.end.prefix_digest = prefix.transpose()?.flatten().unwrap_or_default();
-            (self.piece.end.position, self.piece.end.carried) = (position, carry.save());
+    fn end_piece(&mut self, mut end: Mark) -> Result<()> {
+        // Sealing hashes a block, which is too dear for each record: then it waits for the commit.
+        if !self.task.is_serial() {
+            self.task.seal(&mut end)?;
         }
-        self.piece.is_last = task.is_done(&self.piece.end);
-        self.read += self.piece.len() as u64;
+        if let Some(program) = self.program.as_mut().filter(|_| self.task.share.is_done(&end)) {
+            program.running.take().map_or(Ok(()), Running::finish)?;
+        }
+        (self.piece.fraction, self.piece.end) = (self.task.fraction_at(&end), end.clone());
+        (self.mark, self.read) = (end, self.read + self.piece.len() as u64);
         self.piece = (self.deliver)(std::mem::take(&mut self.piece))?;
         Ok(())
     }
 
-    fn add(&mut self, batch: &mut Batch, plan: &Plan, carry: &mut Carry) {
-        let (first, piece, arena) = (self.piece.len(), &mut self.piece, batch.arena);
-        batch.rows.iter().for_each(|row| piece.keep(row, self.task.reading.schema.len()));
-        carry.apply(batch, &mut |row, carried| piece.carried.push((first + row, carried)));
+    fn add(&mut self, batch: &mut Batch, plan: &Plan, carry: &mut Carry) -> Result<()> {
+        let (first, task) = (self.piece.len(), self.task);
+        let owners = self.key.as_ref().zip(task.share.key.as_ref());
+        let owned: Option<Vec<bool>> = owners.map(|(hash, key)| {
+            batch.rows.iter().map(|row| hash.owner(row, key.count, batch.arena) == task.part).collect()
+        });
+        let is_owned = |index: usize| owned.as_ref().is_none_or(|owned| owned[index]);
+        for (_, row) in batch.rows.iter().enumerate().filter(|(index, _)| is_owned(*index)) {
+            self.piece.keep(row, task.reading.schema.len());
+            if task.share.is_one_of_several {
+                self.mark.own_digest = chain(self.mark.own_digest, row.raw);
+            }
+        }
+        // Another partition's header is still this one's to see.
+        let place =
+            |index: usize| owned.as_ref().map_or(index, |owned| owned[..index].iter().filter(|it| **it).count());
+        carry.apply(batch, &mut |index, carried| self.piece.carried.push((first + place(index), carried)));
+        if let Some(owned) = &owned {
+            let mut owned = owned.iter();
+            batch.rows.retain(|_| owned.next() == Some(&true));
+        }
+        self.apply_rules(batch, plan)?;
+        self.encode(batch, plan, first);
+        Ok(())
+    }
+
+    fn apply_rules(&mut self, batch: &mut Batch, plan: &Plan) -> Result<()> {
         for row in batch.rows.iter_mut().filter(|row| row.is_live() && !plan.written_types[row.record_type]) {
             row.fate = Fate::Filtered;
+        }
+        self.lookups.apply(batch, plan)?;
+        if let Some(((map, _), program)) = plan.program.as_ref().zip(self.program.as_mut()) {
+            map.apply(batch);
+            program.running.iter_mut().try_for_each(|running| running.apply(batch))?;
+            program.relay();
         }
         if !plan.rules.is_empty() {
             plan.rules.apply(batch);
         }
-        let mut picked = Vec::new();
+        Ok(())
+    }
+
+    /// `first` is the batch's place in the piece.
+    fn encode(&mut self, batch: &mut Batch, plan: &Plan, first: usize) {
+        let (piece, arena, mut picked) = (&mut self.piece, batch.arena, Vec::new());
         for (record, row) in (first..).zip(&mut batch.rows) {
             let mut rows_made = 0;
             let made = match &mut row.fate {

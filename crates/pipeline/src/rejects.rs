@@ -4,12 +4,11 @@ use std::fs::File;
 use std::io::Write as _;
 
 use dayend_project::{Duplicates, Step};
-use dayend_record::{Counts, Fault, Field, Reject, Result, Schema, Type, Value};
+use dayend_record::{Fault, Field, Reject, Result, Schema, Type, Value};
 
 use crate::input::{Feed, spool};
-use crate::target::Target;
 use crate::target::files::aside::at;
-use crate::{Choices, Context, Observer, Progress};
+use crate::{Choices, Context, Observer, Tone};
 
 pub(crate) fn schema() -> Schema {
     let fields = [
@@ -40,20 +39,37 @@ pub(crate) fn in_rejects(mut fault: Fault) -> Fault {
     fault.under(&["rejects"]).context("writing the rejects")
 }
 
-pub(crate) fn deliver(step: &Step, load: &str, target: &mut dyn Target, context: &Context) -> Result<()> {
+/// Gives some of the rejects after the first so many, and none when there are no more.
+pub(crate) type Pages<'p> = &'p mut dyn FnMut(u64) -> Result<Vec<Reject>>;
+
+pub(crate) fn each_page(pages: Pages, mut visit: impl FnMut(&[Reject]) -> Result<()>) -> Result<()> {
+    let mut seen = 0;
+    while let page @ [_, ..] = &pages(seen)?[..] {
+        seen += page.len() as u64;
+        visit(page)?;
+    }
+    Ok(())
+}
+
+pub(crate) fn deliver(step: &Step, load: &str, pages: Pages, context: &Context) -> Result<()> {
     let Some(step) = step_for(step) else { return Ok(()) };
     let path = context.work_folder()?.join("rejects");
-    let (mut file, mut count) = (File::create(&path).map_err(at(&path))?, 0);
-    while let page @ [_, ..] = &target.rejects_after(count)?[..] {
-        count += page.len() as u64;
+    let mut file = File::create(&path).map_err(at(&path))?;
+    each_page(pages, |page| {
         let mut rows = Vec::new();
         page.iter().for_each(|reject| write_row(load, reject, &mut rows));
-        file.write_all(&rows).map_err(at(&path))?;
-    }
+        file.write_all(&rows).map_err(at(&path))
+    })?;
     let feed = Feed::Spool { name: format!("the rejects of load {load}"), path, schema: schema() };
     let observer = &NotesOnly(context.observer);
-    let context =
-        Context { choices: Choices::default(), corrects: None, earlier_load: None, observer, ..context.clone() };
+    let context = Context {
+        choices: Choices::default(),
+        step_name: "rejects",
+        corrects: None,
+        earlier_load: None,
+        observer,
+        ..context.clone()
+    };
     crate::step::run_with(&step, &feed, &context).map(drop).map_err(in_rejects)
 }
 
@@ -79,29 +95,7 @@ fn write_row(load: &str, reject: &Reject, out: &mut Vec<u8>) {
 struct NotesOnly<'o>(&'o dyn Observer);
 
 impl Observer for NotesOnly<'_> {
-    fn note(&self, text: &str) -> Result<()> {
-        self.0.note(text)
-    }
-
-    fn warn(&self, text: &str) -> Result<()> {
-        self.0.warn(text)
-    }
-
-    fn load_found(&self, _: &str) -> Result<()> {
-        Ok(())
-    }
-
-    fn began(&self, _: Counts, _: (&[u8], &[u8])) -> Result<()> {
-        Ok(())
-    }
-
-    fn progressed(&self, _: Progress) {}
-
-    fn committed(&self, _: Counts) -> Result<()> {
-        Ok(())
-    }
-
-    fn rejected(&self, _: &[Reject]) -> Result<()> {
-        Ok(())
+    fn say(&self, tone: Tone, text: &str) {
+        self.0.say(tone, text);
     }
 }

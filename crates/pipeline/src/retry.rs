@@ -33,12 +33,13 @@ impl Retry {
         if fault.kind != FaultKind::Transient {
             return Err(fault);
         }
+        context.stop.check()?;
         if self.tries == self.most_tries {
             let message = format!("{} (tried {} times)", fault.message, self.tries + 1);
             return Err(Fault { kind: FaultKind::Failed, message, ..fault });
         }
         if self.tries == 0 {
-            context.observer.note(&format!("{}; trying again", fault.message))?;
+            context.warn(&format!("{}; trying again", fault.message));
         }
         let wait = (Retry::FIRST_WAIT * (1 << self.tries)).min(Retry::LONGEST_WAIT);
         self.tries += 1;

@@ -8,7 +8,14 @@ use crate::{Context, Outcome};
 /// Runs a records step that [`check`](crate::check) has passed, or goes on with it.
 pub fn run(step: &Step, context: &Context) -> Result<Outcome> {
     let read = step.read.as_ref().ok_or_else(|| Fault::definition("`read` is missing"))?;
-    let outcome = run_with(step, &Feed::Defined(read), context)?;
+    // An earlier attempt's program may have outlived the Dayend that started it.
+    if step.program.is_some() && context.earlier_load.is_some() {
+        dayend_command::end_tree(&context.token)?;
+    }
+    let outcome = match &step.sort {
+        Some(options) => crate::sort::run(step, options, context)?,
+        None => run_with(step, &Feed::Defined(read), context)?,
+    };
     remove_work(context);
     Ok(outcome)
 }

@@ -1,9 +1,9 @@
 use std::sync::Arc;
 
-use dayend_record::{Arena, Fault, Field, Problem, Result, Schema, Type, Value};
+use dayend_record::{Arena, Fault, Problem, Result, Schema, Type, Value};
 use serde::{Deserialize, Serialize};
 
-use crate::{BoundSql, Column, Connection, Dialect, EncodedRows, Encoder, Source};
+use crate::{BoundSql, Column, Connection, Dialect, EncodedRows, Encoder, Source, Stop};
 
 /// Opens a database URL. The binary supplies it, with whichever drivers were built in.
 pub type Connect = Arc<dyn Fn(&str) -> Result<Box<dyn Database>> + Send + Sync>;
@@ -32,6 +32,8 @@ pub struct Table {
     pub unique_keys: Vec<Vec<String>>,
     /// The tables that deleting this one's rows would change.
     pub cascades_to: Vec<String>,
+    /// Writing it may change other tables.
+    pub has_triggers: bool,
     /// Why rows written here would not commit together with their checkpoint.
     pub hazard: Option<Fault>,
 }
@@ -110,6 +112,15 @@ impl Refusals {
     }
 }
 
+/// What a user's statement did.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Effect {
+    /// Changed or given.
+    pub rows: u64,
+    /// The first column of the first row, if it gave one.
+    pub first_value: Option<String>,
+}
+
 /// A database as a target and a source. One conformance suite holds every driver to this.
 pub trait Database: Connection {
     /// The URL without its password, for messages.
@@ -120,9 +131,6 @@ pub trait Database: Connection {
 
     /// The type of a new column that keeps all values of `ty` exactly.
     fn column_type(&self, ty: &Type, in_key: bool) -> String;
-
-    /// The column that [`column_type`](Self::column_type) would give, so that a load can be checked before it exists.
-    fn planned_column(&self, field: &Field, in_key: bool) -> Column;
 
     /// Readies [`write`](Self::write) for these outputs, and gives the encoder of each. An encoder takes its values
     /// through [`Destination::each_fitted`]. This outlasts a `reconnect`.
@@ -151,10 +159,17 @@ pub trait Database: Connection {
     /// The statement that lets this connection's user work with a table that someone else created, where there are users.
     fn grant(&mut self, sql_name: &str) -> Result<Option<String>>;
 
+    /// Runs a user's statement inside a transaction. The inner error is a refusal for its data, after which the caller
+    /// must roll back, at least to a savepoint.
+    fn run_statement(&mut self, sql: &BoundSql, bindings: &[Value]) -> Result<Result<Effect, Problem>>;
+
+    /// From now on, cancels any statement that is still running some seconds after `stop` is requested.
+    fn watch(&mut self, stop: &Stop);
+
     /// The fields of a query's result.
     fn describe_query(&mut self, sql: &BoundSql, bindings: &[Value]) -> Result<Schema>;
 
-    /// Reads a query from one snapshot, as a stream. `schema` is what `describe_query` gave.
+    /// Reads a query from one snapshot, as a stream; inside a transaction, as part of it. `schema` is what `describe_query` gave.
     /// A row's origin counts rows, and it has no raw bytes.
     fn read_query(
         &mut self,

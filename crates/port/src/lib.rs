@@ -16,7 +16,7 @@ mod write;
 
 pub use bindings::BoundSql;
 pub use column::{Column, Limits};
-pub use database::{Connect, Database, Destination, Mode, Refusals, Table};
+pub use database::{Connect, Database, Destination, Effect, Mode, Refusals, Table};
 pub use owner::{LEASE, Owner};
 pub use period::Period;
 pub use read::{
@@ -25,5 +25,5 @@ pub use read::{
 };
 pub use rows::EncodedRows;
 pub use sql::{Connection, Dialect, FromSql, Param, SqlRow, SqlValue, in_transaction};
-pub use stop::Stop;
+pub use stop::{Stop, Watchdog};
 pub use write::{Encoder, FileRecords, FileShape, FileWriter, WriteFormat};

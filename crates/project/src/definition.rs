@@ -2,11 +2,14 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use dayend_port::url::without_passwords;
-use dayend_record::Fault;
+use dayend_record::{Fault, Result};
 use dayend_yaml::{Diagnostic, Document};
+use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 
-use crate::project::{job_name, open_document};
+use crate::job::JobFile;
+use crate::project::{job_name, open_document, shown_path};
+use crate::rules::RulesFile;
 use crate::{Files, Job, Project, Settings};
 
 /// A job with all that it needs to run.
@@ -21,6 +24,8 @@ pub struct Definition {
     pub settings: Settings,
     pub files: Files,
     pub document: Document,
+    /// The files of shared rules that its steps name.
+    rule_documents: BTreeMap<String, Document>,
 }
 
 /// A definition as the store keeps it. It holds no password and no connection.
@@ -61,15 +66,74 @@ impl Definition {
         (document, mut diagnostics): (Option<Document>, Vec<Diagnostic>),
         files: BTreeMap<String, String>,
     ) -> Opened {
-        let (settings, _, in_settings) = Project::find(folder).map(|project| project.settings()).unwrap_or_default();
+        let (settings, in_settings) = Project::find(folder).map(|project| project.settings()).unwrap_or_default();
         diagnostics.extend(in_settings);
         let definition = document.and_then(|document| {
-            let (job, in_job) = document.read::<Job>();
+            let (file, in_job) = document.read::<JobFile>();
             diagnostics.extend(in_job);
+            let (job, faults) = file?.into_job();
+            diagnostics.extend(faults.iter().map(|fault| document.place(fault)));
             let (name, path, files) = (name.to_owned(), path.map(Path::to_owned), Files::new(folder, files));
-            Some(Definition { name, path, folder: folder.to_owned(), job: job?, settings, files, document })
+            let mut definition = Definition {
+                name,
+                path,
+                folder: folder.to_owned(),
+                job,
+                settings,
+                files,
+                document,
+                rule_documents: BTreeMap::new(),
+            };
+            (0..definition.job.steps.len()).for_each(|step| definition.merge_rules(step, &mut diagnostics));
+            Some(definition)
         });
         (definition, diagnostics.into_iter().map(|it| it.concealing(without_passwords)).collect())
+    }
+
+    fn merge_rules(&mut self, step: usize, diagnostics: &mut Vec<Diagnostic>) {
+        for name in self.job.steps[step].rules.clone().iter().rev() {
+            let path = format!("rules/{name}.yaml");
+            let (document, mut found) = match self.files.text(&path) {
+                Ok(text) => Document::parse(&shown_path(&self.folder.join(&path)), &text),
+                Err(fault) => (None, vec![self.place_in_step(step, &fault.under(&["rules"]))]),
+            };
+            if let Some(document) = document {
+                let (rules, more) = document.read::<RulesFile>();
+                found.extend(more);
+                let clashes = rules.unwrap_or_default().merge_into(&mut self.job.steps[step]);
+                found.extend(clashes.iter().map(|fault| self.place_in_step(step, fault)));
+                self.rule_documents.insert(name.clone(), document);
+            }
+            found.retain(|diagnostic| !diagnostics.contains(diagnostic));
+            diagnostics.extend(found);
+        }
+    }
+
+    /// The job that a `job` step names: one of the project's, or a file.
+    pub fn child_path(&self, name: &str) -> Result<PathBuf> {
+        match Project::find(&self.folder) {
+            _ if name.ends_with(".yaml") || name.ends_with(".yml") => Ok(self.folder.join(name).components().collect()),
+            Some(project) => project.job_path(name),
+            None => Ok(self.folder.join(format!("{name}.yaml"))),
+        }
+    }
+
+    pub fn child(&self, name: &str) -> Result<Definition> {
+        match Definition::open(&self.child_path(name)?) {
+            (Some(child), diagnostics) if diagnostics.is_empty() => Ok(child),
+            (_, diagnostics) => {
+                Err(Fault::failed(diagnostics.iter().map(ToString::to_string).collect::<Vec<_>>().join("\n")))
+            }
+        }
+    }
+
+    /// Tells this job from others of its name. A project may move, so its own jobs go by their place in it.
+    pub fn origin(&self) -> String {
+        let in_project = Project::find(&self.folder).map(|project| project.folder).unwrap_or_default();
+        self.path
+            .as_deref()
+            .map(|path| path.strip_prefix(in_project).unwrap_or(path).display().to_string())
+            .unwrap_or_default()
     }
 
     pub fn snapshot(&self) -> Snapshot {
@@ -78,12 +142,35 @@ impl Definition {
             path: self.path.clone(),
             folder: self.folder.clone(),
             text: without_passwords(&self.document.text),
-            files: self.files.read_so_far(),
+            files: self.files.read_so_far().into_iter().map(|(path, text)| (path, without_passwords(&text))).collect(),
         }
+    }
+
+    /// As they may be stored.
+    pub fn shown_params(&self, params: &IndexMap<String, String>) -> IndexMap<String, String> {
+        params.iter().map(|(name, value)| (name.clone(), without_passwords(value))).collect()
+    }
+
+    /// The job's text, with that of its shared rules.
+    pub fn all_text(&self) -> String {
+        self.rule_documents.values().fold(self.document.text.clone(), |text, rules| text + &rules.text)
     }
 
     /// Shows where in the job's file a fault's keys lead.
     pub fn place(&self, fault: &Fault) -> Diagnostic {
         self.document.place(fault).concealing(without_passwords)
+    }
+
+    /// For a fault whose keys start at a step. It may lie in the step's shared rules.
+    pub fn place_in_step(&self, step: usize, fault: &Fault) -> Diagnostic {
+        let in_job = fault.clone().under(&[self.job.phase(step).key(), self.job.name_of(step)]);
+        let has = |document: &Document, keys: &[String], depth: usize| {
+            document.root.get(&keys.iter().take(depth).map(String::as_str).collect::<Vec<_>>()).is_some()
+        };
+        let mut shared = self.job.steps[step].rules.iter().filter_map(|name| self.rule_documents.get(name));
+        match shared.find(|rules| !has(&self.document, &in_job.keys, 4) && has(rules, &fault.keys, 2)) {
+            Some(rules) => rules.place(fault).concealing(without_passwords),
+            None => self.place(&in_job),
+        }
     }
 }

@@ -88,6 +88,21 @@ impl Read {
         keys_given!(self, csv, jsonl, json, fixed, xml, copybook, xlsx, parquet)
     }
 
+    /// How to read the file of this name that holds corrected rejects. It has no header or trailer record, and the
+    /// rejects of a workbook or a Parquet file come as text.
+    pub fn for_corrections(&self, name: &str) -> Read {
+        let mut read = self.clone();
+        read.copybook.iter_mut().for_each(|options| options.corrections = true);
+        if read.parquet.is_some() && format_of(name) != Some("parquet") {
+            (read.parquet, read.jsonl) = (None, Some(Default::default()));
+        }
+        if let Some(sheet) = read.xlsx.take_if(|_| format_of(name) != Some("xlsx")) {
+            let dayend_xlsx::ReadOptions { fields, zone, null, date_format, decimal, .. } = sheet;
+            read.csv = Some(csv::ReadOptions { fields, zone, null, date_format, decimal, ..Default::default() });
+        }
+        read
+    }
+
     /// The format for a file of this name.
     pub fn format(&self, name: &str, files: &Files) -> Result<Box<dyn ReadFormat>> {
         let key = choose(&self.formats_given(), name, "read")?;

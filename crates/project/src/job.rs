@@ -1,48 +1,144 @@
+//! A job: its parameters, and its steps as one graph.
+
+use std::path::Path;
+
+use dayend_record::{Fault, Result, names};
 use indexmap::IndexMap;
 use serde::Deserialize;
 
-use crate::{Checkpoint, Duplicates, Param, Read, RejectLimit, Rejects, Write};
+use crate::{Param, Step};
 
-#[derive(Clone, Debug, Deserialize)]
+/// As its file has it.
+#[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
+pub(crate) struct JobFile {
+    description: Option<String>,
+    key: Option<String>,
+    #[serde(default)]
+    params: IndexMap<String, Param>,
+    steps: IndexMap<String, Step>,
+    #[serde(default)]
+    on_failure: IndexMap<String, Step>,
+    #[serde(default)]
+    finally: IndexMap<String, Step>,
+}
+
+#[derive(Clone, Debug)]
 pub struct Job {
     pub description: Option<String>,
-    #[serde(default)]
+    /// A text to find the run by, such as an order number.
+    pub key: Option<String>,
     pub params: IndexMap<String, Param>,
+    /// Those of every phase, in the order of the phases.
     pub steps: IndexMap<String, Step>,
+    phases: Vec<Phase>,
 }
 
-#[derive(Clone, Debug, Default, Deserialize)]
-#[serde(deny_unknown_fields, default)]
-pub struct Step {
-    pub description: Option<String>,
-    pub after: Option<Vec<String>>,
-    pub when: Option<String>,
-
-    pub read: Option<Read>,
-    pub control: IndexMap<String, String>,
-    pub map: IndexMap<String, String>,
-    pub check: IndexMap<String, String>,
-    pub filter: Option<String>,
-    pub write: Vec<Write>,
-    pub rejects: Rejects,
-    pub checkpoint: Checkpoint,
-    pub duplicates: Duplicates,
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Phase {
+    Main,
+    OnFailure,
+    Finally,
 }
 
-impl Step {
-    /// Whether the whole input must be read before its first record is written.
-    pub fn needs_first_pass(&self) -> bool {
-        !self.control.is_empty() || matches!(self.rejects.limit, RejectLimit::Percent(_))
+impl Phase {
+    pub fn key(self) -> &'static str {
+        match self {
+            Phase::Main => "steps",
+            Phase::OnFailure => "on_failure",
+            Phase::Finally => "finally",
+        }
+    }
+}
+
+impl JobFile {
+    pub fn into_job(self) -> (Job, Vec<Fault>) {
+        let JobFile { description, key, params, steps, on_failure, finally } = self;
+        let (mut job, mut faults) =
+            (Job { description, key, params, steps: IndexMap::new(), phases: Vec::new() }, Vec::new());
+        for (phase, steps) in [(Phase::Main, steps), (Phase::OnFailure, on_failure), (Phase::Finally, finally)] {
+            for (name, step) in steps {
+                if job.steps.contains_key(&name) {
+                    faults.push(
+                        Fault::definition(format!("there is a step `{name}` already"))
+                            .hint("rename one")
+                            .under(&[phase.key(), &name]),
+                    );
+                } else {
+                    job.steps.insert(name, step);
+                    job.phases.push(phase);
+                }
+            }
+        }
+        (job, faults)
     }
 }
 
 impl Job {
+    pub fn phase(&self, step: usize) -> Phase {
+        self.phases[step]
+    }
+
+    pub fn name_of(&self, step: usize) -> &str {
+        self.steps.get_index(step).map_or("", |(name, _)| name)
+    }
+
     /// The steps that must be through before this one starts: those it names, or else the one above it.
     pub fn predecessors(&self, step: usize) -> Vec<usize> {
-        match &self.steps[step].after {
+        let named: Vec<usize> = match &self.steps[step].after {
             Some(names) => names.iter().filter_map(|name| self.steps.get_index_of(name)).collect(),
             None => step.checked_sub(1).into_iter().collect(),
+        };
+        named.into_iter().filter(|&other| self.phases[other] == self.phases[step]).collect()
+    }
+
+    /// For each step, whether this one comes after it, however indirectly. A step on a cycle is its own ancestor.
+    pub fn ancestors(&self, step: usize) -> Vec<bool> {
+        let (mut found, mut pending) = (vec![false; self.steps.len()], self.predecessors(step));
+        while let Some(next) = pending.pop() {
+            if !std::mem::replace(&mut found[next], true) {
+                pending.extend(self.predecessors(next));
+            }
         }
+        found
+    }
+
+    pub fn descendants(&self, step: usize) -> impl Iterator<Item = &str> {
+        (0..self.steps.len()).filter(move |&other| self.ancestors(other)[step]).map(|other| self.name_of(other))
+    }
+
+    /// Every parameter's value in its one spelling. A given path starts at `caller`, and a default at `own`.
+    pub fn bind_params(
+        &self,
+        given: &[(String, String)],
+        caller: &Path,
+        own: &Path,
+    ) -> Result<IndexMap<String, String>> {
+        let declared = || self.params.keys().map(String::as_str);
+        for (index, (name, _)) in given.iter().enumerate() {
+            if !self.params.contains_key(name) {
+                return Err(Fault::definition(format!("the job has no parameter `{name}`")).hint(names::suggest(
+                    name,
+                    "parameters",
+                    declared(),
+                )));
+            }
+            if given[..index].iter().any(|(earlier, _)| earlier == name) {
+                return Err(Fault::definition(format!("the parameter `{name}` is given twice")));
+            }
+        }
+        let bind = |(name, param): (&String, &Param)| {
+            let given = given.iter().find(|(given, _)| given == name).map(|(_, text)| (text, caller));
+            let Some((text, folder)) = given.or(param.default.as_ref().map(|text| (text, own))) else {
+                let hint = format!("give it as {name}={}", param.ty.to_string().to_uppercase());
+                return Err(Fault::definition(format!("the parameter `{name}` needs a value")).hint(hint));
+            };
+            let value = param
+                .ty
+                .normalize(text, folder)
+                .map_err(|reason| Fault::definition(format!("parameter {name}: {reason}")))?;
+            Ok((name.clone(), value))
+        };
+        self.params.iter().map(bind).collect()
     }
 }

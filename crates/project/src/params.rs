@@ -4,10 +4,8 @@ use std::str::FromStr;
 
 use dayend_record::{Arena, Type, Value, convert};
 use serde::Deserialize;
-use serde::de::value::MapAccessDeserializer;
-use serde::de::{Deserializer, Error, MapAccess, Visitor};
 
-use crate::units::deserialize_from_text;
+use crate::units::{deserialize_from_text, word_or_mapping};
 
 /// Written as a type alone, or as a mapping.
 #[derive(Clone, Debug, Default, Deserialize)]
@@ -80,26 +78,7 @@ impl fmt::Display for ParamType {
 
 deserialize_from_text!(ParamType);
 
-impl<'de> Deserialize<'de> for Param {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Param, D::Error> {
-        struct TypeOrMapping;
-
-        impl<'de> Visitor<'de> for TypeOrMapping {
-            type Value = Param;
-
-            fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-                f.write_str("a type, or {type: TYPE, default: VALUE}")
-            }
-
-            fn visit_str<E: Error>(self, text: &str) -> Result<Param, E> {
-                Ok(Param { ty: text.parse().map_err(E::custom)?, ..Param::default() })
-            }
-
-            fn visit_map<M: MapAccess<'de>>(self, map: M) -> Result<Param, M::Error> {
-                Param::deserialize(MapAccessDeserializer::new(map))
-            }
-        }
-
-        deserializer.deserialize_any(TypeOrMapping)
-    }
-}
+word_or_mapping!(Param, "a type, or {type: TYPE, default: VALUE}", |ty| Ok(Param {
+    ty: ty.parse()?,
+    ..Param::default()
+}));

@@ -11,6 +11,7 @@ use serde::Deserialize;
 
 use crate::ClockTime;
 use crate::files::read_yaml;
+use crate::rules::RulesFile;
 
 const SETTINGS_FILE: &str = "dayend.yaml";
 
@@ -39,8 +40,8 @@ impl Project {
         self.folder.join(SETTINGS_FILE)
     }
 
-    /// As much of the settings as can be read, the document if there is one, and what is wrong with them.
-    pub fn settings(&self) -> (Settings, Option<Document>, Vec<Diagnostic>) {
+    /// As much of the settings as can be read, and what is wrong with them.
+    pub fn settings(&self) -> (Settings, Vec<Diagnostic>) {
         let (document, mut diagnostics) = open_document(&self.settings_path());
         let (settings, more) = document.as_ref().map_or((None, Vec::new()), Document::read::<Settings>);
         let settings = settings.unwrap_or_default();
@@ -48,12 +49,24 @@ impl Project {
         if let (Some(document), Err(fault)) = (&document, settings.time_zone()) {
             diagnostics.push(document.place(&fault.under(&["zone"])));
         }
-        (settings, document, diagnostics)
+        (settings, diagnostics.into_iter().map(|it| it.concealing(url::without_passwords)).collect())
     }
 
-    /// The files in `jobs/`, in order.
+    /// Those in the settings and in `rules/`, which may belong to no job.
+    pub fn shared_mistakes(&self) -> Vec<Diagnostic> {
+        let in_rules = self.yaml_files("rules").into_iter().flat_map(|path| {
+            let (document, found) = open_document(&path);
+            found.into_iter().chain(document.into_iter().flat_map(|document| document.read::<RulesFile>().1))
+        });
+        self.settings().1.into_iter().chain(in_rules.map(|it| it.concealing(url::without_passwords))).collect()
+    }
+
     pub fn job_paths(&self) -> Vec<PathBuf> {
-        let entries = std::fs::read_dir(self.folder.join("jobs")).into_iter().flatten().flatten();
+        self.yaml_files("jobs")
+    }
+
+    fn yaml_files(&self, folder: &str) -> Vec<PathBuf> {
+        let entries = std::fs::read_dir(self.folder.join(folder)).into_iter().flatten().flatten();
         let mut paths: Vec<PathBuf> = entries.map(|entry| entry.path()).filter(|path| is_yaml(path)).collect();
         paths.sort();
         paths
@@ -108,10 +121,13 @@ pub(crate) fn job_name(path: &Path) -> &str {
     path.file_stem().and_then(|stem| stem.to_str()).unwrap_or_default()
 }
 
-/// Messages name the file from the current folder where they can.
+/// From the current folder, where it lies under it.
+pub(crate) fn shown_path(path: &Path) -> String {
+    path.strip_prefix(std::env::current_dir().unwrap_or_default()).unwrap_or(path).display().to_string()
+}
+
 pub(crate) fn open_document(path: &Path) -> (Option<Document>, Vec<Diagnostic>) {
-    let here = std::env::current_dir().unwrap_or_default();
-    let name = path.strip_prefix(here).unwrap_or(path).display().to_string();
+    let name = shown_path(path);
     match read_yaml(path) {
         Ok(text) => Document::parse(&name, &text),
         Err(fault) => (None, vec![Diagnostic::of_file(&name, fault.message, fault.hint)]),

@@ -11,7 +11,7 @@ use indexmap::IndexMap;
 use serde::Deserialize;
 use serde::de::{Deserializer, Error, MapAccess, Unexpected, Visitor};
 
-use crate::units::deserialize_from_text;
+use crate::units::{deserialize_from_text, word_or_mapping};
 
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(deny_unknown_fields, default)]
@@ -57,6 +57,8 @@ pub struct Write {
 
     pub db: Option<String>,
     pub table: Option<String>,
+    /// Statements to run for each record, in place of a table.
+    pub sql: Vec<String>,
     pub mode: Option<Mode>,
     pub key: Vec<String>,
     pub create: bool,
@@ -190,3 +192,28 @@ pub enum Duplicates {
     /// The step succeeds with nothing to do.
     Skip,
 }
+
+/// Written as a count, which splits one file by bytes and several by file, or as a mapping.
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(deny_unknown_fields, remote = "Self")]
+pub struct Partitions {
+    pub count: usize,
+    /// Fields whose hash picks a record's partition.
+    #[serde(default)]
+    pub key: Vec<String>,
+    /// A column of a query, whose values are split into ranges.
+    pub range: Option<String>,
+}
+
+impl Partitions {
+    /// The fields whose records all go to one partition, and so keep their order.
+    pub fn kept_together(&self) -> impl Iterator<Item = &String> {
+        self.key.iter().chain(&self.range)
+    }
+}
+
+word_or_mapping!(Partitions, "a count, or {count: N, key: FIELD}", |text| {
+    text.parse()
+        .map(|count| Partitions { count, ..Partitions::default() })
+        .map_err(|_| format!("expected a count, found `{text}`"))
+});

@@ -100,3 +100,11 @@ pub fn quote(text: &str) -> String {
         None => format!("{text:?}"),
     }
 }
+
+/// A count for people: `2,000,000`.
+pub fn thousands(count: u64) -> String {
+    match count {
+        ..1000 => count.to_string(),
+        _ => format!("{},{:03}", thousands(count / 1000), count % 1000),
+    }
+}

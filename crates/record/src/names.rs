@@ -39,3 +39,12 @@ pub fn suggest<'a>(name: &str, what: &str, candidates: impl IntoIterator<Item = 
         None => format!("the {what} are {}", candidates.join(", ")),
     }
 }
+
+/// `Claim ID` and `CLAIM-ID` both become `claim_id`, which needs no quotes in anyone's SQL.
+pub fn snake_case(name: &str) -> String {
+    name.split(|c: char| c.is_whitespace() || c == '-')
+        .filter(|word| !word.is_empty())
+        .collect::<Vec<_>>()
+        .join("_")
+        .to_lowercase()
+}

@@ -83,6 +83,16 @@ impl Template {
         self.render_row(&[], 0, &Arena::new()).map_err(Fault::definition)
     }
 
+    /// For a URL: values are passed through `escape`, but for one that opens the text, and those from the environment,
+    /// which stand for a server's address.
+    pub fn render_escaping(&self, escape: &dyn Fn(&str) -> String) -> Result<String, Fault> {
+        self.pieces.iter().try_fold(String::new(), |rendered, piece| {
+            let text = Template { pieces: vec![piece.clone()] }.render()?;
+            let is_value = matches!(piece, Piece::Value(it) if !rendered.is_empty() && !it.text().starts_with("env."));
+            Ok(rendered + &if is_value { escape(&text) } else { text })
+        })
+    }
+
     pub fn render_row<'a>(&self, values: &[Value<'a>], record: u64, arena: &'a Arena) -> Result<String, String> {
         self.render_row_with(values, record, arena, &|_| Ok(()))
     }

@@ -12,6 +12,8 @@ use crate::{Attempt, Params, Run, RunState, Step, Store};
 pub struct StepSeed {
     pub name: String,
     pub has_counts: bool,
+    /// Its items do the work, and only they can be in doubt.
+    pub has_items: bool,
     /// It may run again after an interruption. Any other is then in doubt.
     pub repeatable: bool,
     /// It runs again in each attempt, even if it succeeded.
@@ -122,20 +124,11 @@ impl Session<'_> {
             return Ok(if run.state == RunState::Running { Admission::Live(run) } else { Admission::Over(run) });
         }
         self.settle_interruption(&run)?;
-        let may_repeat = |step: &Step| {
-            with.steps
-                .iter()
-                .find(|seed| seed.name == step.name)
-                .is_none_or(|seed| seed.repeatable || seed.every_attempt)
-        };
         let mut in_doubt = self.steps("run_id = ? and state = 'in_doubt' order by ordinal, part", params![id])?;
-        in_doubt.retain(|step| !may_repeat(step));
-        // A step with items is only as doubtful as they are.
-        if in_doubt.iter().any(|step| step.part > 0) {
-            let with_items: Vec<String> =
-                in_doubt.iter().filter(|step| step.part > 0).map(|step| step.name.clone()).collect();
-            in_doubt.retain(|step| step.part > 0 || !with_items.contains(&step.name));
-        }
+        in_doubt.retain(|step| {
+            let seed = with.steps.iter().find(|seed| seed.name == step.name);
+            seed.is_some_and(|seed| !seed.repeatable && !seed.every_attempt && seed.has_items == (step.part > 0))
+        });
         if !in_doubt.is_empty() {
             self.execute("update dayend_runs set state = 'blocked', exit_code = 12 where id = ?", params![id])?;
             return Ok(Admission::InDoubt(self.run(id)?, in_doubt));

@@ -103,20 +103,26 @@ impl Store {
 
     /// Those of a step and all its items, in order, a page at a time.
     pub fn each_reject(&self, run: i64, step: &str, visit: &mut dyn FnMut(Reject) -> Result<()>) -> Result<()> {
-        let select =
-            "select part, id, file, record, byte_offset, line, field, reason, raw, carried from dayend_run_rejects
-                      where run_id = ? and step = ? and (part, id) > (?, ?) order by part, id limit ?";
-        let mut after = (0i64, 0i64);
+        let select = "select part, id, file, record, byte_offset, line, field, reason, raw, carried from dayend_run_rejects
+                      where run_id = ? and step = ? and (part, file, record, id) > (?, ?, ?, ?) order by part, file, record, id limit ?";
+        let (mut part, mut file, mut record, mut id) = (0i64, String::new(), 0u64, 0i64);
         loop {
-            let page = self.read(|session| session.query(select, params![run, step, after.0, after.1, PAGE]))?;
+            let page = self.read(|session| session.query(select, params![run, step, part, &file, record, id, PAGE]))?;
             if page.is_empty() {
                 return Ok(());
             }
             for mut row in page {
-                after = (row.take()?, row.take()?);
-                visit(row.take_reject()?)?;
+                (part, id) = (row.take()?, row.take()?);
+                let reject = row.take_reject()?;
+                (file, record) = (reject.file.clone(), reject.origin.record);
+                visit(reject)?;
             }
         }
+    }
+
+    pub fn steps_with_rejects(&self, run: i64) -> Result<Vec<String>> {
+        let select = "select distinct step from dayend_run_rejects where run_id = ?";
+        self.read(|session| session.query(select, params![run]))?.iter_mut().map(|row| row.take()).collect()
     }
 
     /// What goes before and after a step's raw rejects.

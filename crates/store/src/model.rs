@@ -134,6 +134,7 @@ pub struct Step {
     pub tries: i64,
     /// Raised by each rerun, so that what the step did before does not count as done.
     pub round: i64,
+    pub repeatable: bool,
     pub held: bool,
     pub load: Option<String>,
     /// What an item stands for.
@@ -208,7 +209,7 @@ pub(crate) const RUN_COLUMNS: &str = "id, uuid, job, params, business_date, stat
 
 pub(crate) const STEP_COLUMNS: &str =
     "name, part, state, rc, has_counts, records_read, written, filtered, rejected, tries,
-    round, held, load_id, item, memo, output, message, hint, wake_at, started_at, ended_at";
+    round, repeatable, held, load_id, item, memo, output, message, hint, wake_at, started_at, ended_at";
 
 pub(crate) fn take_time(row: &mut SqlRow) -> Result<Option<Timestamp>> {
     Ok(row.take::<Option<i64>>()?.and_then(|millisecond| Timestamp::from_millisecond(millisecond).ok()))
@@ -253,6 +254,7 @@ impl Step {
             counts: row.take::<bool>()?.then_some(row.take_counts()?),
             tries: row.take()?,
             round: row.take()?,
+            repeatable: row.take()?,
             held: row.take()?,
             load: row.take()?,
             item: row.take()?,
@@ -264,6 +266,11 @@ impl Step {
             started: take_time(&mut row)?,
             ended: take_time(&mut row)?,
         })
+    }
+
+    /// What becomes of it if it is running when its owner dies.
+    pub fn state_if_interrupted(&self) -> StepState {
+        if self.repeatable { StepState::Stopped } else { StepState::InDoubt }
     }
 
     /// As `load`, or `load[3]` for an item.

@@ -38,7 +38,7 @@ const MIGRATIONS: [&[&str]; 1] = [&[
        id {id}, run_id bigint not null, step {key} not null, part bigint not null, file {text} not null,
        record bigint not null, byte_offset bigint not null, line bigint not null, field {text}, reason {text} not null,
        raw {bytes} not null, carried {text} not null)",
-    "create index dayend_run_rejects_by_step on dayend_run_rejects (run_id, step, part, id)",
+    "create index dayend_run_rejects_by_step on dayend_run_rejects (run_id, step, part, file, record, id)",
     "create table dayend_log (
        id {id}, run_id bigint not null, step {key}, at bigint not null, level {key} not null, message {text} not null)",
     "create index dayend_log_by_run on dayend_log (run_id, id)",

@@ -75,7 +75,6 @@ impl Store {
             let mark = "update dayend_steps set state = 'succeeded', rc = 0, message = ?, hint = null, ended_at = {now}
                         where run_id = ? and name = ? and (part = ? or ? = 0) and state not in ('succeeded', 'skipped')";
             session.execute(mark, params![&format!("marked ok by {actor}"), id, &step.name, step.part, step.part])?;
-            session.clear_doubt_about_items(id, &step.name)?;
             session.audit(actor, "mark-ok", id, &format!("{label}, which was {}", step.state.word()))
         })
     }
@@ -134,12 +133,6 @@ impl Session<'_> {
             "steps",
             steps.iter().map(|it| it.name.as_str()),
         )))
-    }
-
-    /// A step that was in doubt only through its items is not once they are settled.
-    fn clear_doubt_about_items(&mut self, run: i64, name: &str) -> Result<()> {
-        let clear = "update dayend_steps set state = 'pending' where run_id = ? and part = 0 and name = ? and state = 'in_doubt'";
-        self.execute(clear, params![run, name]).map(drop)
     }
 
     /// As if it had never run. A new round keeps what it did before from counting as done.

@@ -62,6 +62,16 @@ impl Node {
         keys.iter().try_fold(self, |node, key| node.child(key))
     }
 
+    pub fn as_text(&self) -> Option<&str> {
+        if let Kind::Scalar { text, .. } = &self.kind { Some(text) } else { None }
+    }
+
+    /// A mapping's keys, in order.
+    pub fn keys(&self) -> impl Iterator<Item = &str> {
+        let entries = if let Kind::Map(entries) = &self.kind { entries.as_slice() } else { &[] };
+        entries.iter().map(|entry| entry.key.as_str())
+    }
+
     /// A list's items have their indexes as keys.
     pub(crate) fn child(&self, key: &str) -> Option<&Node> {
         match &self.kind {

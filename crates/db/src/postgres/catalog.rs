@@ -23,7 +23,8 @@ pub(super) struct TableDetails {
 
 /// An unquoted name means its exact spelling if there is such a table, and otherwise its lower case.
 const FIND_TABLE: &str = "
-    select c.oid::int8, n.nspname::text, c.relname::text, row_security_active(c.oid)
+    select c.oid::int8, n.nspname::text, c.relname::text,
+           exists (select from pg_trigger where tgrelid = c.oid and not tgisinternal), row_security_active(c.oid)
     from pg_class c join pg_namespace n on n.oid = c.relnamespace
     where c.relname in (?::name, ?::name) and c.relkind in ('r', 'p', 'v', 'm', 'f')
       and coalesce(n.nspname in (?::name, ?::name), pg_table_is_visible(c.oid))
@@ -74,7 +75,7 @@ pub(super) fn describe(connection: &mut dyn Connection, name: &str) -> Result<(T
         return Ok((placed(&schema, &folded), TableDetails::default()));
     };
     let (oid, schema, name): (i64, String, String) = (found.take()?, found.take()?, found.take()?);
-    let mut table = Table { exists: true, ..placed(&schema, &name) };
+    let mut table = Table { exists: true, has_triggers: found.take()?, ..placed(&schema, &name) };
     let signature_sql = format!(
         "select coalesce(string_agg(concat_ws(' ', attname, atttypid, atttypmod), ',' order by attnum), '')
          from pg_attribute where attrelid = {oid} and attnum > 0"

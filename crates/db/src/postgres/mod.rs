@@ -12,15 +12,16 @@ mod write;
 use std::collections::HashMap;
 
 use dayend_port::{
-    BoundSql, Column, Connection, Database, Destination, Dialect, EncodedRows, Encoder, Param, Refusals, Source,
-    SqlRow, SqlValue, Table, url,
+    BoundSql, Connection, Database, Destination, Dialect, Effect, EncodedRows, Encoder, Param, Refusals, Source,
+    SqlRow, SqlValue, Stop, Table, Watchdog, url,
 };
-use dayend_record::{Fault, Field, Result, Schema, Type, Value};
+use dayend_record::{Fault, Problem, Result, Schema, Type, Value};
 use postgres::Client;
 use postgres::types::{ToSql, Type as PgType};
 
 use self::catalog::TableDetails;
 use self::errors::fault;
+use self::query::Statements;
 use self::settings::Settings;
 use self::write::Writer;
 
@@ -31,13 +32,52 @@ pub struct Postgres {
     /// What [`Database::describe`] learned and a [`Table`] has no place for, by the table's SQL name.
     details: HashMap<String, TableDetails>,
     writer: Writer,
+    /// `None` between transactions, since a pooler may hand the next one to another backend.
+    statements: Option<Statements>,
+    watchdog: Option<Watchdog>,
 }
 
 impl Postgres {
     pub fn connect(url: &str) -> Result<Postgres> {
         let label = url::without_passwords(url);
         let client = open(url).map_err(|fault| fault.context(format!("cannot connect to {label}")))?;
-        Ok(Postgres { url: url.to_owned(), label, client, details: HashMap::new(), writer: Writer::default() })
+        Ok(Postgres {
+            url: url.to_owned(),
+            label,
+            client,
+            details: HashMap::new(),
+            writer: Writer::default(),
+            statements: None,
+            watchdog: None,
+        })
+    }
+
+    fn end_transaction(&mut self) {
+        self.writer.end_transaction();
+        self.statements = None;
+    }
+
+    /// Outside a transaction, gives `work` a read-only one, because a query runs again when its step does.
+    fn reading<T>(&mut self, work: impl FnOnce(&mut Client, &mut Statements) -> Result<T>) -> Result<T> {
+        if let Some(statements) = &mut self.statements {
+            return work(&mut self.client, statements);
+        }
+        self.run("begin read only")?;
+        let done = work(&mut self.client, &mut Statements::default());
+        self.client.clear_type_cache();
+        self.rollback();
+        done
+    }
+
+    fn canceller(&self) -> impl Fn() + Send + 'static {
+        let (token, url) = (self.client.cancel_token(), self.url.clone());
+        move || {
+            drop(
+                Settings::gather(&url)
+                    .and_then(|settings| tls::configure(&settings))
+                    .map(|(_, tls)| token.cancel_query(tls)),
+            )
+        }
     }
 
     fn run(&mut self, sql: &str) -> Result<()> {
@@ -93,6 +133,7 @@ impl Connection for Postgres {
     }
 
     fn begin(&mut self) -> Result<()> {
+        self.statements = Some(Statements::default());
         self.run(
             "begin isolation level read committed; set constraints all immediate;
              select set_config('synchronous_commit', 'on', true) where current_setting('synchronous_commit') = 'off'",
@@ -100,18 +141,19 @@ impl Connection for Postgres {
     }
 
     fn commit(&mut self) -> Result<()> {
-        self.writer.end_transaction();
+        self.end_transaction();
         self.run("commit")
     }
 
     fn rollback(&mut self) {
-        self.writer.end_transaction();
+        self.end_transaction();
         let _ = self.run("rollback");
     }
 
     fn reconnect(&mut self) -> Result<()> {
-        self.writer.end_transaction();
+        self.end_transaction();
         self.client = Postgres::connect(&self.url)?.client;
+        self.watchdog.take().iter().for_each(|watchdog| self.watch(&watchdog.stop()));
         Ok(())
     }
 
@@ -145,11 +187,6 @@ impl Database for Postgres {
 
     fn column_type(&self, ty: &Type, _in_key: bool) -> String {
         types::created_name(ty)
-    }
-
-    fn planned_column(&self, field: &Field, _in_key: bool) -> Column {
-        let ty = if field.ty.is_nested() { Type::Json } else { field.ty.clone() };
-        Column::plain(&field.name, Some(ty), types::created_name(&field.ty))
     }
 
     fn prepare(&mut self, destinations: &[Destination]) -> Result<Vec<Box<dyn Encoder>>> {
@@ -192,8 +229,16 @@ impl Database for Postgres {
         Ok(Some(format!("grant select, insert, update, delete on {sql_name} to {}", Dialect::Postgres.quote(&user))))
     }
 
+    fn run_statement(&mut self, sql: &BoundSql, bindings: &[Value]) -> Result<Result<Effect, Problem>> {
+        query::run(&mut self.client, self.statements.get_or_insert_default(), sql, bindings)
+    }
+
+    fn watch(&mut self, stop: &Stop) {
+        self.watchdog = Some(Watchdog::start(stop, self.canceller()));
+    }
+
     fn describe_query(&mut self, sql: &BoundSql, _bindings: &[Value]) -> Result<Schema> {
-        query::describe(&mut self.client, sql)
+        self.reading(|client, statements| Ok(statements.query(client, sql)?.schema.clone()))
     }
 
     fn read_query(
@@ -203,6 +248,11 @@ impl Database for Postgres {
         schema: &Schema,
         consume: &mut dyn FnMut(&mut dyn Source) -> Result<()>,
     ) -> Result<()> {
-        query::read(&mut self.client, sql, bindings, schema, consume)
+        // Left alone, the server would send every remaining row before it took the rollback.
+        let cancel = self.statements.is_none().then(|| self.canceller());
+        self.reading(|client, statements| {
+            query::read(client, statements, sql, bindings, schema, consume)
+                .inspect_err(|_| cancel.iter().for_each(|cancel| cancel()))
+        })
     }
 }

@@ -1,9 +1,10 @@
-//! A query as a source of records.
+//! Users' own SQL: a query as a source of records, and a statement for its effect.
 
+use std::collections::HashMap;
 use std::error::Error;
 
 use bytes::BytesMut;
-use dayend_port::{BoundSql, Position, Source};
+use dayend_port::{BoundSql, Effect, Position, Source};
 use dayend_record::{Arena, Batch, Fault, Field, Origin, Problem, Result, Schema, Type, Value, convert};
 use postgres::fallible_iterator::FallibleIterator;
 use postgres::types::{Format, FromSql, IsNull, Kind, ToSql, Type as PgType, to_sql_checked};
@@ -11,47 +12,85 @@ use postgres::{Client, RowIter, Statement};
 
 use super::decode::decode;
 use super::encode::write_literal;
-use super::errors::fault;
+use super::errors::{as_data_error, describe_server_error, fault};
 use super::types::{self, Wire};
 
-pub(super) fn describe(client: &mut Client, sql: &BoundSql) -> Result<Schema> {
-    read_only(client, |client| Ok(prepare(client, sql)?.1))
+/// Users' statements, prepared once in each transaction.
+#[derive(Default)]
+pub(super) struct Statements(HashMap<String, Prepared>);
+
+pub(super) struct Prepared {
+    statement: Statement,
+    pub schema: Schema,
+    wires: Vec<Wire>,
+}
+
+impl Statements {
+    pub fn query(&mut self, client: &mut Client, sql: &BoundSql) -> Result<&Prepared> {
+        self.prepared(client, sql, true)
+    }
+
+    fn prepared(&mut self, client: &mut Client, sql: &BoundSql, is_query: bool) -> Result<&Prepared> {
+        const MOST_KEPT: usize = 100;
+        if !self.0.contains_key(&sql.text) {
+            if self.0.len() == MOST_KEPT {
+                self.0.clear();
+            }
+            self.0.insert(sql.text.clone(), prepare(client, sql, is_query)?);
+        }
+        Ok(&self.0[&sql.text])
+    }
 }
 
 pub(super) fn read(
     client: &mut Client,
+    statements: &mut Statements,
     sql: &BoundSql,
     bindings: &[Value],
     described: &Schema,
     consume: &mut dyn FnMut(&mut dyn Source) -> Result<()>,
 ) -> Result<()> {
-    read_only(client, |client| {
-        let (statement, schema, wires) = prepare(client, sql)?;
-        if schema != *described {
-            return Err(Fault::failed("the query's columns changed while the step was starting"));
+    let Prepared { statement, schema, wires } = statements.query(client, sql)?;
+    if schema != described {
+        return Err(Fault::failed("the query's columns changed while the step was running"));
+    }
+    let rows =
+        client.query_raw(statement, bindings.iter().map(|value| AsText(*value))).map_err(|error| fault(&error))?;
+    consume(&mut Rows { rows, schema, wires, records: 0, ended: false })
+}
+
+pub(super) fn run(
+    client: &mut Client,
+    statements: &mut Statements,
+    sql: &BoundSql,
+    bindings: &[Value],
+) -> Result<Result<Effect, Problem>> {
+    let Prepared { statement, schema, wires } = statements.prepared(client, sql, false)?;
+    let first_value = |row: &postgres::Row| {
+        let (Raw(bytes), wire) =
+            (row.try_get::<_, Option<Raw>>(0).ok()??, *wires.first().filter(|it| **it != Wire::Unknown)?);
+        decode(bytes, wire, &schema.fields[0].ty, &Arena::new()).ok().map(|value| value.to_string())
+    };
+    let ran = client.query_raw(statement, bindings.iter().map(|value| AsText(*value))).and_then(|mut rows| {
+        let first = rows.next()?;
+        while first.is_some() && rows.next()?.is_some() {}
+        Ok(Effect { rows: rows.rows_affected().unwrap_or(0), first_value: first.as_ref().and_then(first_value) })
+    });
+    match ran {
+        Ok(effect) => Ok(Ok(effect)),
+        Err(error) => {
+            let refusal = as_data_error(&error).ok_or_else(|| fault(&error))?;
+            Ok(Err(Problem { field: refusal.column().map(str::to_owned), reason: describe_server_error(refusal) }))
         }
-        let cancel = client.cancel_token();
-        let rows =
-            client.query_raw(&statement, bindings.iter().map(|value| AsText(*value))).map_err(|error| fault(&error))?;
-        // Left alone, the server would send every remaining row before it took the rollback.
-        consume(&mut Rows { rows, schema, wires, records: 0, ended: false })
-            .inspect_err(|_| drop(cancel.cancel_query(postgres::NoTls)))
-    })
+    }
 }
 
-/// Read-only, because a query runs again when its step does.
-fn read_only<T>(client: &mut Client, work: impl FnOnce(&mut Client) -> Result<T>) -> Result<T> {
-    client.batch_execute("begin read only").map_err(|error| fault(&error))?;
-    let done = work(client);
-    let _ = client.batch_execute("rollback");
-    client.clear_type_cache();
-    done
-}
-
-/// Columns whose binary form we do not know are asked for as text.
-fn prepare(client: &mut Client, sql: &BoundSql) -> Result<(Statement, Schema, Vec<Wire>)> {
+/// A query's columns whose binary form we do not know are asked for as text.
+fn prepare(client: &mut Client, sql: &BoundSql, is_query: bool) -> Result<Prepared> {
     let mut statement = client.prepare(&sql.text).map_err(|error| match fault(&error) {
-        fault if error.code().is_some_and(|code| code.code().starts_with("42")) => Fault::definition(fault.message),
+        fault if is_query && error.code().is_some_and(|code| code.code().starts_with("42")) => {
+            Fault::definition(fault.message)
+        }
         fault => fault,
     })?;
     let (fields, wires): (Vec<Field>, Vec<Wire>) = (statement.columns().iter())
@@ -60,7 +99,7 @@ fn prepare(client: &mut Client, sql: &BoundSql) -> Result<(Statement, Schema, Ve
             (Field::new(column.name(), ty), wire)
         })
         .unzip();
-    if wires.contains(&Wire::Unknown) {
+    if is_query && wires.contains(&Wire::Unknown) {
         let names: Vec<String> = (0..wires.len()).map(|index| format!("c{index}")).collect();
         let cast = |(index, name): (usize, &String)| match (wires[index], &fields[index].ty) {
             (Wire::Unknown, Type::List(_)) => format!("to_json({name})::text"),
@@ -72,7 +111,7 @@ fn prepare(client: &mut Client, sql: &BoundSql) -> Result<(Statement, Schema, Ve
         let wrapped = format!("select {} from ({}\n) query ({})", casts.join(", "), sql.text, names.join(", "));
         statement = client.prepare(&wrapped).map_err(|error| fault(&error))?;
     }
-    Ok((statement, Schema { fields }, wires))
+    Ok(Prepared { statement, schema: Schema { fields }, wires })
 }
 
 fn field_type(ty: &PgType, modifier: i32) -> (Type, Wire) {
@@ -89,8 +128,8 @@ fn field_type(ty: &PgType, modifier: i32) -> (Type, Wire) {
 
 struct Rows<'c> {
     rows: RowIter<'c>,
-    schema: Schema,
-    wires: Vec<Wire>,
+    schema: &'c Schema,
+    wires: &'c [Wire],
     records: u64,
     ended: bool,
 }
@@ -106,7 +145,7 @@ impl Source for Rows<'_> {
             self.records += 1;
             batch.weigh(fetched.raw_size_bytes());
             let row = batch.push(Origin { record: self.records, ..Origin::default() }, &[]);
-            for (index, (field, &wire)) in self.schema.fields.iter().zip(&self.wires).enumerate() {
+            for (index, (field, &wire)) in self.schema.fields.iter().zip(self.wires).enumerate() {
                 let Some(Raw(bytes)) = fetched.try_get(index).map_err(|error| fault(&error))? else { continue };
                 match read_value(bytes, wire, &field.ty, arena) {
                     Ok(value) => row.values[index] = value,

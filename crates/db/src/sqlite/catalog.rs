@@ -36,14 +36,14 @@ pub(super) fn describe(connection: &mut dyn Connection, name: &str) -> Result<(T
     let (name, definition): (String, String) = (found.take()?, found.take()?);
     let words = keywords(&definition);
     let triggers = "select 1 from sqlite_schema where type = 'trigger' and tbl_name = ? collate nocase";
-    let has_triggers = !connection.query(triggers, params![&name])?.is_empty();
+    table.has_triggers = !connection.query(triggers, params![&name])?.is_empty();
     table.exists = true;
     table.hazard = hazard(&name, &words);
-    details.fails_late = has_triggers || words.iter().any(|word| word == "DEFERRED");
+    details.fails_late = table.has_triggers || words.iter().any(|word| word == "DEFERRED");
     let columns =
         "select name, type, hidden > 1, pk > 0, \"notnull\" and dflt_value is null from pragma_table_xinfo(?)";
     for mut row in connection.query(columns, params![&name])? {
-        let mut column = types::column(&row.take::<String>()?, &row.take::<String>()?);
+        let mut column = types::column(&row.take::<String>()?, &row.take::<String>()?, &definition);
         let (generated, in_primary_key, needs_value): (bool, bool, bool) = (row.take()?, row.take()?, row.take()?);
         column.generated = generated;
         column.required = needs_value && !generated && !in_primary_key;

@@ -46,6 +46,7 @@ pub(super) fn write_value(value: Value, ty: &Type, affinity: Affinity, out: &mut
         Value::Boolean(boolean) => write_number(INTEGER, i64::from(boolean).to_le_bytes(), out),
         Value::Float(float) if float.is_nan() => return Err("found NaN, which SQLite would store as null".to_owned()),
         Value::Float(float) => write_number(REAL, float.to_le_bytes(), out),
+        Value::Decimal(decimal) if affinity == Affinity::Text => write_sized(TEXT, out, |out| decimal.write(out)),
         Value::Decimal(decimal) if decimal.digits() <= FLOAT_DIGITS && decimal.scale() > 0 => {
             write_number(REAL, decimal.to_f64().to_le_bytes(), out);
         }

@@ -9,10 +9,10 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use dayend_port::{
-    BoundSql, Column, Connection, Database, Destination, Dialect, EncodedRows, Encoder, LEASE, Param, Refusals, Source,
-    SqlRow, SqlValue, Table,
+    BoundSql, Connection, Database, Destination, Dialect, Effect, EncodedRows, Encoder, LEASE, Param, Refusals, Source,
+    SqlRow, SqlValue, Stop, Table, Watchdog,
 };
-use dayend_record::{Fault, FaultKind, Field, Result, Schema, Type, Value};
+use dayend_record::{Fault, FaultKind, Problem, Result, Schema, Type, Value};
 use rusqlite::types::ValueRef;
 use rusqlite::{ErrorCode, OpenFlags, params_from_iter};
 
@@ -30,6 +30,9 @@ pub struct Sqlite {
     details: HashMap<String, TableDetails>,
     writer: Writer,
     began: Instant,
+    stop: Stop,
+    is_watched: bool,
+    watchdog: Option<Watchdog>,
 }
 
 impl Sqlite {
@@ -44,19 +47,27 @@ impl Sqlite {
             details: HashMap::new(),
             writer: Writer::default(),
             began: Instant::now(),
+            stop: Stop::default(),
+            is_watched: false,
+            watchdog: None,
         })
     }
 
     /// Opens the file now, and makes it if it is missing.
     pub fn create(&mut self) -> Result<()> {
-        if self.connection.is_none() {
-            self.connection = Some(open(&self.path, OpenFlags::SQLITE_OPEN_CREATE)?);
-        }
-        Ok(())
+        self.opened(OpenFlags::SQLITE_OPEN_CREATE).map(drop)
     }
 
     fn connection(&mut self) -> Result<&rusqlite::Connection> {
-        let connection = self.connection.take().map_or_else(|| open(&self.path, OpenFlags::empty()), Ok)?;
+        self.opened(OpenFlags::empty())
+    }
+
+    fn opened(&mut self, flags: OpenFlags) -> Result<&rusqlite::Connection> {
+        let connection = self.connection.take().map_or_else(|| open(&self.path, flags, self.stop.clone()), Ok)?;
+        if self.is_watched && self.watchdog.is_none() {
+            let handle = connection.get_interrupt_handle();
+            self.watchdog = Some(Watchdog::start(&self.stop, move || handle.interrupt()));
+        }
         Ok(self.connection.insert(connection))
     }
 
@@ -65,12 +76,12 @@ impl Sqlite {
     }
 }
 
-fn open(path: &Path, flags: OpenFlags) -> Result<rusqlite::Connection> {
+fn open(path: &Path, flags: OpenFlags, stop: Stop) -> Result<rusqlite::Connection> {
     let flags = flags | OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_NO_MUTEX;
     let opened = rusqlite::Connection::open_with_flags(path, flags).and_then(|mut connection| {
-        connection.busy_handler(Some(|tries: i32| {
+        connection.busy_handler(Some(move |tries: i32| {
             std::thread::sleep(LOCK_POLL);
-            LOCK_POLL * tries.unsigned_abs() < LEASE
+            LOCK_POLL * tries.unsigned_abs() < if stop.is_requested() { LEASE / 10 } else { LEASE }
         }))?;
         // Only settings that end with the connection: the journal mode is its owner's choice.
         // With `extra`, a commit in the default mode survives a power cut too.
@@ -92,6 +103,14 @@ fn fault(error: &rusqlite::Error) -> Fault {
         }
         _ => Fault::failed(error.to_string()),
     }
+}
+
+/// Whether a row's data caused it.
+fn is_data_error(error: &rusqlite::Error) -> bool {
+    matches!(
+        error.sqlite_error_code(),
+        Some(ErrorCode::ConstraintViolation | ErrorCode::TypeMismatch | ErrorCode::TooBig)
+    )
 }
 
 fn bindable<'p>(param: &Param<'p>) -> ValueRef<'p> {
@@ -178,10 +197,6 @@ impl Database for Sqlite {
         types::created_name(ty)
     }
 
-    fn planned_column(&self, field: &Field, _in_key: bool) -> Column {
-        types::column(&field.name, &types::created_name(&field.ty))
-    }
-
     fn prepare(&mut self, destinations: &[Destination]) -> Result<Vec<Box<dyn Encoder>>> {
         let details =
             |destination: &Destination| self.details.get(&destination.table.sql_name).cloned().unwrap_or_default();
@@ -219,6 +234,14 @@ impl Database for Sqlite {
 
     fn grant(&mut self, _sql_name: &str) -> Result<Option<String>> {
         Ok(None)
+    }
+
+    fn run_statement(&mut self, sql: &BoundSql, bindings: &[Value]) -> Result<Result<Effect, Problem>> {
+        query::run(self.connection()?, sql, bindings)
+    }
+
+    fn watch(&mut self, stop: &Stop) {
+        (self.stop, self.is_watched) = (stop.clone(), true);
     }
 
     fn describe_query(&mut self, sql: &BoundSql, bindings: &[Value]) -> Result<Schema> {

@@ -1,22 +1,18 @@
-//! A query as a source of records.
+//! Users' own SQL: a query as a source of records, and a statement for its effect.
 
-use dayend_port::{BoundSql, Position, Source};
-use dayend_record::{Arena, Batch, Decimal, Fault, Field, Origin, Problem, Result, Schema, Type, Value, convert};
+use dayend_port::{BoundSql, Effect, Position, Source};
+use dayend_record::{
+    Arena, Batch, Decimal, Fault, FaultKind, Field, Origin, Problem, Result, Schema, Type, Value, convert,
+};
 use rusqlite::types::ValueRef;
-use rusqlite::{Connection, Statement};
+use rusqlite::{CachedStatement, Connection};
 
 use super::encode::{read_values, write_value};
-use super::fault;
 use super::types::{Affinity, declared_type};
+use super::{fault, is_data_error};
 
-fn prepare<'c>(connection: &'c Connection, sql: &BoundSql, bindings: &[Value]) -> Result<Statement<'c>> {
-    let mut statement = connection.prepare(&sql.text).map_err(|error| match error.sqlite_error_code() {
-        None | Some(rusqlite::ErrorCode::Unknown) => Fault::definition(error.to_string()),
-        Some(_) => fault(&error),
-    })?;
-    if !statement.readonly() {
-        return Err(Fault::definition("a query may not change the database, since it runs again when its step does"));
-    }
+fn prepare<'c>(connection: &'c Connection, sql: &BoundSql, bindings: &[Value]) -> Result<CachedStatement<'c>> {
+    let mut statement = connection.prepare_cached(&sql.text).map_err(|error| fault(&error))?;
     let mut encoded = Vec::new();
     bindings
         .iter()
@@ -28,9 +24,47 @@ fn prepare<'c>(connection: &'c Connection, sql: &BoundSql, bindings: &[Value]) -
     Ok(statement)
 }
 
+fn prepare_query<'c>(connection: &'c Connection, sql: &BoundSql, bindings: &[Value]) -> Result<CachedStatement<'c>> {
+    match prepare(connection, sql, bindings) {
+        Ok(statement) if !statement.readonly() => {
+            Err(Fault::definition("a query may not change the database, since it runs again when its step does"))
+        }
+        Err(fault) if fault.kind == FaultKind::Failed => Err(Fault::definition(fault.message)),
+        prepared => prepared,
+    }
+}
+
+pub(super) fn run(connection: &Connection, sql: &BoundSql, bindings: &[Value]) -> Result<Result<Effect, Problem>> {
+    let mut statement = prepare(connection, sql, bindings)?;
+    let changes_before = connection.total_changes();
+    let (mut rows, mut effect) = (statement.raw_query(), Effect::default());
+    let ended = loop {
+        match rows.next() {
+            Ok(Some(row)) if effect.rows == 0 => {
+                let first = read_value(row.get_ref_unwrap(0), &Type::Text, &Arena::new())
+                    .ok()
+                    .filter(|it| !it.is_null())
+                    .map(|it| it.to_string());
+                effect = Effect { rows: 1, first_value: first };
+            }
+            Ok(Some(_)) => effect.rows += 1,
+            ended => break ended.map(drop),
+        }
+    };
+    match ended {
+        _ if connection.is_autocommit() => Err(Fault::failed("the statement ended the whole transaction")),
+        Ok(()) if connection.total_changes() > changes_before => {
+            Ok(Ok(Effect { rows: connection.changes(), ..effect }))
+        }
+        Ok(()) => Ok(Ok(effect)),
+        Err(error) if is_data_error(&error) => Ok(Err(Problem::in_record(error.to_string()))),
+        Err(error) => Err(fault(&error)),
+    }
+}
+
 /// An expression has no declared type, so its values decide, which costs a run of the query.
 pub(super) fn describe(connection: &Connection, sql: &BoundSql, bindings: &[Value]) -> Result<Schema> {
-    let mut statement = prepare(connection, sql, bindings)?;
+    let mut statement = prepare_query(connection, sql, bindings)?;
     let mut fields: Vec<(String, Option<Type>)> = statement
         .columns()
         .map(|column| (column.name().to_owned(), column.decl_type().and_then(declared_type)))
@@ -65,7 +99,7 @@ pub(super) fn read(
     schema: &Schema,
     consume: &mut dyn FnMut(&mut dyn Source) -> Result<()>,
 ) -> Result<()> {
-    consume(&mut Rows { rows: prepare(connection, sql, bindings)?.raw_query(), schema, records: 0 })
+    consume(&mut Rows { rows: prepare_query(connection, sql, bindings)?.raw_query(), schema, records: 0 })
 }
 
 struct Rows<'c> {

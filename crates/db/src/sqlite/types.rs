@@ -1,6 +1,6 @@
 //! What a column's declared type means, to SQLite and to the person who declared it.
 
-use dayend_port::Column;
+use dayend_port::{Column, Dialect};
 use dayend_record::Type;
 
 /// A float keeps this many decimal digits, and SQLite keeps a decimal as a float.
@@ -50,13 +50,21 @@ pub(super) fn declared_type(declared: &str) -> Option<Type> {
     })
 }
 
-pub(super) fn column(name: &str, declared: &str) -> Column {
-    Column::plain(name, declared_type(declared), declared.to_owned())
+/// `definition` is the table's `create` statement.
+pub(super) fn column(name: &str, declared: &str, definition: &str) -> Column {
+    let is_marked = |ty: &Type| definition.contains(&format!("{} {}", Dialect::Sqlite.quote(name), marked_text(ty)));
+    let marked = [Type::Decimal(None), Type::Json].into_iter().find(is_marked);
+    Column::plain(name, marked.or_else(|| declared_type(declared)), declared.to_owned())
+}
+
+/// SQLite keeps comments, so the next load reads the field as this one did.
+fn marked_text(ty: &Type) -> String {
+    format!("TEXT /* {ty} */")
 }
 
 pub(super) fn created_name(ty: &Type) -> String {
     match ty {
-        Type::Decimal(Some(size)) if size.precision > FLOAT_DIGITS => "TEXT",
+        Type::Decimal(Some(size)) if size.precision > FLOAT_DIGITS => return marked_text(&Type::Decimal(None)),
         Type::Decimal(Some(size)) => return format!("NUMERIC({},{})", size.precision, size.scale),
         Type::Decimal(None) => "NUMERIC",
         Type::Integer => "INTEGER",
@@ -67,7 +75,8 @@ pub(super) fn created_name(ty: &Type) -> String {
         Type::Timestamp => "TIMESTAMP",
         Type::Timestamptz => "TIMESTAMPTZ",
         Type::Bytes => "BLOB",
-        Type::Text | Type::Json | Type::Group(_) | Type::List(_) => "TEXT",
+        Type::Json | Type::Group(_) | Type::List(_) => return marked_text(&Type::Json),
+        Type::Text => "TEXT",
     }
     .to_owned()
 }

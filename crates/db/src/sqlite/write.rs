@@ -2,11 +2,11 @@
 
 use dayend_port::{Destination, Dialect, EncodedRows, Encoder, Mode, Refusals};
 use dayend_record::{Fault, Problem, Result};
-use rusqlite::{CachedStatement, Connection, ErrorCode, ffi};
+use rusqlite::{CachedStatement, Connection, ffi};
 
 use super::catalog::TableDetails;
 use super::encode::{BindEncoder, read_values};
-use super::fault;
+use super::{fault, is_data_error};
 
 #[derive(Default)]
 pub(super) struct Writer {
@@ -93,12 +93,8 @@ impl Writer {
             Err(error) if connection.is_autocommit() => {
                 Err(Fault::failed(format!("writing {} ended the whole transaction: {error}", to.table.name)))
             }
-            Err(error) => match error.sqlite_error_code() {
-                Some(ErrorCode::ConstraintViolation | ErrorCode::TypeMismatch | ErrorCode::TooBig) => {
-                    refused(&error.to_string())
-                }
-                _ => Err(fault(&error)),
-            },
+            Err(error) if is_data_error(&error) => refused(&error.to_string()),
+            Err(error) => Err(fault(&error)),
         }
     }
 }

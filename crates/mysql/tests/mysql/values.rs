@@ -130,7 +130,7 @@ fn a_created_column_keeps_every_value_of_its_type() {
         let (key, other) = (db.column_type(&ty, true), db.column_type(&ty, false));
         db.execute(&format!("create table t{index} (k {key} not null, v {other}, primary key (k))"), &[]).unwrap();
         let to = [destination(&mut *db, &format!("t{index}"), &[0])];
-        assert_eq!(to[0].columns[0].ty, db.planned_column(&Field::new("k", ty.clone()), true).ty);
+        assert_eq!(to[0].columns[0].ty, Some(if ty.is_nested() { Type::Json } else { ty.clone() }));
         let mut lines: Vec<String> = values.iter().map(|value| format!("{value}|{value}")).collect();
         for _ in 0..2 {
             assert_eq!(load(&mut *db, &to, &lines).unwrap(), [], "{ty}");

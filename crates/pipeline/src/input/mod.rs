@@ -10,15 +10,18 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use dayend_port::{Content, Hints, Layout, Position, ReadFormat, RecordType, Source};
-use dayend_project::Read;
-use dayend_record::{Arena, Batch, Fault, FaultKind, Result, Schema, names};
+use dayend_project::{Read, Step};
+use dayend_record::{Arena, Batch, Fault, FaultKind, Field, Result, Schema, names};
 
 pub(crate) use self::content::FileContent;
-pub use self::paths::list_files;
+pub use self::paths::files_matching;
+use self::paths::list_files;
 pub(crate) use self::query::Query;
+pub use self::query::each_row;
 use self::spool::SpoolFormat;
 use crate::Context;
 use crate::ledger::InputNote;
+use crate::lookup::LookupTable;
 use crate::plan::Shape;
 
 /// Where a step's records come from, before any is read.
@@ -43,66 +46,71 @@ pub(crate) struct Input {
 }
 
 /// A step's inputs, with the fields that they share.
+#[derive(Default)]
 pub(crate) struct Reading {
     pub schema: Schema,
     pub record_types: Vec<RecordType>,
     pub inputs: Vec<Input>,
     /// In place of any inputs: read as it comes, and never from the middle.
     pub stream: Option<Query>,
+    pub lookups: Vec<LookupTable>,
 }
 
 impl Reading {
     /// `may_stream` says that the target can start again from nothing. Otherwise a query is spooled first.
-    pub fn open(feed: &Feed, hints: &Hints, may_stream: bool, context: &Context) -> Result<Reading> {
-        match feed {
+    pub fn open(step: &Step, feed: &Feed, hints: &Hints, may_stream: bool, context: &Context) -> Result<Reading> {
+        let lookups = LookupTable::open_all(step, context)?;
+        let reading = match feed {
             Feed::Spool { name, path, schema } => Reading::of_spool(name, path, schema, context),
             Feed::Defined(read) if read.db.is_some() => {
-                let query = Query::prepare(read, context).map_err(|fault| fault.under(&["read"]))?;
-                let schema = query.schema.clone();
-                if may_stream {
-                    return Ok(Reading { schema, record_types: Vec::new(), inputs: Vec::new(), stream: Some(query) });
+                let query = Query::prepare(read, step.partitions.as_ref().and_then(|it| it.range.as_deref()), context)
+                    .map_err(|fault| fault.under(&["read"]))?;
+                match may_stream || context.store.is_none() {
+                    true => Ok(Reading { schema: query.schema.clone(), stream: Some(query), ..Reading::default() }),
+                    false => Reading::of_spool(&query.name, &query.spool(context)?, &query.schema, context),
                 }
-                Reading::of_spool(&query.name, &query.spool(context)?, &schema, context)
             }
-            Feed::Defined(read) => {
-                let patterns = read.file.iter().map(|file| context.render(file)).collect::<Result<Vec<_>>>();
-                let patterns = patterns.map_err(|fault| fault.under(&["read", "file"]))?;
-                Reading::of_files(
-                    read,
-                    &list_files(&patterns, &context.definition.folder, read.latest)?,
-                    hints,
-                    context,
-                )
-            }
-        }
+            Feed::Defined(read) => Reading::of_files(read, hints, context).map_err(|fault| fault.under(&["read"])),
+        };
+        Ok(Reading { lookups, ..reading? })
     }
 
     fn of_spool(name: &str, path: &Path, schema: &Schema, context: &Context) -> Result<Reading> {
         let content = FileContent::hash(path, None, &context.stop)?;
         let inputs = vec![Input::survey(name, content, &SpoolFormat(schema.clone()), &Hints::default())?];
-        Ok(Reading { schema: schema.clone(), record_types: Vec::new(), inputs, stream: None })
+        Ok(Reading { schema: schema.clone(), inputs, ..Reading::default() })
     }
 
-    fn of_files(read: &Read, paths: &[PathBuf], hints: &Hints, context: &Context) -> Result<Reading> {
-        let format_for = |content: &FileContent| {
-            read.format(content.inner_name(), &context.definition.files).map_err(|fault| fault.under(&["read"]))
-        };
-        let (mut inputs, mut record_types) = (Vec::new(), Vec::new());
-        for path in paths {
+    /// Each file is surveyed on its own, so the reading has no schema.
+    pub fn of_unlike_files(read: &Read, hints: &Hints, context: &Context) -> Result<Reading> {
+        let patterns = read.file.iter().map(|file| context.path(file)).collect::<Result<Vec<_>>>();
+        let mut reading = Reading::default();
+        for path in list_files(&patterns.map_err(|fault| fault.under(&["file"]))?, read.latest)? {
             let name = path.file_name().unwrap_or_default().to_string_lossy();
-            let content = FileContent::hash(path, read.member.as_deref(), &context.stop).map_err(in_file(&name))?;
-            let format = format_for(&content)?;
-            record_types = format.record_types().to_vec();
-            inputs.push(Input::survey(&name, content, &*format, hints)?);
+            let content = FileContent::hash(&path, read.member.as_deref(), &context.stop).map_err(in_file(&name))?;
+            let format = format_of(read, &content, context)?;
+            reading.record_types = format.record_types().to_vec();
+            reading.inputs.push(Input::survey(&name, content, &*format, hints)?);
         }
-        let schema = shared_schema(&inputs)?;
-        for input in inputs.iter_mut().filter(|input| !input.layout.schema().is_empty()) {
+        Ok(reading)
+    }
+
+    /// A file whose fields were inferred as other types than the rest's is surveyed again, with theirs.
+    pub fn of_files(read: &Read, hints: &Hints, context: &Context) -> Result<Reading> {
+        let mut reading = Reading::of_unlike_files(read, hints, context)?;
+        let schema = shared_schema(&reading.inputs)?;
+        let hints = Hints {
+            columns: schema.leaves().into_iter().map(|leaf| Field::new(leaf.name, leaf.ty)).collect(),
+            ..hints.clone()
+        };
+        for input in reading.inputs.iter_mut().filter(|input| input.note.has_records()) {
             if input.places_of(&schema).is_none() {
-                let hints = Hints {
-                    columns: schema.leaves().into_iter().map(|it| dayend_record::Field::new(it.name, it.ty)).collect(),
-                    ..hints.clone()
-                };
-                *input = Input::survey(&input.note.name, input.content.clone(), &*format_for(&input.content)?, &hints)?;
+                *input = Input::survey(
+                    &input.note.name,
+                    input.content.clone(),
+                    &*format_of(read, &input.content, context)?,
+                    &hints,
+                )?;
             }
             let places = input.places_of(&schema).ok_or_else(|| {
                 Fault::failed(format!(
@@ -113,15 +121,35 @@ impl Reading {
             })?;
             input.order = Some(places).filter(|places| !places.is_sorted());
         }
-        Ok(Reading { schema, record_types, inputs, stream: None })
+        Ok(Reading { schema, ..reading })
     }
 
     pub fn shape<'s>(&'s self, context: &'s Context) -> Shape<'s> {
+        let Reading { schema, record_types, lookups, .. } = self;
         Shape {
-            schema: &self.schema,
-            record_types: &self.record_types,
+            schema,
+            record_types,
+            lookups,
             variables: &context.variables,
             zone: context.zone(),
+            files: &context.definition.files,
+        }
+    }
+
+    pub fn notes(&self) -> Vec<InputNote> {
+        self.inputs.iter().map(|input| input.note.clone()).collect()
+    }
+
+    /// A step that replaced its own input could not be run again.
+    pub fn refuse_as_output(&self, path: &Path) -> Result<()> {
+        match path.canonicalize() {
+            Ok(real)
+                if self.inputs.iter().any(|input| input.content.path().canonicalize().is_ok_and(|it| it == real)) =>
+            {
+                Err(Fault::definition(format!("{} is also the step's input", path.display()))
+                    .hint("write another file"))
+            }
+            _ => Ok(()),
         }
     }
 
@@ -152,12 +180,20 @@ impl Reading {
     }
 }
 
-/// The first file's fields, in types that hold those of every file.
+fn format_of(read: &Read, content: &FileContent, context: &Context) -> Result<Box<dyn ReadFormat>> {
+    let read = if context.corrects.is_some() { &read.for_corrections(content.inner_name()) } else { read };
+    read.format(content.inner_name(), &context.definition.files)
+}
+
+/// The first file's fields, in types that hold those of every file. One with no records says nothing about types.
 fn shared_schema(inputs: &[Input]) -> Result<Schema> {
-    let mut named = inputs.iter().filter(|input| !input.layout.schema().is_empty());
-    let Some(first) = named.next() else { return Ok(Schema::default()) };
+    let mut with_records = inputs.iter().filter(|input| input.note.has_records());
+    let Some(first) = with_records.next().or_else(|| inputs.iter().max_by_key(|input| input.layout.schema().len()))
+    else {
+        return Ok(Schema::default());
+    };
     let mut shared = first.layout.schema().clone();
-    for input in named {
+    for input in with_records {
         let own = input.layout.schema();
         let odd = own
             .names()
@@ -170,12 +206,8 @@ fn shared_schema(inputs: &[Input]) -> Result<Schema> {
             ))
             .hint("the files of one step have the same fields: load these one at a time"));
         }
-        // A file with no records says nothing about types.
-        for field in own.fields.iter().filter(|_| input.note.has_records()) {
-            if let Some(index) = shared.find(&field.name) {
-                let known = &mut shared.fields[index].ty;
-                *known = if first.note.has_records() { known.widen(&field.ty) } else { field.ty.clone() };
-            }
+        for field in &mut shared.fields {
+            field.ty = own.find(&field.name).map_or(field.ty.clone(), |index| field.ty.widen(&own.fields[index].ty));
         }
     }
     Ok(shared)
@@ -200,6 +232,7 @@ impl Input {
             name: name.to_owned(),
             digest: content.digest(),
             size: content.size(),
+            surround: blake3::hash(&layout.surround().0).to_string(),
             first_record,
             records: layout.stated_records(),
             controls_hold: false,
@@ -209,15 +242,20 @@ impl Input {
 
     fn places_of(&self, schema: &Schema) -> Option<Vec<usize>> {
         let own = self.layout.schema();
-        let place = |field: &dayend_record::Field| {
-            names::find(&field.name, own.names()).filter(|&at| own.fields[at].ty == field.ty)
-        };
+        let place = |field: &Field| names::find(&field.name, own.names()).filter(|&at| own.fields[at].ty == field.ty);
         if own == schema { Some((0..own.len()).collect()) } else { schema.fields.iter().map(place).collect() }
     }
 
     pub fn open(&self, at: &Position) -> Result<InputSource<'_>> {
         let source = self.layout.open(Some(at).filter(|at| **at != Position::default()));
         Ok(InputSource { input: self, source: source.map_err(in_file(&self.note.name))? })
+    }
+
+    /// A format that is not read from front to back is at its end from the first record on.
+    pub fn has_offsets(&self) -> Result<bool> {
+        let (arena, mut source) = (Arena::new(), self.open(&Position::default())?);
+        source.fill(&mut Batch::new(&arena, self.layout.schema().len(), 1))?;
+        Ok(source.position().offset < self.note.size)
     }
 
     /// From 0 to 1.
@@ -249,6 +287,10 @@ impl Source for InputSource<'_> {
 
     fn position(&self) -> Position {
         self.source.position()
+    }
+
+    fn skip(&mut self, until_offset: u64) -> Result<()> {
+        self.source.skip(until_offset).map_err(in_file(&self.input.note.name))
     }
 }
 

@@ -5,22 +5,17 @@ use std::path::{Path, PathBuf};
 use dayend_project::Latest;
 use dayend_record::{Fault, Result};
 
-/// Each pattern's files by name, in the order of the patterns. A path that exists is never taken for a glob.
-pub fn list_files(patterns: &[String], folder: &Path, latest: Option<Latest>) -> Result<Vec<PathBuf>> {
+/// Each pattern's files, in the order of the patterns.
+pub(super) fn list_files(patterns: &[PathBuf], latest: Option<Latest>) -> Result<Vec<PathBuf>> {
     let mut files = Vec::new();
     for pattern in patterns {
-        let path: PathBuf = folder.join(pattern).components().collect();
-        if path.exists() {
-            files.push(path);
-            continue;
+        match files_matching(pattern)? {
+            none if none.is_empty() && pattern.to_string_lossy().contains(['*', '?']) => {
+                return Err(Fault::failed(format!("no file matches {}", pattern.display())));
+            }
+            none if none.is_empty() => return Err(Fault::failed(format!("there is no file {}", pattern.display()))),
+            some => files.extend(some),
         }
-        let mut matches = matching(&path)?;
-        if matches.is_empty() {
-            let what = if pattern.contains(['*', '?', '[']) { "no file matches" } else { "there is no file" };
-            return Err(Fault::failed(format!("{what} {}", path.display())));
-        }
-        matches.sort();
-        files.extend(matches);
     }
     let mut seen = std::collections::HashSet::new();
     files.retain(|path| seen.insert(path.clone()));
@@ -32,7 +27,11 @@ pub fn list_files(patterns: &[String], folder: &Path, latest: Option<Latest>) ->
     })
 }
 
-fn matching(pattern: &Path) -> Result<Vec<PathBuf>> {
+/// In the order of their names. A path that exists is never taken for a glob.
+pub fn files_matching(pattern: &Path) -> Result<Vec<PathBuf>> {
+    if pattern.exists() {
+        return Ok(vec![pattern.to_owned()]);
+    }
     // Folders that exist are meant as they are, brackets and all.
     let base = pattern.ancestors().find(|folder| folder.is_dir()).unwrap_or(Path::new(""));
     let escaped =
@@ -41,6 +40,8 @@ fn matching(pattern: &Path) -> Result<Vec<PathBuf>> {
     let options = glob::MatchOptions { require_literal_leading_dot: true, ..glob::MatchOptions::new() };
     let found = glob::glob_with(&escaped.to_string_lossy(), options)
         .map_err(|error| Fault::definition(format!("{} is not a valid glob: {}", pattern.display(), error.msg)))?;
-    let found = found.collect::<Result<Vec<_>, _>>().map_err(|error| Fault::failed(error.to_string()))?;
-    Ok(found.into_iter().filter(|path| !path.is_dir()).collect())
+    let mut found = found.collect::<Result<Vec<_>, _>>().map_err(|error| Fault::failed(error.to_string()))?;
+    found.retain(|path| !path.is_dir());
+    found.sort();
+    Ok(found)
 }

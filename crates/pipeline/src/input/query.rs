@@ -5,9 +5,9 @@ use std::io::Write;
 use std::path::PathBuf;
 use std::sync::{Mutex, PoisonError};
 
-use dayend_port::{BoundSql, Database, Source};
+use dayend_port::{BoundSql, Database, Source, Table};
 use dayend_project::Read;
-use dayend_record::{Arena, Fate, Fault, Result, Schema, names};
+use dayend_record::{Arena, Fate, Fault, Result, Schema, Value, names};
 
 use super::{each_batch, spool};
 use crate::Context;
@@ -20,6 +20,8 @@ pub(crate) struct Query {
     /// Tells this query from others, as a file's name does.
     pub name: String,
     pub schema: Schema,
+    /// Where it is all of one table.
+    pub table: Option<Table>,
     sql: BoundSql,
     bindings: Bindings,
     identity: String,
@@ -33,18 +35,21 @@ struct Connection {
 }
 
 impl Query {
-    pub fn prepare(read: &Read, context: &Context) -> Result<Query> {
+    /// `order_by` names a column.
+    pub fn prepare(read: &Read, order_by: Option<&str>, context: &Context) -> Result<Query> {
         let mut database = context.open_database(read.db.as_deref().unwrap_or_default())?;
-        let (text, key) = match &read.table {
-            Some(name) => {
-                let table = database.describe(&context.render(name)?, false)?;
-                if !table.exists {
-                    return Err(Fault::failed(format!("there is no table {} in {}", table.name, database.label())));
-                }
-                (format!("select * from {}", table.sql_name), "table")
+        let table = read.table.as_ref().map(|name| database.describe(&context.render(name)?, false)).transpose()?;
+        let (mut text, key) = match &table {
+            Some(table) if !table.exists => {
+                return Err(Fault::definition(format!("there is no table {} in {}", table.name, database.label()))
+                    .under(&["table"]));
             }
-            None => (read.query.clone().unwrap_or_default(), "query"),
+            Some(table) => (format!("select * from {}", table.sql_name), "table"),
+            None => (read.query.as_deref().unwrap_or_default().trim_end().trim_end_matches(';').to_owned(), "query"),
         };
+        if let Some(column) = order_by {
+            text = format!("select * from ({text}\n) ranged order by {}", database.dialect().quote(column));
+        }
         let sql = BoundSql::new(&text, database.dialect());
         let bindings = Bindings::constant(&sql.names, &context.variables).map_err(|fault| fault.under(&[key]))?;
         let arena = Arena::new();
@@ -62,11 +67,21 @@ impl Query {
         Ok(Query {
             name,
             schema,
+            table,
             sql,
             bindings,
             identity,
             connection: Mutex::new(Connection { database, doubtful: false }),
         })
+    }
+
+    pub fn into_parts(self) -> (Box<dyn Database>, BoundSql, Bindings, Option<Table>) {
+        (
+            self.connection.into_inner().unwrap_or_else(PoisonError::into_inner).database,
+            self.sql,
+            self.bindings,
+            self.table,
+        )
     }
 
     pub fn read(&self, consume: &mut dyn FnMut(&mut dyn Source) -> Result<()>) -> Result<()> {
@@ -85,7 +100,7 @@ impl Query {
     pub fn spool(&self, context: &Context) -> Result<PathBuf> {
         let path = context.work_folder()?.join(&self.identity).with_extension(SPOOL_EXTENSION);
         if path.exists() && !context.choices.from_start {
-            context.observer.note("going on with the query's result as it was first read")?;
+            context.note("going on with the query's result as it was first read");
             return Ok(path);
         }
         let unfinished = path.with_extension("part");
@@ -119,4 +134,26 @@ impl Query {
             let _ = fs::remove_file(path);
         }
     }
+}
+
+/// Calls `visit` with each row of a query.
+pub fn each_row(
+    db: &str,
+    query: &str,
+    context: &Context,
+    visit: &mut dyn FnMut(&Schema, &[Value]) -> Result<()>,
+) -> Result<()> {
+    let query = Query::prepare(
+        &Read { db: Some(db.to_owned()), query: Some(query.to_owned()), ..Read::default() },
+        None,
+        context,
+    )?;
+    query.read(&mut |source| {
+        each_batch(source, query.schema.len(), |batch| {
+            batch.rows.iter().try_for_each(|row| match &row.fate {
+                Fate::Rejected(problems) => Err(Fault::failed(format!("row {}: {}", row.origin.record, problems[0]))),
+                _ => visit(&query.schema, row.values),
+            })
+        })
+    })
 }

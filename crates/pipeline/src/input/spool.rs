@@ -34,6 +34,18 @@ impl<R: Read> SpoolSource<R> {
         SpoolSource { bytes: BufReader::with_capacity(64 << 10, bytes), width, position, stop: Stop::default() }
     }
 
+    /// Moves the position past the next row, whose bytes the caller must take.
+    fn next_length(&mut self) -> Result<Option<usize>> {
+        if self.bytes.fill_buf()?.is_empty() {
+            return Ok(None);
+        }
+        let mut length = [0; 4];
+        self.bytes.read_exact(&mut length)?;
+        self.position.records += 1;
+        self.position.offset += 4 + u64::from(u32::from_le_bytes(length));
+        Ok(Some(u32::from_le_bytes(length) as usize))
+    }
+
     pub fn until(self, stop: Stop) -> SpoolSource<R> {
         SpoolSource { stop, ..self }
     }
@@ -43,15 +55,12 @@ impl<R: Read> Source for SpoolSource<R> {
     fn fill(&mut self, batch: &mut Batch<'_>) -> Result<()> {
         self.stop.check()?;
         let arena = batch.arena;
-        while !batch.is_full() && !self.bytes.fill_buf()?.is_empty() {
-            let mut length = [0; 4];
-            self.bytes.read_exact(&mut length)?;
-            let packed = arena.alloc_slice_fill_copy(u32::from_le_bytes(length) as usize, 0);
+        while !batch.is_full()
+            && let Some(length) = self.next_length()?
+        {
+            let packed = arena.alloc_slice_fill_copy(length, 0);
             self.bytes.read_exact(packed)?;
-            let mut packed = &*packed;
-            let origin = Origin { record: self.position.records + 1, ..Origin::default() };
-            (self.position.records, self.position.offset) =
-                (origin.record, self.position.offset + 4 + packed.len() as u64);
+            let (mut packed, origin) = (&*packed, Origin { record: self.position.records, ..Origin::default() });
             batch.weigh(packed.len());
             let row = batch.push(origin, &[]);
             for value in &mut row.values[..self.width] {
@@ -63,6 +72,15 @@ impl<R: Read> Source for SpoolSource<R> {
                     reason: reason.to_string(),
                 });
             }
+        }
+        Ok(())
+    }
+
+    fn skip(&mut self, until_offset: u64) -> Result<()> {
+        while self.position.offset < until_offset
+            && let Some(length) = self.next_length()?
+        {
+            std::io::copy(&mut (&mut self.bytes).take(length as u64), &mut std::io::sink())?;
         }
         Ok(())
     }

@@ -8,6 +8,8 @@ use jiff::Timestamp;
 use jiff::civil::Date;
 use serde::{Deserialize, Serialize};
 
+use crate::partition::Split;
+
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Load {
     /// A UUID, since a store's run numbers start again when the store is deleted.
@@ -31,6 +33,7 @@ pub(crate) struct LoadPlan {
     pub targets: Vec<TargetNote>,
     /// Frozen when the load begins.
     pub inputs: Vec<InputNote>,
+    pub split: Split,
     pub business_date: Date,
     /// The run and the step that began it.
     pub label: String,
@@ -43,12 +46,14 @@ pub(crate) struct TargetNote {
     pub mode: Mode,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct InputNote {
     /// Without its folder.
     pub name: String,
     pub digest: String,
     pub size: u64,
+    /// A digest of what stands round the records, such as a header.
+    pub surround: String,
     /// A digest of the first data record, if there is one.
     pub first_record: Option<String>,
     /// Known only if something needed it counted.
@@ -85,6 +90,27 @@ pub(crate) struct Mark {
     /// The latest record of each type that later records refer to, packed and in hex.
     #[serde(default, skip_serializing_if = "String::is_empty")]
     pub carried: String,
+    /// In a split load, a digest of the records that this partition has read.
+    #[serde(default)]
+    pub own_digest: u64,
+}
+
+/// How much of one input a load has committed.
+#[derive(Debug, PartialEq)]
+pub(crate) enum Reach<'r> {
+    Untouched,
+    /// One partition has it all to itself, and is at this mark.
+    UpTo(&'r Mark),
+    /// Several partitions share it.
+    Scattered,
+    Done,
+}
+
+impl Mark {
+    /// For comparing.
+    pub fn place(&self) -> (usize, u64) {
+        (self.input, self.position.records)
+    }
 }
 
 impl LoadState {
@@ -113,6 +139,24 @@ impl InputNote {
 impl Load {
     pub fn counts(&self) -> Counts {
         self.parts.iter().fold(Counts::default(), |sum, part| sum + part.checkpoint.counts)
+    }
+
+    pub fn reach(&self, input: usize) -> Reach<'_> {
+        let shares = (0..self.parts.len()).map(|part| self.plan.split.share(part, self.plan.inputs.len()));
+        let covering: Vec<_> = shares
+            .zip(&self.parts)
+            .filter(|(share, _)| share.covers(input))
+            .map(|(share, part)| (share, &part.checkpoint.mark))
+            .collect();
+        match covering[..] {
+            _ if covering.iter().all(|(share, mark)| mark.input > input || share.is_done(mark)) => Reach::Done,
+            [(_, mark)] if mark.place() > (input, 0) => Reach::UpTo(mark),
+            [_] => Reach::Untouched,
+            _ if covering.iter().all(|(share, mark)| share.key.is_some() && mark.place() <= (input, 0)) => {
+                Reach::Untouched
+            }
+            _ => Reach::Scattered,
+        }
     }
 
     pub fn refuse_if_live(&self) -> Result<()> {

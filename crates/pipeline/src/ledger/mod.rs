@@ -11,7 +11,7 @@ use dayend_port::{Database, Dialect, Owner, Param, SqlRow, params};
 use dayend_record::{Counts, Fault, Reject, Result};
 use jiff::Timestamp;
 
-pub(crate) use self::load::{Checkpoint, InputNote, Load, LoadPlan, LoadState, Mark, Part, TargetNote};
+pub(crate) use self::load::{Checkpoint, InputNote, Load, LoadPlan, LoadState, Mark, Part, Reach, TargetNote};
 
 #[derive(Clone, Debug)]
 pub(crate) struct Ledger {
@@ -29,11 +29,14 @@ pub(crate) struct Hold {
 }
 
 impl Hold {
-    /// Names the checkpoint among the database's locks.
     fn lock_key(&self) -> i64 {
-        let hash = blake3::hash(format!("{} {}", self.load, self.part).as_bytes());
-        hash.as_bytes().first_chunk().map_or(0, |bytes| i64::from_le_bytes(*bytes) & i64::MAX)
+        lock_key(&format!("{} {}", self.load, self.part))
     }
+}
+
+/// Names a piece of work among the database's locks.
+pub(crate) fn lock_key(name: &str) -> i64 {
+    blake3::hash(name.as_bytes()).as_bytes().first_chunk().map_or(0, |bytes| i64::from_le_bytes(*bytes) & i64::MAX)
 }
 
 fn to_json(value: &impl serde::Serialize) -> String {
@@ -45,7 +48,7 @@ impl Ledger {
         Ledger { prefix: prefix.to_owned(), dialect }
     }
 
-    fn sql(&self, template: &str) -> String {
+    pub fn sql(&self, template: &str) -> String {
         template.replace("{now}", self.dialect.now_ms()).replace("{p}", &self.prefix)
     }
 
@@ -122,12 +125,12 @@ impl Ledger {
     }
 
     /// Begins a load that this process owns.
-    pub fn insert(&self, database: &mut dyn Database, plan: &LoadPlan, starts: &[Mark]) -> Result<String> {
+    pub fn insert(&self, database: &mut dyn Database, plan: &LoadPlan) -> Result<String> {
         let id = uuid::Uuid::new_v4().to_string();
         let insert = self.sql("insert into {p}dayend_loads (id, state, plan, started_at) values (?, 'open', ?, {now})");
         database.execute(&insert, params![&id, &to_json(plan)])?;
         let insert = self.sql("insert into {p}dayend_checkpoints values (?, ?, 1, ?, {now}, 0, 0, 0, 0, ?, '')");
-        for (part, start) in starts.iter().enumerate() {
+        for (part, start) in plan.split.starts.iter().enumerate() {
             database.execute(&insert, params![&id, part, &to_json(Owner::this_process()), &to_json(start)])?;
         }
         Ok(id)
@@ -217,6 +220,12 @@ impl Ledger {
             .map(drop)
     }
 
+    /// After a takeover, where the input's bytes have moved.
+    pub fn move_mark(&self, database: &mut dyn Database, load: &str, part: usize, mark: &Mark) -> Result<()> {
+        let update = self.sql("update {p}dayend_checkpoints set mark = ? where load_id = ? and part = ?");
+        database.execute(&update, params![&to_json(mark), load, part]).map(drop)
+    }
+
     /// Spares the next owner from waiting out a lease.
     pub fn release(&self, database: &mut dyn Database, load: &str) -> Result<()> {
         let release = self.sql("update {p}dayend_checkpoints set owner = null where load_id = ? and owner = ?");
@@ -242,20 +251,17 @@ impl Ledger {
             .collect()
     }
 
-    pub fn each_reject_page(
-        &self,
-        database: &mut dyn Database,
-        load: &Load,
-        visit: &mut dyn FnMut(&[Reject]) -> Result<()>,
-    ) -> Result<()> {
-        for part in 0..load.parts.len() {
-            let (hold, mut seen) = (Hold { load: load.id.clone(), part, fence: 0 }, 0);
-            while let page @ [_, ..] = &self.rejects_after(database, &hold, seen)?[..] {
-                seen += page.len() as u64;
-                visit(page)?;
+    /// Like [`rejects_after`](Self::rejects_after), over all partitions, one after another.
+    pub fn rejects_of_load_after(&self, database: &mut dyn Database, id: &str, mut after: u64) -> Result<Vec<Reject>> {
+        for (part, Part { checkpoint, .. }) in
+            self.load(database, id)?.into_iter().flat_map(|load| load.parts).enumerate()
+        {
+            if after < checkpoint.counts.rejected {
+                return self.rejects_after(database, &Hold { load: id.to_owned(), part, fence: 0 }, after);
             }
+            after -= checkpoint.counts.rejected;
         }
-        Ok(())
+        Ok(Vec::new())
     }
 
     pub fn drop_rejects(&self, database: &mut dyn Database, load: &str) -> Result<()> {

@@ -19,13 +19,20 @@ const MIGRATIONS: [&[&str]; 1] = [&[
   load_id {key} not null, part bigint not null, ordinal bigint not null, file {text} not null,
   record bigint not null, byte_offset bigint not null, line bigint not null, field {text}, reason {text} not null,
   raw {bytes} not null, carried {text} not null, primary key (load_id, part, ordinal)){engine}",
+    "create table if not exists {p}dayend_marks (id {key} primary key, label {text} not null, output {text}){engine}",
     "create table if not exists {p}dayend_ledger (id bigint primary key, version bigint not null){engine}",
     "insert into {p}dayend_ledger select 1, 0 from (select 1) as one where not exists (select 1 from {p}dayend_ledger)",
 ]];
 
-const TABLES: [&str; 5] = ["dayend_loads", "dayend_checkpoints", "dayend_claims", "dayend_rejects", "dayend_ledger"];
+const TABLES: [&str; 6] =
+    ["dayend_loads", "dayend_checkpoints", "dayend_claims", "dayend_rejects", "dayend_marks", "dayend_ledger"];
 
 impl Ledger {
+    /// The one in the schema of the table that `name` names, or would name.
+    pub fn beside(database: &mut dyn Database, name: Option<&str>) -> Result<Ledger> {
+        Ok(Ledger::new(&database.describe(name.unwrap_or("dayend_ledger"), false)?.sql_prefix, database.dialect()))
+    }
+
     /// Makes the tables, or brings them up to date. A user who may not is shown the SQL for someone who may.
     pub fn install(&self, database: &mut dyn Database) -> Result<()> {
         let version =

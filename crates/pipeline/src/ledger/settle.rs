@@ -1,19 +1,22 @@
 //! Decides what running a load a second time means: go on, start anew, do nothing, or ask a person.
 
+use std::collections::HashMap;
 use std::mem::discriminant;
 
 use dayend_port::{Database, Mode, Table};
 use dayend_record::{Fault, Result};
 
-use super::{InputNote, Ledger, Load, LoadPlan, LoadState, Mark, TargetNote};
+use super::{InputNote, Ledger, Load, LoadPlan, LoadState, Mark, Reach, TargetNote};
 use crate::Context;
-use crate::input::Input;
+use crate::input::{Input, Reading};
+use crate::partition::{KeyHash, Split, relocate};
 
 /// The load that a step would like to make.
 pub(crate) struct Wish<'w> {
     pub targets: &'w [TargetNote],
-    pub tables: &'w [Table],
-    pub inputs: &'w [Input],
+    /// `None` for an output that runs statements.
+    pub tables: &'w [Option<Table>],
+    pub reading: &'w Reading,
     pub context: &'w Context<'w>,
 }
 
@@ -24,26 +27,30 @@ pub(crate) enum Verdict {
     /// Every input was appended before. Says by whom.
     Duplicate(String),
     Begin {
-        /// Indexes into the wish's inputs.
+        /// Indexes into the reading's inputs.
         inputs: Vec<usize>,
         /// Why each of the others is left out.
         skipped: Vec<String>,
         /// An unfinished load that this one takes the place of.
         instead_of: Option<Load>,
     },
-    Resume {
-        load: Load,
-        /// For each of the load's inputs, the one that stands for it now. `None` if it is done, or never begun and gone.
-        inputs: Vec<Option<usize>>,
-    },
+    Resume(Load, Resumption),
+}
+
+#[derive(Debug, PartialEq)]
+pub(crate) struct Resumption {
+    /// For each of the load's inputs, the one that stands for it now. `None` if it is done, or never begun and gone.
+    pub inputs: Vec<Option<usize>>,
+    /// The split and each partition's mark, where an edit has moved them.
+    moved: Option<(Split, Vec<Mark>)>,
 }
 
 impl Verdict {
-    /// The wish's inputs that are to be read, in order.
-    pub fn inputs(&self) -> Vec<usize> {
+    /// For each input of the load that results, its index in the reading.
+    pub fn inputs(&self) -> Vec<Option<usize>> {
         match self {
-            Verdict::Begin { inputs, .. } => inputs.clone(),
-            Verdict::Resume { inputs, .. } => inputs.iter().flatten().copied().collect(),
+            Verdict::Begin { inputs, .. } => inputs.iter().copied().map(Some).collect(),
+            Verdict::Resume(_, resumption) => resumption.inputs.clone(),
             Verdict::Finished(_) | Verdict::Duplicate(_) => Vec::new(),
         }
     }
@@ -52,19 +59,29 @@ impl Verdict {
     fn load(&self) -> Option<&Load> {
         match self {
             Verdict::Begin { instead_of, .. } => instead_of.as_ref(),
-            Verdict::Resume { load, .. } => Some(load),
+            Verdict::Resume(load, _) => Some(load),
             Verdict::Finished(_) | Verdict::Duplicate(_) => None,
         }
     }
 }
 
 impl Wish<'_> {
-    /// Under the ledger's lock, acts on a verdict, and gives the load that this process then owns.
-    /// `None` if the verdict no longer holds. The transaction may then commit: at most a fence was raised.
-    pub fn carry_out(&self, verdict: &Verdict, ledger: &Ledger, database: &mut dyn Database) -> Result<Option<Load>> {
+    fn inputs(&self) -> &[Input] {
+        &self.reading.inputs
+    }
+
+    /// Under the ledger's lock, acts on a verdict, and gives the load that this process then owns. A new one is split
+    /// by `split`. `None` if the verdict no longer holds; the transaction may then commit, as at most a fence was raised.
+    pub fn carry_out(
+        &self,
+        verdict: &Verdict,
+        split: &Split,
+        ledger: &Ledger,
+        database: &mut dyn Database,
+    ) -> Result<Option<Load>> {
         let now = self.decide(ledger, database)?;
-        let id = |verdict: &Verdict| verdict.load().map(|load| load.id.clone());
-        if now.inputs() != verdict.inputs() || id(&now) != id(verdict) || discriminant(&now) != discriminant(verdict) {
+        let (inputs, id) = (now.inputs(), |verdict: &Verdict| verdict.load().map(|load| load.id.clone()));
+        if inputs != verdict.inputs() || id(&now) != id(verdict) || discriminant(&now) != discriminant(verdict) {
             return Ok(None);
         }
         if let Some(seen) = now.load() {
@@ -73,34 +90,55 @@ impl Wish<'_> {
                 return ledger.release(database, &seen.id).map(|()| None);
             }
         }
-        let notes = now.inputs().into_iter().map(|index| self.inputs[index].note.clone());
-        let (id, plan) = match now {
-            Verdict::Resume { mut load, .. } => {
-                let mark = &load.parts[0].checkpoint.mark;
-                // A half-loaded file keeps the claim on what it was before it was fixed: those rows are in the table too.
-                let unread =
-                    load.plan.inputs.split_off(mark.input).into_iter().skip(usize::from(mark.position.records > 0));
-                unread.into_iter().try_for_each(|old| ledger.release_claim(database, &load.id, &old.digest))?;
-                load.plan.inputs.extend(notes);
-                ledger.set_plan(database, &load.id, &load.plan)?;
-                (load.id, load.plan)
-            }
+        let id = match now {
+            Verdict::Resume(load, resumption) => self.update(load, resumption, ledger, database)?,
             _ => {
                 now.load().map(|old| ledger.give_up(database, old)).transpose()?;
-                let (business_date, label) = (self.context.business_date, self.context.label.clone());
-                let plan = LoadPlan { targets: self.targets.to_vec(), inputs: notes.collect(), business_date, label };
-                (ledger.insert(database, &plan, &[Mark::default()])?, plan)
+                let plan = LoadPlan {
+                    targets: self.targets.to_vec(),
+                    inputs: inputs.iter().flatten().map(|&index| self.inputs()[index].note.clone()).collect(),
+                    split: split.clone(),
+                    business_date: self.context.business_date,
+                    label: self.context.label.clone(),
+                };
+                ledger.insert(database, &plan)?
             }
         };
-        for input in plan.inputs.iter().filter(|input| input.has_records()) {
-            self.appended_targets().try_for_each(|target| ledger.claim(database, target, &input.digest, &id))?;
+        for note in inputs.iter().flatten().map(|&index| &self.inputs()[index].note).filter(|note| note.has_records()) {
+            self.appended_targets().try_for_each(|target| ledger.claim(database, target, &note.digest, &id))?;
         }
         ledger.load(database, &id)
     }
 
+    /// Records which content the load goes on with.
+    fn update(
+        &self,
+        load: Load,
+        resumption: Resumption,
+        ledger: &Ledger,
+        database: &mut dyn Database,
+    ) -> Result<String> {
+        let mut plan = load.plan.clone();
+        for (index, now) in resumption.inputs.iter().enumerate().filter(|(index, _)| load.reach(*index) != Reach::Done)
+        {
+            // A half-loaded file keeps the claim on what it was before it was fixed: those rows are in the table too.
+            if load.reach(index) == Reach::Untouched {
+                ledger.release_claim(database, &load.id, &plan.inputs[index].digest)?;
+            }
+            plan.inputs[index] = now.map_or_else(InputNote::default, |now| self.inputs()[now].note.clone());
+        }
+        if let Some((split, marks)) = resumption.moved {
+            plan.split = split;
+            marks.iter().enumerate().try_for_each(|(part, mark)| ledger.move_mark(database, &load.id, part, mark))?;
+        }
+        ledger.set_plan(database, &load.id, &plan).map(|()| load.id)
+    }
+
     pub fn decide(&self, ledger: &Ledger, database: &mut dyn Database) -> Result<Verdict> {
         let earlier = self.context.earlier_load.as_ref().map(|id| ledger.load(database, id)).transpose()?.flatten();
-        if let Some(load) = earlier.filter(|load| load.state == LoadState::Finished && self.has_content_of(load)) {
+        if let Some(load) = earlier.filter(|load| {
+            load.state == LoadState::Finished && self.has_content_of(load) && !self.context.choices.from_start
+        }) {
             return Ok(Verdict::Finished(load));
         }
         let mut unfinished = ledger.unfinished_loads(database)?;
@@ -111,13 +149,16 @@ impl Wish<'_> {
 
         let (fresh, skipped) = self.without_duplicates(ledger, database)?;
         let resembles = |load: &&Load| {
-            fresh.iter().any(|&index| load.plan.inputs.iter().any(|old| old.resembles(&self.inputs[index].note)))
+            fresh.iter().any(|&new| load.plan.inputs.iter().any(|old| old.resembles(&self.inputs()[new].note)))
         };
         let same_load = open.iter().find(|load| self.has_content_of(load)).or_else(|| open.iter().find(resembles));
-        if let Some(load) = same_load
-            && let Some(inputs) = self.resumable(load, database).map_err(|fault| self.blame(load, fault))?
-        {
-            return Ok(Verdict::Resume { load: load.clone(), inputs });
+        if let Some(load) = same_load {
+            load.refuse_if_live()?;
+            // So that abandoning this run reaches the load that stands in its way.
+            let blame = |fault| self.context.observer.load_found(&load.id).err().unwrap_or(fault);
+            if let Some(resumption) = self.resumable(load, database).map_err(blame)? {
+                return Ok(Verdict::Resume(load.clone(), resumption));
+            }
         }
         if fresh.is_empty() {
             return Ok(Verdict::Duplicate(skipped.join("; ")));
@@ -128,19 +169,10 @@ impl Wish<'_> {
         Ok(Verdict::Begin { inputs: fresh, skipped, instead_of: same_load.cloned() })
     }
 
-    /// Tells the step which load stands in its way, so that abandoning the run reaches that load.
-    fn blame(&self, load: &Load, fault: Fault) -> Fault {
-        if load.refuse_if_live().is_err() {
-            fault
-        } else {
-            self.context.observer.load_found(&load.id).err().unwrap_or(fault)
-        }
-    }
-
     fn has_content_of(&self, load: &Load) -> bool {
         let same =
             |old: &InputNote, new: &InputNote| old.digest == new.digest && (new.has_records() || old.name == new.name);
-        load.plan.inputs.iter().any(|old| self.inputs.iter().any(|new| same(old, &new.note)))
+        load.plan.inputs.iter().any(|old| self.inputs().iter().any(|new| same(old, &new.note)))
     }
 
     fn appended_targets(&self) -> impl Iterator<Item = &str> {
@@ -149,19 +181,18 @@ impl Wish<'_> {
 
     /// The inputs that were not appended before, and a word about each that was.
     fn without_duplicates(&self, ledger: &Ledger, database: &mut dyn Database) -> Result<(Vec<usize>, Vec<String>)> {
-        let (mut fresh, mut skipped) = (Vec::new(), Vec::new());
-        let mut seen = std::collections::HashMap::new();
-        'inputs: for (index, Input { note, .. }) in self.inputs.iter().enumerate() {
+        let (mut fresh, mut skipped, mut seen) = (Vec::new(), Vec::new(), HashMap::new());
+        'inputs: for (index, Input { note, .. }) in self.inputs().iter().enumerate() {
             for target in
                 self.appended_targets().filter(|_| note.has_records() && !self.context.choices.allow_duplicate)
             {
                 let claimant = ledger.claimant(database, target, &note.digest)?;
                 let twin = *seen.entry(&note.digest).or_insert(index);
-                if let Some(load) = claimant.filter(|load| has_appended(load, &note.digest)) {
+                if let Some(load) = claimant.filter(|load| self.has_appended(load, &note.digest)) {
                     skipped.push(format!("{} was already appended to {target}, by {}", note.name, load.describe()));
                     continue 'inputs;
                 } else if twin != index {
-                    skipped.push(format!("{} has the same content as {}", note.name, self.inputs[twin].note.name));
+                    skipped.push(format!("{} has the same content as {}", note.name, self.inputs()[twin].note.name));
                     continue 'inputs;
                 }
             }
@@ -170,19 +201,26 @@ impl Wish<'_> {
         Ok((fresh, skipped))
     }
 
-    /// The inputs with which `load` goes on, or `None` to start again in its place.
-    fn resumable(&self, load: &Load, database: &mut dyn Database) -> Result<Option<Vec<Option<usize>>>> {
-        load.refuse_if_live()?;
+    /// A load that stopped has still appended the files that it got through, unless a person is starting it again.
+    fn has_appended(&self, load: &Load, digest: &str) -> bool {
+        let got_through =
+            |(index, input): (usize, &InputNote)| input.digest == digest && load.reach(index) == Reach::Done;
+        load.state == LoadState::Finished
+            || !self.context.choices.from_start && load.plan.inputs.iter().enumerate().any(got_through)
+    }
+
+    /// How `load` goes on, or `None` to start again in its place.
+    fn resumable(&self, load: &Load, database: &mut dyn Database) -> Result<Option<Resumption>> {
         let written = load.counts().written;
         let so_far = format!("{written} rows were already written by {}", load.describe());
         if self.context.choices.from_start {
             return self.refuse_doubling(&so_far, written, database).map(|()| None);
         }
-        let obstacle = match self.inputs_for(load)? {
+        let obstacle = match self.resumption(load)? {
             _ if load.plan.targets != self.targets => "it writes other tables, or in another mode".to_owned(),
             Err(obstacle) => obstacle,
             Ok(_) if written > 0 && self.tables_are_empty(database)? => "the table is empty now".to_owned(),
-            Ok(inputs) => return Ok(Some(inputs).filter(|_| load.counts().read > 0)),
+            Ok(resumption) => return Ok(Some(resumption).filter(|_| load.counts().read > 0)),
         };
         if written == 0 {
             return Ok(None);
@@ -210,30 +248,36 @@ impl Wish<'_> {
         if written == 0 || self.appended_targets().next().is_none() || self.context.choices.allow_duplicate {
             return Ok(());
         }
-        for mark in load.parts.iter().map(|part| &part.checkpoint.mark).filter(|mark| mark.position.records > 0) {
-            let old = &load.plan.inputs[mark.input];
-            for input in fresh.iter().map(|&index| &self.inputs[index]).filter(|input| input.note.resembles(old)) {
-                if !starts_the_same(input, old, mark)? {
-                    continue;
-                }
+        for (index, old) in load.plan.inputs.iter().enumerate() {
+            for new in fresh.iter().map(|&new| &self.inputs()[new]).filter(|new| new.note.resembles(old)) {
+                let repeats = match load.reach(index) {
+                    Reach::Untouched => false,
+                    Reach::UpTo(mark) => starts_the_same(new, old, mark)?,
+                    Reach::Scattered => new.note.first_record == old.first_record,
+                    Reach::Done => new.note.digest == old.digest,
+                };
                 let so_far = format!(
-                    "{written} rows of {} were already written by the abandoned {}",
-                    input.note.name,
-                    load.describe()
+                    "{written} rows were already written by the abandoned {}, and {} repeats them",
+                    load.describe(),
+                    new.note.name
                 );
-                if self.context.choices.from_start {
-                    return self.refuse_doubling(&so_far, written, database);
+                match repeats {
+                    true if self.context.choices.from_start => self.refuse_doubling(&so_far, written, database)?,
+                    true => {
+                        return Err(Fault::blocked(so_far).hint(
+                            "remove those rows and add --from-start (with --allow-duplicate unless the table is empty)",
+                        ));
+                    }
+                    false => {}
                 }
-                let hint = "remove those rows and add --from-start (with --allow-duplicate unless the table is empty)";
-                return Err(Fault::blocked(so_far).hint(hint));
             }
         }
         Ok(())
     }
 
-    /// The inner error says what has changed.
-    fn inputs_for(&self, load: &Load) -> Result<Result<Vec<Option<usize>>, String>> {
-        let mut unused: Vec<usize> = (0..self.inputs.len()).collect();
+    /// For each of the load's inputs, the likest of those at hand.
+    fn counterparts(&self, load: &Load) -> Vec<Option<usize>> {
+        let mut unused: Vec<usize> = (0..self.inputs().len()).collect();
         let mut found = vec![None; load.plan.inputs.len()];
         let likenesses: [fn(&InputNote, &InputNote) -> bool; 4] = [
             |old, new| old.digest == new.digest && old.name == new.name,
@@ -243,56 +287,64 @@ impl Wish<'_> {
         ];
         for (rank, alike) in likenesses.into_iter().enumerate() {
             for (index, old) in load.plan.inputs.iter().enumerate() {
-                // Among many files, a shared first record is too weak a sign, unless this is the file that stopped the load.
-                let may_be_renamed = load.plan.inputs.len() == 1 || rank < 3 || load.is_reading(index);
-                if found[index].is_none() && may_be_renamed {
+                // Among many files a shared first record is too weak a sign, but for the file that stopped the load.
+                let is_current = load.parts.iter().any(|part| part.checkpoint.mark.input == index);
+                if found[index].is_none() && (rank < 3 || is_current) {
                     found[index] =
-                        unused.iter().position(|&new| alike(old, &self.inputs[new].note)).map(|at| unused.remove(at));
+                        unused.iter().position(|&new| alike(old, &self.inputs()[new].note)).map(|at| unused.remove(at));
                 }
             }
         }
-        let mark = &load.parts[0].checkpoint.mark;
-        for (index, (old, found)) in load.plan.inputs.iter().zip(&mut found).enumerate().take(mark.input + 1) {
-            let unchanged = match found.map(|new| &self.inputs[new]) {
-                new if index < mark.input => {
-                    found.take().is_none() || new.is_some_and(|new| new.note.digest == old.digest)
+        found
+    }
+
+    /// The inner error says what has changed.
+    fn resumption(&self, load: &Load) -> Result<Result<Resumption, String>> {
+        let shape = self.reading.shape(self.context);
+        if let Some(key) = &load.plan.split.key
+            && KeyHash::new(&key.fields, shape).map(|hash| hash.types()).ok().as_ref() != Some(&key.types)
+        {
+            return Ok(Err(format!("it is partitioned by {}, whose type has changed", key.fields.join(", "))));
+        }
+        let mut resumption = Resumption { inputs: self.counterparts(load), moved: None };
+        for (index, old) in load.plan.inputs.iter().enumerate() {
+            let reach = load.reach(index);
+            let is_unchanged = match (&reach, resumption.inputs[index].map(|new| &self.inputs()[new])) {
+                (Reach::Untouched, _) | (Reach::Done, None) => true,
+                (_, None) => return Ok(Err(format!("{} is half loaded, and is not among the inputs", old.name))),
+                (_, Some(new)) if new.note.digest == old.digest => true,
+                (Reach::UpTo(mark), Some(new)) => starts_the_same(new, old, mark)?,
+                (Reach::Scattered, Some(new)) if load.plan.inputs.len() == 1 => {
+                    resumption.moved = relocate(load, new, shape)?;
+                    resumption.moved.is_some()
                 }
-                _ if mark.position.records == 0 => true,
-                Some(new) => starts_the_same(new, old, mark)?,
-                None => return Ok(Err(format!("{} is half loaded, and is not among the inputs", old.name))),
+                (Reach::Scattered | Reach::Done, Some(_)) => false,
             };
-            if !unchanged {
-                let records = if index < mark.input {
-                    "the records".to_owned()
-                } else {
-                    format!("the first {} records", mark.position.records)
-                };
-                return Ok(Err(format!("{records} of {} are committed, and their bytes have changed", old.name)));
+            match reach {
+                Reach::UpTo(mark) if !is_unchanged => {
+                    return Ok(Err(format!(
+                        "the first {} records of {} are committed, and their bytes have changed",
+                        mark.position.records, old.name
+                    )));
+                }
+                _ if !is_unchanged => {
+                    return Ok(Err(format!("committed records of {} have changed or moved", old.name)));
+                }
+                Reach::Done => resumption.inputs[index] = None,
+                _ => {}
             }
         }
-        Ok(Ok(found))
+        Ok(Ok(resumption))
     }
 
     fn tables_are_empty(&self, database: &mut dyn Database) -> Result<bool> {
-        for table in self.tables.iter().filter(|table| table.exists) {
-            if database.has_rows(table)? != Some(false) {
+        for table in self.tables {
+            if table.as_ref().map(|table| database.has_rows(table)).transpose()?.flatten() != Some(false) {
                 return Ok(false);
             }
         }
         Ok(true)
     }
-}
-
-impl Load {
-    fn is_reading(&self, input: usize) -> bool {
-        self.parts.iter().any(|part| part.checkpoint.mark.input == input)
-    }
-}
-
-/// A load that stopped has still appended the files before the one that it stopped in.
-fn has_appended(load: &Load, digest: &str) -> bool {
-    let done = load.parts.iter().map(|part| part.checkpoint.mark.input).min().unwrap_or(0);
-    load.state == LoadState::Finished || load.plan.inputs.iter().take(done).any(|input| input.digest == digest)
 }
 
 /// Whether the bytes before the mark are those that were committed.

@@ -2,8 +2,8 @@ use dayend_record::{Arena, Result, Schema, Value};
 use dayend_rules::{Expression, Scope, Variables};
 
 /// The values of a statement's `:name` bindings.
-#[derive(Clone)]
-pub struct Bindings(Vec<Expression>);
+#[derive(Clone, Default)]
+pub(crate) struct Bindings(Vec<Expression>);
 
 impl Bindings {
     /// A name is a field, a variable, or a parameter's bare name.
@@ -21,6 +21,14 @@ impl Bindings {
     /// With no record in scope.
     pub fn constant(names: &[String], variables: &Variables) -> Result<Bindings> {
         Bindings::new(names, &Scope { schema: &Schema::default(), variables, qualified_only: &[], zone: None })
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    pub fn fields(&self) -> Vec<Vec<usize>> {
+        self.0.iter().flat_map(Expression::fields).collect()
     }
 
     pub fn evaluate<'a>(&self, values: &[Value<'a>], record: u64, arena: &'a Arena) -> Result<Vec<Value<'a>>, String> {

@@ -37,7 +37,7 @@ impl<'c> Carry<'c> {
             let is_read_by = |other: usize| {
                 let by_output =
                     plan.outputs.iter().any(|output| output.takes(other) && reads(output.fields_read(), *field));
-                other != record_type && plan.written_types[other] && (by_output || reads(plan.rules.fields(), *field))
+                other != record_type && plan.written_types[other] && (by_output || reads(plan.fields_read(), *field))
             };
             let read_by = (0..record_types.len()).map(is_read_by).collect();
             Latest { record_type, name: name.clone(), field: *field, read_by, packed: Vec::new() }
@@ -47,6 +47,10 @@ impl<'c> Carry<'c> {
         let mut carry = Carry { latest, each_record: if differ { corrected } else { &[] } };
         carry.restore(corrected.first().filter(|_| saved.is_empty()).map_or(saved, String::as_str));
         carry
+    }
+
+    pub fn is_idle(&self) -> bool {
+        self.latest.is_empty()
     }
 
     pub fn save(&self) -> String {
@@ -62,7 +66,7 @@ impl<'c> Carry<'c> {
 
     /// Tells `in_view_from` each row at which the view changes, and what it is from there.
     pub fn apply(&mut self, batch: &mut Batch, in_view_from: &mut dyn FnMut(usize, String)) {
-        if self.latest.is_empty() {
+        if self.is_idle() {
             return;
         }
         let mut in_view: Vec<Value> = Vec::new();

@@ -18,23 +18,13 @@ pub(crate) fn new_columns(write: &Write, output: &Output) -> Result<Vec<Offer>> 
             .map_err(|fault| fault.under(&["columns"]))?,
     };
     for Offer { field, .. } in &mut chosen {
-        field.name = column_name(&field.name);
+        field.name = names::snake_case(&field.name);
     }
     write
         .key
         .iter()
         .try_for_each(|name| Offer::named(&chosen, name).map(drop).map_err(|fault| fault.under(&["key"])))?;
     Ok(chosen)
-}
-
-/// `Claim ID` and `CLAIM-ID` both become `claim_id`, which needs no quotes in anyone's SQL.
-fn column_name(field: &str) -> String {
-    field
-        .split(|c: char| c.is_whitespace() || c == '-')
-        .filter(|word| !word.is_empty())
-        .collect::<Vec<_>>()
-        .join("_")
-        .to_lowercase()
 }
 
 /// Everything that can be known to go wrong is refused here, before the first row.
@@ -103,7 +93,7 @@ pub(crate) fn to_table(write: &Write, output: &Output, table: &Table) -> Result<
     if mode == Mode::Upsert {
         destination.key = upsert_key(&write.key, &destination).map_err(|fault| fault.under(&["key"]))?;
     }
-    Ok((destination, Picks { paths: chosen.iter().map(|offer| offer.path.clone()).collect(), file_name: None }))
+    Ok((destination, Picks::of(chosen)))
 }
 
 fn upsert_key(key: &[String], destination: &Destination) -> Result<Vec<usize>> {

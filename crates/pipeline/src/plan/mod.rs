@@ -4,28 +4,40 @@ mod bindings;
 mod carry;
 mod columns;
 mod output;
+mod picks;
 
 use dayend_port::RecordType;
-use dayend_project::Step;
-use dayend_record::{Fault, Result, Schema, Type, Value};
-use dayend_rules::{RuleSet, Rules, Scope, Variables};
+use dayend_program::Program;
+use dayend_project::{Files, Step};
+use dayend_record::{Fault, Field, Result, Schema, Type, Value};
+use dayend_rules::{Expression, RuleSet, Rules, Scope, Variables};
 use indexmap::IndexMap;
 
 pub(crate) use self::bindings::Bindings;
 pub(crate) use self::carry::Carry;
 pub(crate) use self::columns::{new_columns, to_table};
-pub(crate) use self::output::{Offer, Output, Picks};
+pub(crate) use self::output::Output;
+pub(crate) use self::picks::{Offer, Picks};
+use crate::lookup::LookupTable;
 
 /// What a plan is bound to.
 #[derive(Clone, Copy)]
 pub(crate) struct Shape<'s> {
     pub schema: &'s Schema,
     pub record_types: &'s [RecordType],
+    pub lookups: &'s [LookupTable],
     pub variables: &'s Variables,
     pub zone: Option<&'s str>,
+    pub files: &'s Files,
 }
 
+/// A row holds the source's fields, then a group for each lookup, then what `map` and `program` add.
 pub(crate) struct Plan {
+    /// The key of each lookup.
+    pub lookups: Vec<Vec<Expression>>,
+    /// With the `map` that comes before it.
+    pub program: Option<(Rules, Program)>,
+    /// The rest.
     pub rules: Rules,
     pub outputs: Vec<Output>,
     /// For each record type, whether any output takes it.
@@ -57,41 +69,81 @@ impl Plan {
         variables.set("source.file", Type::Text, file.map_or(Value::Null, Value::Text));
         let shape = Shape { variables: &variables, ..shape };
         // An input that does not even name its fields has no records for the rules to meet.
-        let bare;
-        let step = if shape.schema.is_empty() {
-            bare = Step { write: vec![Default::default(); step.write.len()], ..Step::default() };
-            &bare
-        } else {
-            step
-        };
+        let bare = Step { write: vec![Default::default(); step.write.len()], ..Step::default() };
+        let step = if shape.schema.is_empty() { &bare } else { step };
 
-        let mut faults = Vec::new();
         let mut written_types = vec![false; shape.record_types.len().max(1)];
         for (index, write) in step.write.iter().enumerate() {
-            match output::types_of(write, shape.record_types) {
-                Ok(types) => types.into_iter().for_each(|ty| written_types[ty] = true),
-                Err(fault) => faults.push(in_write(index)(fault)),
+            let types = output::types_of(write, shape.record_types).map_err(|fault| vec![in_write(index)(fault)])?;
+            types.into_iter().for_each(|ty| written_types[ty] = true);
+        }
+        let (mut schema, mut qualified_only) = (shape.schema.clone(), shape.groups_of(|ty| !written_types[ty]));
+        let mut lookups = Vec::new();
+        for (table, (name, lookup)) in shape.lookups.iter().zip(&step.lookup) {
+            let scope = Scope { schema: &schema, ..shape.scope(&qualified_only) };
+            lookups.push(bind_key(&lookup.key, table, &scope).map_err(|fault| vec![fault.under(&["lookup", name])])?);
+            qualified_only.push(schema.len());
+            schema.fields.push(Field::new(name, Type::Group(table.schema.clone())));
+        }
+        let scope = Scope { schema: &schema, ..shape.scope(&qualified_only) };
+        let (program, rules) = match &step.program {
+            None => (None, Rules::compile(&rule_set(step), &scope)?),
+            Some(options) => {
+                let map = Rules::compile(&RuleSet { map: pairs(&step.map), ..RuleSet::default() }, &scope)?;
+                let program = Program::bind(options, map.schema(), &mut |path| shape.files.text(path))
+                    .map_err(|fault| vec![fault.under(&["program"])])?;
+                let rules = Rules::compile(
+                    &RuleSet { map: Vec::new(), ..rule_set(step) },
+                    &Scope { schema: program.schema(), ..scope },
+                )?;
+                (Some((map, program)), rules)
             }
-        }
-        if !faults.is_empty() {
-            return Err(faults);
-        }
-        let unwritten = shape.groups_of(|ty| !written_types[ty]);
-        let rules = Rules::compile(&rule_set(step), &shape.scope(&unwritten))?;
-        let mut outputs = Vec::new();
+        };
+
+        let looked_up: Vec<usize> = (shape.schema.len()..schema.len()).collect();
+        let (mut outputs, mut faults) = (Vec::new(), Vec::new());
         for (index, write) in step.write.iter().enumerate() {
-            match Output::bind(write, &step.write, Shape { schema: rules.schema(), ..shape }) {
+            match Output::bind(write, &step.write, Shape { schema: rules.schema(), ..shape }, &looked_up) {
                 Ok(output) => outputs.push(output),
                 Err(more) => faults.extend(more.into_iter().map(in_write(index))),
             }
         }
-        if faults.is_empty() { Ok(Plan { rules, outputs, written_types }) } else { Err(faults) }
+        if faults.is_empty() { Ok(Plan { lookups, program, rules, outputs, written_types }) } else { Err(faults) }
     }
 
     /// The number of values in a row once the step's rules have added theirs.
     pub fn width(&self) -> usize {
         self.rules.schema().len()
     }
+
+    /// By the step's own rules, and not by its outputs.
+    pub fn fields_read(&self) -> Vec<Vec<usize>> {
+        let keys = self.lookups.iter().flatten().flat_map(Expression::fields);
+        keys.chain(self.program.iter().flat_map(|(map, _)| map.fields())).chain(self.rules.fields()).collect()
+    }
+}
+
+fn bind_key(key: &IndexMap<String, String>, table: &LookupTable, scope: &Scope) -> Result<Vec<Expression>> {
+    if scope.schema.find(&table.name).is_some() {
+        return Err(Fault::definition(format!("there is a field `{}` already", table.name))
+            .hint("give the lookup another name"));
+    }
+    let bind = |(column, text): (&String, &String)| {
+        let expression = Expression::compile(text, scope)?;
+        match table.schema.find(column).map(|place| &table.schema.fields[place].ty) {
+            // 7 would become '7', and quietly miss '007'.
+            Some(Type::Text) if expression.ty().is_number() => {
+                Err(Fault::definition(format!("`{column}` is text, and `{text}` is a number"))
+                    .hint("declare the field as text, or cast it, with lpad if the keys have leading zeros"))
+            }
+            Some(ty) if !expression.ty().converts_to(ty) => {
+                Err(Fault::definition(format!("`{column}` is {ty}, and `{text}` is {}", expression.ty()))
+                    .hint("cast it"))
+            }
+            _ => Ok(expression),
+        }
+    };
+    key.iter().map(|entry| bind(entry).map_err(|fault| fault.under(&["key", entry.0]))).collect()
 }
 
 impl<'s> Shape<'s> {

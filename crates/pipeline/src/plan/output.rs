@@ -1,11 +1,11 @@
 //! One entry of `write`: which records it takes, what it adds to them, and which fields it has to offer.
 
-use dayend_port::RecordType;
+use dayend_port::{BoundSql, Dialect, RecordType};
 use dayend_project::Write;
-use dayend_record::{Arena, Fate, Fault, Field, Problem, Result, Row, Schema, Type, Value, names, value_at};
-use dayend_rules::{Expression, RuleSet, Rules, Scope};
+use dayend_record::{Arena, Fate, Fault, Field, Problem, Result, Row, Type, Value, names, value_at};
+use dayend_rules::{Expression, RuleSet, Rules, Scope, Template};
 
-use super::{Shape, pairs};
+use super::{Offer, Picks, Shape, pairs};
 
 pub(crate) struct Output {
     /// For each record type, whether this output takes it.
@@ -20,24 +20,9 @@ pub(crate) struct Output {
     step_width: usize,
     /// Groups whose fields are not in scope by their bare names.
     qualified_only: Vec<usize>,
+    /// By its statements, or its file's name.
+    read_later: Vec<Vec<usize>>,
     pub offers: Vec<Offer>,
-}
-
-/// A field that an output can write.
-#[derive(Clone, Debug)]
-pub(crate) struct Offer {
-    pub field: Field,
-    pub path: Vec<usize>,
-    /// Written only to a table that has a column for it, or when `columns` names it.
-    pub optional: bool,
-}
-
-/// What an output hands to its encoder.
-#[derive(Clone, Debug, Default)]
-pub(crate) struct Picks {
-    pub paths: Vec<Vec<usize>>,
-    /// Names the file that the row belongs in. Its text goes to the encoder as one more value.
-    pub file_name: Option<dayend_rules::Template>,
 }
 
 /// The record types that an entry takes, by index.
@@ -61,9 +46,10 @@ pub(super) fn types_of(write: &Write, record_types: &[RecordType]) -> Result<Vec
 
 impl Output {
     /// `shape` has the fields after the step's own rules. `all` is every entry of `write`.
-    pub fn bind(write: &Write, all: &[Write], shape: Shape) -> Result<Output, Vec<Fault>> {
+    /// `looked_up` are the groups that lookups fill, which are there to be read and are not written.
+    pub fn bind(write: &Write, all: &[Write], shape: Shape, looked_up: &[usize]) -> Result<Output, Vec<Fault>> {
         let types = types_of(write, shape.record_types).map_err(|fault| vec![fault])?;
-        let qualified_only = shape.groups_of(|ty| !types.contains(&ty));
+        let qualified_only = [&shape.groups_of(|ty| !types.contains(&ty)), looked_up].concat();
         let step_width = shape.schema.len();
         let mut schema = shape.schema.clone();
         let list = write.explode.as_ref().map(|list| find_list(list, &shape.scope(&qualified_only)));
@@ -106,6 +92,12 @@ impl Output {
             offers = offers.into_iter().flat_map(|offer| offer.without(&path)).collect();
         }
 
+        let scope = Scope { schema: map.schema(), ..scope };
+        let statements: Vec<BoundSql> = write.sql.iter().map(|text| BoundSql::new(text, Dialect::Postgres)).collect();
+        let mut later = Picks::for_statements(&statements, &scope).map_err(|fault| vec![fault])?;
+        later.file_name = write.file.as_ref().and_then(|name| Template::compile_with(name, &scope).ok());
+        let read_later = later.fields_read();
+
         let type_count = shape.record_types.len().max(1);
         Ok(Output {
             takes: (0..type_count).map(|ty| types.contains(&ty)).collect(),
@@ -115,6 +107,7 @@ impl Output {
             map,
             step_width,
             qualified_only,
+            read_later,
             offers,
         })
     }
@@ -124,10 +117,11 @@ impl Output {
     }
 
     pub fn fields_read(&self) -> Vec<Vec<usize>> {
-        [self.map.fields(), self.when.as_ref().map(Expression::fields).unwrap_or_default()].concat()
+        [self.map.fields(), self.when.as_ref().map(Expression::fields).unwrap_or_default(), self.read_later.clone()]
+            .concat()
     }
 
-    /// In which a file's name is written.
+    /// In which a file's name and a statement's bindings are written.
     pub fn scope<'s>(&'s self, shape: Shape<'s>) -> Scope<'s> {
         Scope { schema: self.map.schema(), ..shape.scope(&self.qualified_only) }
     }
@@ -146,17 +140,7 @@ impl Output {
             return Ok(());
         }
         let record = row.origin.record;
-        let mut emit = |values: &[Value<'a>]| {
-            picked.clear();
-            picked.extend(picks.paths.iter().map(|path| value_at(values, path)));
-            if let Some(template) = &picks.file_name {
-                let name = template.render_row_with(values, record, arena, &safe_in_file_name);
-                picked.push(Value::Text(
-                    arena.alloc_str(&name.map_err(|reason| Problem::in_record(format!("the file's name: {reason}")))?),
-                ));
-            }
-            write(picked)
-        };
+        let mut emit = |values: &[Value<'a>]| picks.pick(values, record, arena, picked).and_then(|()| write(picked));
         let holds = |values: &[Value<'a>]| {
             self.when.as_ref().map_or(Ok(true), |when| {
                 when.holds(values, record, arena)
@@ -199,50 +183,6 @@ impl Output {
     }
 }
 
-impl Offer {
-    pub fn named<'o>(offers: &'o [Offer], name: &str) -> Result<&'o Offer> {
-        let known = || offers.iter().map(|offer| offer.field.name.as_str());
-        let unknown = || {
-            Fault::definition(format!("there is no field `{name}` to write")).hint(names::suggest(
-                name,
-                "fields",
-                known(),
-            ))
-        };
-        names::find(name, known()).map(|index| &offers[index]).ok_or_else(unknown)
-    }
-
-    /// The same fields with their groups opened, but for those that `keep_whole` picks.
-    pub fn leaves(offers: &[Offer], keep_whole: &dyn Fn(&Field) -> bool) -> Vec<Offer> {
-        let schema: Schema = offers.iter().map(|offer| offer.field.clone()).collect();
-        let leaves = schema.leaves_keeping(keep_whole).into_iter().map(|leaf| {
-            let top = &offers[leaf.path[0]];
-            Offer {
-                field: Field::new(leaf.name, leaf.ty),
-                path: [&top.path, &leaf.path[1..]].concat(),
-                optional: top.optional,
-            }
-        });
-        leaves.collect()
-    }
-
-    /// A list that is exploded goes to its own output and no other. The groups round it are opened.
-    fn without(self, list: &[usize]) -> Vec<Offer> {
-        match &self.field.ty {
-            Type::Group(inner) if list.starts_with(&self.path) => {
-                let child = |(at, field): (usize, &Field)| Offer {
-                    field: field.clone(),
-                    path: [&self.path[..], &[at]].concat(),
-                    ..self.clone()
-                };
-                inner.fields.iter().enumerate().map(child).flat_map(|child| child.without(list)).collect()
-            }
-            _ if self.path == list => Vec::new(),
-            _ => vec![self],
-        }
-    }
-}
-
 /// The list's path, and its name with the type of its items.
 fn find_list(name: &str, scope: &Scope) -> Result<(Vec<usize>, Field)> {
     let expression = Expression::compile(name, scope)?;
@@ -252,19 +192,4 @@ fn find_list(name: &str, scope: &Scope) -> Result<(Vec<usize>, Field)> {
         }
         (other, _) => Err(Fault::definition(format!("expected the name of a list, found `{name}`, which is {other}"))),
     }
-}
-
-/// A record's text must not lead a file into another folder, or hide it.
-fn safe_in_file_name(piece: &str) -> Result<(), String> {
-    if piece.is_empty()
-        || piece.len() > 200
-        || piece.starts_with('.')
-        || piece.contains(|c: char| c.is_control() || "/\\".contains(c))
-    {
-        return Err(format!(
-            "expected 1 to 200 bytes with no slash and no dot in front, found {}",
-            dayend_record::quote(piece)
-        ));
-    }
-    Ok(())
 }

@@ -1,18 +1,18 @@
 //! Where a step's rows go: tables, files or standard output.
 
-mod create;
 pub(crate) mod files;
 pub(crate) mod print;
 pub(crate) mod tables;
 
 use dayend_port::{Database, EncodedRows, Hints, Refusals};
-use dayend_project::{RejectLimit, Step};
+use dayend_project::Step;
 use dayend_record::{Field, Reject, Result, Type, names};
+use dayend_rules::RuleSet;
 
 use crate::input::Reading;
-use crate::ledger::{Checkpoint, InputNote, Ledger, Load};
-use crate::plan::rule_set;
-use crate::{Context, Outcome};
+use crate::ledger::{Checkpoint, Ledger, Load};
+use crate::plan::{pairs, rule_set};
+use crate::{Context, Outcome, rejects};
 
 /// Takes rows, rejects and the checkpoint that covers them, and keeps all of a chunk or none.
 pub(crate) trait Target {
@@ -45,6 +45,10 @@ fn hints(step: &Step, columns: impl Iterator<Item = Field>, context: &Context) -
     let mapped: Vec<&str> =
         step.map.keys().chain(step.write.iter().flat_map(|write| write.map.keys())).map(String::as_str).collect();
     let mut read = rule_set(step).names();
+    read.extend(
+        RuleSet { map: step.lookup.values().flat_map(|lookup| pairs(&lookup.key)).collect(), ..RuleSet::default() }
+            .names(),
+    );
     read.extend(step.write.iter().filter_map(|write| write.explode.clone()));
     let mut hints = Hints { names: read.clone(), zone: context.zone().map(str::to_owned), ..Hints::default() };
     for column in columns {
@@ -61,10 +65,6 @@ fn hints(step: &Step, columns: impl Iterator<Item = Field>, context: &Context) -
     hints
 }
 
-fn reject_limit<'i>(limit: RejectLimit, inputs: impl Iterator<Item = &'i InputNote>) -> u64 {
-    limit.of(inputs.filter_map(|input| input.records).sum())
-}
-
 /// The last commit went through, and the store never heard of it.
 fn report_finished(
     ledger: &Ledger,
@@ -75,8 +75,16 @@ fn report_finished(
 ) -> Result<Outcome> {
     let (head, tail) = reading.surround();
     context.observer.began(load.counts(), (&head, &tail))?;
-    ledger.each_reject_page(database, load, &mut |rejects| context.observer.rejected(rejects))?;
-    Ok(Outcome::Done { counts: load.counts(), warned: false })
+    rejects::each_page(&mut |after| ledger.rejects_of_load_after(database, &load.id, after), |page| {
+        context.observer.rejected(page)
+    })?;
+    let files = load
+        .plan
+        .targets
+        .iter()
+        .map(|target| target.name.as_str())
+        .filter(|name| std::path::Path::new(name).is_absolute());
+    Ok(Outcome::Done { counts: load.counts(), warned: false, output: files.collect::<Vec<_>>().join("\n") })
 }
 
 /// The open chunk's rejects, for a target that has no open transaction to keep them in.

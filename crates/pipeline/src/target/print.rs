@@ -7,7 +7,8 @@ use dayend_project::{Checkpoint as Cadence, Step};
 use dayend_record::{Counts, Fault, Reject, Result};
 
 use super::files::bind_outputs;
-use super::{PendingRejects, Target, hints, reject_limit};
+use super::{PendingRejects, Target, hints};
+use crate::books::Books;
 use crate::commit::pump;
 use crate::control::first_pass;
 use crate::input::{Feed, Reading};
@@ -17,7 +18,7 @@ use crate::{Context, Outcome};
 
 pub(crate) fn run(step: &Step, feed: &Feed, context: &Context) -> Result<Outcome> {
     let mut reading =
-        Reading::open(feed, &hints(step, std::iter::empty(), context), !step.needs_first_pass(), context)?;
+        Reading::open(step, feed, &hints(step, std::iter::empty(), context), !step.needs_first_pass(), context)?;
     let output = bind_outputs(step, &reading, context)?.swap_remove(0);
     let (head, tail) = output.ends().ok_or_else(|| {
         Fault::definition("this output is made only once all rows are known, so it cannot be printed")
@@ -26,21 +27,22 @@ pub(crate) fn run(step: &Step, feed: &Feed, context: &Context) -> Result<Outcome
     })?;
     let all: Vec<usize> = (0..reading.inputs.len()).collect();
     first_pass(step, &mut reading, &all, context)?;
-    let reject_limit = reject_limit(step.rejects.limit, reading.inputs.iter().map(|input| &input.note));
-    let task = Task { step, context, reading: &reading, inputs_before: 0, cadence: Cadence::Adaptive, reject_limit };
+    let books =
+        Books::open(context.observer, step.rejects.limit, &reading.notes(), reading.surround(), &[Counts::default()])?;
+    let task = Task::whole(step, context, &reading, Cadence::Adaptive);
     let mut printer = Printer::default();
-    let printed =
-        printer.print(&head).and_then(|()| pump(&task, &mut printer, &mut [output.encoding()], Checkpoint::default()));
+    let printed = printer
+        .print(&head)
+        .and_then(|()| pump(&task, &books, &mut printer, &mut [output.encoding()], Checkpoint::default()));
     match printed.and_then(|_| printer.print(&tail)) {
         // As with `| head`: the reader has what it wanted.
         Err(fault) if !printer.reader_has_left => Err(fault),
-        _ => Ok(Outcome::Done { counts: printer.counts, warned: false }),
+        _ => Ok(Outcome::done(books.committed())),
     }
 }
 
 #[derive(Default)]
 struct Printer {
-    counts: Counts,
     pending: PendingRejects,
     reader_has_left: bool,
 }
@@ -79,8 +81,7 @@ impl Target for Printer {
         true
     }
 
-    fn commit(&mut self, to: &mut Checkpoint, _: bool) -> Result<()> {
-        self.counts = to.counts;
+    fn commit(&mut self, _: &mut Checkpoint, _: bool) -> Result<()> {
         Ok(())
     }
 

@@ -8,17 +8,19 @@ use std::path::PathBuf;
 
 use dayend_port::{Database, EncodedRows, Mode, Refusals, in_transaction};
 use dayend_project::{Checkpoint as Cadence, Step};
-use dayend_record::{Counts, Fault, FaultKind, Reject, Result};
+use dayend_record::{Fault, FaultKind, Reject, Result};
 use serde::{Deserialize, Serialize};
 
 use self::aside::{Aside, Attempt, Ready, at, put_in_place};
 pub(crate) use self::output::FileOutput;
-use super::{PendingRejects, Target, hints, reject_limit};
+use super::{PendingRejects, Target, hints};
+use crate::books::Books;
 use crate::commit::pump;
 use crate::control::first_pass;
 use crate::input::{Feed, Reading};
 use crate::ledger::settle::starts_the_same;
-use crate::ledger::{Checkpoint, Hold, Ledger, Load, LoadPlan, LoadState, Mark, TargetNote};
+use crate::ledger::{Checkpoint, Hold, Ledger, Load, LoadPlan, LoadState, TargetNote};
+use crate::partition::Split;
 use crate::plan::{Plan, first_fault, in_write};
 use crate::produce::{Encoding, Task};
 use crate::{Context, Outcome, rejects};
@@ -43,7 +45,7 @@ impl Written {
 
 pub(crate) fn run(step: &Step, feed: &Feed, context: &Context) -> Result<Outcome> {
     let mut reading =
-        Reading::open(feed, &hints(step, std::iter::empty(), context), !step.needs_first_pass(), context)?;
+        Reading::open(step, feed, &hints(step, std::iter::empty(), context), !step.needs_first_pass(), context)?;
     let outputs = bind_outputs(step, &reading, context)?;
     let all: Vec<usize> = (0..reading.inputs.len()).collect();
     first_pass(step, &mut reading, &all, context)?;
@@ -54,7 +56,8 @@ pub(crate) fn run(step: &Step, feed: &Feed, context: &Context) -> Result<Outcome
     };
     let plan = LoadPlan {
         targets: outputs.iter().map(note).collect(),
-        inputs: reading.inputs.iter().map(|input| input.note.clone()).collect(),
+        inputs: reading.notes(),
+        split: Split::none(),
         business_date: context.business_date,
         label: context.label.clone(),
     };
@@ -67,7 +70,16 @@ pub(crate) fn run(step: &Step, feed: &Feed, context: &Context) -> Result<Outcome
     let recipe = format!(
         "{} {:?}",
         context.label,
-        (&step.read, &step.map, &step.check, &step.filter, &step.write, context.definition.files.read_so_far())
+        (
+            &step.read,
+            &step.lookup,
+            &step.program,
+            &step.map,
+            &step.check,
+            &step.filter,
+            &step.write,
+            context.definition.files.read_so_far()
+        )
     );
     let mut target = FileTarget {
         database,
@@ -91,7 +103,7 @@ pub(crate) fn run(step: &Step, feed: &Feed, context: &Context) -> Result<Outcome
         crate::input::Query::forget_spools(context);
     }
     let _ = target.ledger.release(&mut *target.database, &load.id);
-    written.map(|counts| Outcome::Done { counts, warned: false })
+    written
 }
 
 /// Removes the load's temporary files. Nothing of it was ever visible.
@@ -125,15 +137,12 @@ pub(super) fn bind_outputs(step: &Step, reading: &Reading, context: &Context) ->
     let mut outputs: Vec<FileOutput> = Vec::new();
     for (index, (write, output)) in step.write.iter().zip(&plan.outputs).enumerate() {
         let at_file = |fault: Fault| in_write(index)(fault.under(&["file"]));
-        let bound = FileOutput::bind(write, output, reading.shape(context), &context.definition.files)
-            .map_err(in_write(index))?;
+        let bound = FileOutput::bind(write, output, reading.shape(context)).map_err(in_write(index))?;
         if !bound.is_split() {
-            let path = context.path(write.file.as_deref().unwrap_or_default()).map_err(at_file)?.canonicalize().ok();
-            if reading.inputs.iter().any(|input| path.is_some() && input.content.path().canonicalize().ok() == path) {
-                return Err(at_file(
-                    Fault::definition(format!("{} is also the step's input", bound.name)).hint("write another file"),
-                ));
-            }
+            context
+                .path(write.file.as_deref().unwrap_or_default())
+                .and_then(|path| reading.refuse_as_output(&path))
+                .map_err(at_file)?;
         }
         if outputs.iter().any(|other| other.name == bound.name) {
             return Err(at_file(
@@ -160,7 +169,7 @@ fn settle(ledger: &Ledger, database: &mut dyn Database, plan: &LoadPlan, context
         load.refuse_if_live()?;
         return ledger.take_over(database, &load);
     }
-    let id = ledger.insert(database, plan, &[Mark::default()])?;
+    let id = ledger.insert(database, plan)?;
     ledger.load(database, &id)?.ok_or_else(|| Fault::failed("the new load is not in the ledger"))
 }
 
@@ -182,30 +191,33 @@ struct FileTarget<'f> {
 }
 
 impl FileTarget<'_> {
-    fn write_all(&mut self, step: &Step, load: &Load, plan: &LoadPlan) -> Result<Counts> {
+    fn write_all(&mut self, step: &Step, load: &Load, plan: &LoadPlan) -> Result<Outcome> {
         let (context, earlier) = (self.context, Written::of(&self.committed));
         let goes_on = !context.choices.from_start && earlier.recipe == self.recipe && self.inputs_allow(load)?;
-        let reject_limit = reject_limit(step.rejects.limit, plan.inputs.iter());
         // Nobody sees a checkpoint of a file, so `none` would only cost the means to resume.
         let cadence = if step.checkpoint == Cadence::None { Cadence::Adaptive } else { step.checkpoint };
-        let task = Task { step, context, reading: self.reading, inputs_before: 0, cadence, reject_limit };
-        let ready = earlier.ready.filter(|_| goes_on && task.is_done(&self.committed.mark));
+        let task = Task::whole(step, context, self.reading, cadence);
+        let ready = earlier.ready.filter(|_| goes_on && task.share.is_done(&self.committed.mark));
         if ready.is_none() {
             self.start_work(goes_on, Some(plan))?;
         }
         let mut encodings: Vec<Encoding> = self.outputs.iter().map(FileOutput::encoding).collect();
         let from = self.committed.clone();
-        let mut end = pump(&task, self, &mut encodings, from)?;
+        let books =
+            Books::open(context.observer, step.rejects.limit, &plan.inputs, self.reading.surround(), &[from.counts])?;
+        let mut end = pump(&task, &books, self, &mut encodings, from)?;
         let ready = ready.map_or_else(|| self.make_ready(&mut end), Ok)?;
-        rejects::deliver(step, &load.id, self, context)?;
+        rejects::deliver(step, &load.id, &mut |after| self.rejects_after(after), context)?;
         put_in_place(&ready)?;
         ready.iter().for_each(|file| self.attempt.include(&file.path));
         self.ledger.set_state(&mut *self.database, &load.id, LoadState::Finished)?;
-        match &ready[..] {
-            [one] => context.observer.note(&format!("wrote {}", one.path.display()))?,
-            many => context.observer.note(&format!("wrote {} files", many.len()))?,
-        }
-        Ok(end.counts)
+        let paths: Vec<String> = ready.iter().map(|file| file.path.display().to_string()).collect();
+        context.note(&if paths.len() > 3 || paths.is_empty() {
+            format!("wrote {} files", paths.len())
+        } else {
+            format!("wrote {}", paths.join(", "))
+        });
+        Ok(Outcome::Done { counts: end.counts, warned: false, output: paths.join("\n") })
     }
 
     /// Whether what the load has read is still the start of the inputs.
@@ -260,16 +272,20 @@ impl FileTarget<'_> {
         })?;
         self.attempt.sweep(false);
         if resumed {
-            self.context.observer.note(&format!("going on after {} records", start.counts.read))
-        } else {
-            Ok(())
+            self.context.note(&format!("going on after {} records", start.counts.read));
         }
+        Ok(())
     }
 
     fn make_ready(&mut self, end: &mut Checkpoint) -> Result<Vec<Ready>> {
         let mut ready = Vec::new();
         for (output, work) in self.outputs.iter().zip(&mut self.work) {
-            ready.extend(output.finish(work, self.resumed, &mut self.attempt, self.context)?);
+            ready.extend(output.finish(
+                work,
+                !self.resumed && end.counts.rejected == 0,
+                &mut self.attempt,
+                self.context,
+            )?);
         }
         let mut seen = std::collections::HashSet::new();
         if let Some(twice) = ready.iter().find(|file| !seen.insert(&file.path)) {

@@ -5,8 +5,8 @@ use std::fs::{self, File};
 use std::io::{self, Write as _};
 use std::path::{Path, PathBuf};
 
-use dayend_port::{Encoder, FileRecords, FileShape, FileWriter, Position};
-use dayend_project::{Files, Packing, Write};
+use dayend_port::{Encoder, FileRecords, FileShape, FileWriter, Position, WriteFormat};
+use dayend_project::{Packing, Write};
 use dayend_record::{Arena, Fault, Field, Problem, Result, Schema, Value, pack};
 use dayend_rules::{Aggregate, Scope, Template, Totals};
 use indexmap::IndexMap;
@@ -27,14 +27,16 @@ pub(crate) struct FileOutput {
     /// With `${...}` still in it, if it names a file for each key.
     pub name: String,
     picks: Picks,
-    pub writer: Box<dyn FileWriter>,
+    writer: Box<dyn FileWriter>,
+    format: Box<dyn WriteFormat>,
+    shape: FileShape,
     width: usize,
     header: Option<Vec<Aggregate>>,
     trailer: Option<Vec<Aggregate>>,
 }
 
 impl FileOutput {
-    pub fn bind(write: &Write, output: &Output, shape: Shape, files: &Files) -> Result<FileOutput> {
+    pub fn bind(write: &Write, output: &Output, shape: Shape) -> Result<FileOutput> {
         let text = write.file.as_deref().unwrap_or_default();
         // A parameter wins over a field of its name, or a job that maps one to the other would write no file when empty.
         let template =
@@ -48,13 +50,12 @@ impl FileOutput {
         let scope = Scope { schema: &body, ..shape.scope(&[]) };
         let (header, header_schema) = computed_record(write.header.as_ref(), "header", &scope)?.unzip();
         let (trailer, trailer_schema) = computed_record(write.trailer.as_ref(), "trailer", &scope)?.unzip();
-        let (format, key) = write.format(&name, files)?;
+        let (format, key) = write.format(&name, shape.files)?;
         let width = body.len();
-        let writer = format
-            .bind(&FileShape { body, header: header_schema, trailer: trailer_schema })
-            .map_err(|fault| fault.under(&[key]))?;
-        let picks = Picks { paths: offers.into_iter().map(|offer| offer.path).collect(), file_name };
-        Ok(FileOutput { name, picks, writer, width, header, trailer })
+        let shape = FileShape { body, header: header_schema, trailer: trailer_schema };
+        let writer = format.bind(&shape).map_err(|fault| fault.under(&[key]))?;
+        let picks = Picks { file_name, ..Picks::of(&offers) };
+        Ok(FileOutput { name, picks, writer, format, shape, width, header, trailer })
     }
 
     pub fn is_split(&self) -> bool {
@@ -79,11 +80,11 @@ impl FileOutput {
         Encoding { picks: self.picks.clone(), encoder }
     }
 
-    /// `resumed` says that some of the rows went through another process's encoder.
+    /// `is_exact` says that this process's encoder has accepted the spooled rows and no others.
     pub fn finish(
         &self,
         work: &mut Aside,
-        resumed: bool,
+        is_exact: bool,
         attempt: &mut Attempt,
         context: &Context,
     ) -> Result<Vec<Ready>> {
@@ -93,18 +94,17 @@ impl FileOutput {
             let copy = |out: &mut (dyn io::Write + Send)| Ok(io::copy(&mut File::open(&work.path)?, out).map(drop)?);
             return Ok(vec![if self.is_direct() { work.finish(&path)? } else { attempt.write(&path, copy)? }]);
         }
-        if resumed {
-            self.show_to_encoder(&work.path)?;
-        }
+        let fresh = if is_exact { None } else { Some(self.writer_shown(&work.path)?) };
+        let writer = fresh.as_deref().unwrap_or(&*self.writer);
         if !self.is_split() {
-            return Ok(vec![self.write_from_spool(&work.path, &path, attempt, context)?]);
+            return Ok(vec![self.write_from_spool(writer, &work.path, &path, attempt, context)?]);
         }
         let folder = context.work_folder()?.join("keys");
         let _ = fs::remove_dir_all(&folder);
         fs::create_dir_all(&folder).map_err(at(&folder))?;
         let write_one = |(name, spool): (String, PathBuf)| {
             context.stop.check()?;
-            self.write_from_spool(&spool, &context.definition.folder.join(name), attempt, context)
+            self.write_from_spool(writer, &spool, &context.definition.folder.join(name), attempt, context)
         };
         self.deal_out(&work.path, &folder)?.into_iter().map(write_one).collect()
     }
@@ -113,14 +113,20 @@ impl FileOutput {
         Ok(SpoolSource::new(File::open(path).map_err(at(path))?, width, Position::default()))
     }
 
-    /// A writer may size its columns by what its encoders have seen.
-    fn show_to_encoder(&self, spool: &Path) -> Result<()> {
-        let (width, mut encoder) = (self.width + usize::from(self.is_split()), self.writer.encoder());
+    /// A writer may size its columns by what its encoders have seen, and the same rows must give the same bytes.
+    fn writer_shown(&self, spool: &Path) -> Result<Box<dyn FileWriter>> {
+        let (width, writer) = (self.width + usize::from(self.is_split()), self.format.bind(&self.shape)?);
+        let (mut encoder, mut scratch) = (writer.encoder(), Vec::new());
         each_batch(&mut self.read_spool(spool, width)?, width, |batch| {
-            let show =
-                |row: &dayend_record::Row<'_>| encoder.encode(&row.values[..self.width], batch.arena, &mut Vec::new());
-            batch.rows.iter().try_for_each(show).map_err(|problem| Fault::failed(problem.to_string()))
-        })
+            scratch.clear();
+            let shown = batch
+                .rows
+                .iter()
+                .try_for_each(|row| encoder.encode(&row.values[..self.width], batch.arena, &mut scratch));
+            shown.map_err(|problem| Fault::failed(problem.to_string()))
+        })?;
+        drop(encoder);
+        Ok(writer)
     }
 
     /// Gives each file's name with a spool of its own rows. No more than one file is open at a time.
@@ -159,14 +165,21 @@ impl FileOutput {
         Ok(hands.into_iter().map(|(name, (path, _))| (name, path)).collect())
     }
 
-    fn write_from_spool(&self, spool: &Path, path: &Path, attempt: &mut Attempt, context: &Context) -> Result<Ready> {
+    fn write_from_spool(
+        &self,
+        writer: &dyn FileWriter,
+        spool: &Path,
+        path: &Path,
+        attempt: &mut Attempt,
+        context: &Context,
+    ) -> Result<Ready> {
         let arena = Arena::new();
         let mut computed = self.computed_values(spool, &arena).map_err(|fault| fault.context(path.display()))?;
         let trailer = self.trailer.as_ref().map(|fields| computed.split_off(computed.len() - fields.len()));
         let header = self.header.as_ref().map(|_| &computed[..]);
         let body = &mut self.read_spool(spool, self.width)?.until(context.stop.clone());
         attempt.write(path, |out| {
-            self.writer.write_file(FileRecords { header, body, trailer: trailer.as_deref(), width: self.width }, out)
+            writer.write_file(FileRecords { header, body, trailer: trailer.as_deref(), width: self.width }, out)
         })
     }
 

@@ -4,25 +4,22 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use dayend_port::{Database, Dialect, Encoder, Table, in_transaction};
-use dayend_project::{Checkpoint as Cadence, Step, Write};
+use dayend_project::{Step, Write};
 use dayend_record::{Arena, Fault, Field, MAX_DIGITS, Problem, Result, Type, Value, names};
 
-use crate::Context;
-use crate::input::Reading;
-use crate::ledger::{Ledger, Mark};
+use crate::ledger::{Checkpoint, Ledger};
 use crate::plan::{Offer, Picks, Plan, in_write, new_columns};
 use crate::produce::{Encoding, Task};
 
 /// The columns of each output's table, or none for a table that exists.
-pub(super) fn plan_tables(step: &Step, plan: &Plan, tables: &[Table]) -> Result<Vec<Vec<Offer>>> {
+pub(super) fn plan_tables(step: &Step, plan: &Plan, tables: &[Option<Table>]) -> Result<Vec<Vec<Offer>>> {
     let planned =
         step.write.iter().zip(&plan.outputs).zip(tables).enumerate().map(|(index, ((write, output), table))| {
             match new_columns(write, output).map_err(in_write(index)) {
-                _ if table.exists => Ok(Vec::new()),
-                Ok(columns) if columns.is_empty() => Err(Fault::failed(format!(
-                    "{} cannot be created, since the input is empty and names no fields",
-                    table.name
-                ))),
+                _ if table.as_ref().is_none_or(|table| table.exists) => Ok(Vec::new()),
+                Ok(columns) if columns.is_empty() => {
+                    Err(Fault::failed("the table cannot be created, since the input is empty and names no fields"))
+                }
                 planned => planned,
             }
         });
@@ -30,12 +27,7 @@ pub(super) fn plan_tables(step: &Step, plan: &Plan, tables: &[Table]) -> Result<
 }
 
 /// SQLite keeps a decimal as a float or as text, and only the values can say whether a float will do.
-pub(super) fn size_decimals(
-    planned: &mut [Vec<Offer>],
-    step: &Step,
-    reading: &Reading,
-    context: &Context,
-) -> Result<()> {
+pub(super) fn size_decimals(planned: &mut [Vec<Offer>], task: &Task) -> Result<()> {
     let unsized_decimal = |offer: &&mut Offer| offer.field.ty == Type::Decimal(None);
     let mut open: Vec<Vec<&mut Offer>> =
         planned.iter_mut().map(|columns| columns.iter_mut().filter(unsized_decimal).collect()).collect();
@@ -45,13 +37,17 @@ pub(super) fn size_decimals(
     let gauges: Vec<Gauge> =
         open.iter().map(|columns| Gauge(columns.iter().map(|_| AtomicBool::new(false)).collect())).collect();
     let encoding = |(columns, gauge): (&Vec<&mut Offer>, &Gauge)| Encoding {
-        picks: Picks { paths: columns.iter().map(|offer| offer.path.clone()).collect(), file_name: None },
+        picks: Picks::of(columns.iter().map(|offer| &**offer)),
         encoder: Box::new(gauge.clone()),
     };
-    let task = Task { step, context, reading, inputs_before: 0, cadence: Cadence::None, reject_limit: 0 };
-    task.produce(&mut open.iter().zip(&gauges).map(encoding).collect::<Vec<_>>(), &Mark::default(), 0, &mut Ok)?;
+    // A user's program may do more than answer, so it is not run for a trial. Its decimals are taken to be long.
+    let is_measured = task.step.program.is_none();
+    if is_measured {
+        let mut encodings: Vec<Encoding> = open.iter().zip(&gauges).map(encoding).collect();
+        task.produce(&mut encodings, &Checkpoint::default(), &task.piece_records().into(), &mut Ok)?;
+    }
     for (offer, is_long) in open.iter_mut().flatten().zip(gauges.iter().flat_map(|gauge| gauge.0.iter())) {
-        if is_long.load(Ordering::Relaxed) {
+        if is_long.load(Ordering::Relaxed) || !is_measured {
             offer.field.ty = Type::decimal(MAX_DIGITS.into(), 0);
         }
     }

@@ -1,0 +1,44 @@
+use std::path::PathBuf;
+
+use dayend_pipeline::Strictness;
+use dayend_project::{Definition, Project};
+use dayend_record::{Fault, Result};
+use dayend_workflow::Findings;
+
+use crate::App;
+
+impl App<'_> {
+    /// Checks a job, a file of a project, or a whole project. Also says how many jobs that was.
+    pub fn check(&self, what: Option<&str>) -> Result<(Findings, usize)> {
+        let path: PathBuf = self.folder.join(what.unwrap_or(".")).components().collect();
+        let project = Project::find(&path);
+        let is_shared =
+            |project: &Project| path == project.settings_path() || path.starts_with(project.folder.join("rules"));
+        let whole = project.filter(|project| path.is_dir() || path.exists() && is_shared(project));
+        let jobs = match &whole {
+            Some(project) => project.job_paths(),
+            None if path.is_dir() => {
+                let message = format!("there is no dayend.yaml in {} or above it", path.display());
+                return Err(Fault::definition(message)
+                    .hint("name a job's file, or make the folder a project with an empty dayend.yaml"));
+            }
+            None => vec![self.job_path(what.unwrap_or_default())?],
+        };
+        let mut all =
+            Findings { mistakes: whole.iter().flat_map(Project::shared_mistakes).collect(), unverified: Vec::new() };
+        for job in &jobs {
+            let found = match Definition::open(job) {
+                (Some(definition), known) => {
+                    let mut found = dayend_workflow::check(&definition, known, Strictness::DeclaredOnly);
+                    found.unverified.iter_mut().for_each(|what| *what = format!("{}, step {what}", definition.name));
+                    found
+                }
+                (None, mistakes) => Findings { mistakes, unverified: Vec::new() },
+            };
+            let news: Vec<_> = found.mistakes.into_iter().filter(|mistake| !all.mistakes.contains(mistake)).collect();
+            all.mistakes.extend(news);
+            all.unverified.extend(found.unverified);
+        }
+        Ok((all, jobs.len()))
+    }
+}

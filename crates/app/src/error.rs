@@ -1,0 +1,44 @@
+use std::fmt;
+
+use dayend_project::Diagnostic;
+use dayend_record::Fault;
+
+/// Why a command did nothing.
+#[derive(Debug)]
+pub enum Error {
+    Fault(Fault),
+    /// In definitions, each with its place.
+    Mistakes(Vec<Diagnostic>),
+}
+
+impl Error {
+    pub fn exit_code(&self) -> i64 {
+        match self {
+            Error::Fault(fault) => dayend_workflow::exit_code_of(fault),
+            Error::Mistakes(_) => dayend_workflow::exit_code_of(&Fault::definition("")),
+        }
+    }
+}
+
+impl From<Fault> for Error {
+    fn from(fault: Fault) -> Error {
+        Error::Fault(fault)
+    }
+}
+
+impl From<std::io::Error> for Error {
+    fn from(error: std::io::Error) -> Error {
+        Error::Fault(error.into())
+    }
+}
+
+impl fmt::Display for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Error::Fault(fault) => write!(f, "error: {fault}"),
+            Error::Mistakes(mistakes) => {
+                f.write_str(&mistakes.iter().map(ToString::to_string).collect::<Vec<_>>().join("\n\n"))
+            }
+        }
+    }
+}

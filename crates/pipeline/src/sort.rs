@@ -1,0 +1,81 @@
+//! A `sort` step. It keeps no checkpoint: an interrupted sort starts again, and its output appears whole or not at all.
+
+use dayend_port::{Hints, Layout};
+use dayend_project::Step;
+use dayend_record::{Counts, Fault, Reject, Result};
+use dayend_rules::Expression;
+
+use crate::books::Books;
+use crate::control::first_pass;
+use crate::input::Reading;
+use crate::plan::Shape;
+use crate::target::files::aside::{Attempt, put_in_place};
+use crate::{Context, Outcome, rejects};
+
+pub(crate) fn run(step: &Step, options: &dayend_sort::Options, context: &Context) -> Result<Outcome> {
+    let needed: Vec<String> = options.needed(step.filter.as_deref());
+    let hints = Hints {
+        names: needed.clone(),
+        needed: Some(needed),
+        zone: context.zone().map(str::to_owned),
+        ..Hints::default()
+    };
+    let mut reading = Reading::of_unlike_files(
+        step.read.as_ref().ok_or_else(|| Fault::definition("`read` is missing"))?,
+        &hints,
+        context,
+    )
+    .map_err(|fault| fault.under(&["read"]))?;
+    let all: Vec<usize> = (0..reading.inputs.len()).collect();
+    first_pass(step, &mut reading, &all, context)?;
+    let path = context
+        .path(step.write[0].file.as_deref().unwrap_or_default())
+        .map_err(|fault| fault.under(&["write", "file"]))?;
+    reading.refuse_as_output(&path).map_err(|fault| fault.under(&["write", "file"]))?;
+    let inputs: Vec<(&str, &dyn Layout)> =
+        reading.inputs.iter().map(|input| (input.note.name.as_str(), &*input.layout)).collect();
+    let schema = &dayend_sort::schema(&inputs)?;
+    let scope = Shape { schema, ..reading.shape(context) }.scope(&[]);
+    let filter = step.filter.as_ref().filter(|_| !schema.is_empty()).map(|text| Expression::condition(text, &scope));
+    let filter = filter.transpose().map_err(|fault| fault.under(&["filter"]))?;
+
+    let books =
+        Books::open(context.observer, step.rejects.limit, &reading.notes(), reading.surround(), &[Counts::default()])?;
+    let mut rejected: Vec<Reject> = Vec::new();
+    let mut attempt = Attempt::new([&*path.to_string_lossy()].into_iter());
+    let mut counts = Counts::default();
+    let ready = attempt.write(&path, |out| {
+        let job = dayend_sort::Job {
+            options,
+            inputs: &inputs,
+            record_types: &reading.record_types,
+            filter: filter.as_ref(),
+            work_folder: context.work_folder()?,
+            stop: &context.stop,
+            reject: &mut |reject| {
+                let verdict = if books.admit(0, 1) == 1 { Ok(()) } else { Err(books.over_the_limit(&reject)) };
+                rejected.push(reject);
+                verdict
+            },
+            progress: &|read, fraction| {
+                context.observer.progressed(crate::Progress {
+                    counts: Counts { read, ..Counts::default() },
+                    fraction: Some(fraction),
+                })
+            },
+        };
+        counts = dayend_sort::sort(job, out).map_err(|fault| fault.under(&["sort"]))?;
+        if counts.balance() { Ok(()) } else { Err(Fault::failed(format!("the books do not balance: {counts:?}"))) }
+    });
+    let placed = context.observer.rejected(&rejected).and(ready).and_then(|ready| {
+        rejects::deliver(
+            step,
+            &context.token,
+            &mut |after| Ok(rejected.iter().skip(after as usize).take(1000).cloned().collect()),
+            context,
+        )?;
+        put_in_place(&[ready])
+    });
+    attempt.sweep(true);
+    placed.map(|()| Outcome::Done { counts, warned: false, output: path.display().to_string() })
+}

@@ -1,0 +1,386 @@
+//! A load into the tables of one database: what comes before its first row, and after its last.
+
+mod create;
+mod writer;
+
+use std::sync::{Arc, Mutex};
+
+use dayend_port::{Dialect, Mode, Table, in_transaction, url};
+use dayend_project::{Checkpoint as Cadence, Duplicates, Step};
+use dayend_record::{Counts, Fault, FaultKind, Field, Result};
+
+use self::writer::{TableWriter, encodings};
+use super::hints;
+use crate::books::Books;
+use crate::check::order_matters;
+use crate::commit::pump;
+use crate::control::first_pass;
+use crate::input::{Feed, Input, Query, Reading};
+use crate::ledger::settle::{Verdict, Wish};
+use crate::ledger::{Hold, Ledger, Load, LoadState, Reach, TargetNote};
+use crate::lookup::{SharedDatabase, locked};
+use crate::partition::Split;
+use crate::plan::{Plan, first_fault, in_write};
+use crate::produce::Task;
+use crate::retry::Retry;
+use crate::{Context, Outcome, rejects};
+
+pub(crate) fn run(step: &Step, feed: &Feed, context: &Context) -> Result<Outcome> {
+    let mut tables = Tables::open(step, context)?;
+    let columns = tables.tables.iter().flatten().flat_map(|table| &table.columns);
+    let hints = hints(step, columns.filter_map(|column| Some(Field::new(&column.name, column.ty.clone()?))), context);
+    let mut reading = Reading::open(step, feed, &hints, false, context)?;
+    let outcome = tables.load(&mut reading);
+    if let Some(id) = &tables.owned {
+        let database = &mut **locked(&tables.database);
+        let _ = tables.ledger.release(database, id);
+        if outcome.is_err()
+            && tables.ledger.load(database, id).is_ok_and(|load| load.is_some_and(|load| load.counts().written == 0))
+        {
+            Query::forget_spools(context);
+        }
+    }
+    outcome
+}
+
+/// Gives up the load that the step was working on. Its rows stay, and so does its claim on the input that they are from.
+pub(crate) fn abandon(step: &Step, id: &str, context: &Context) -> Result<Counts> {
+    let mut database = context.open_database(db_of(step))?;
+    let table =
+        step.write.iter().find_map(|write| write.table.as_deref()).map(|name| context.render(name)).transpose()?;
+    let ledger = Ledger::beside(&mut *database, table.as_deref())?;
+    if ledger.version(&mut *database)? == 0 {
+        return Ok(Counts::default());
+    }
+    in_transaction(&mut *database, |database| {
+        ledger.lock(database)?;
+        let Some(load) = ledger.load(database, id)? else { return Ok(Counts::default()) };
+        load.refuse_if_live()?;
+        if load.state == LoadState::Open { ledger.give_up(database, &load) } else { Ok(load.counts()) }
+    })
+}
+
+fn db_of(step: &Step) -> &str {
+    step.write[0].db.as_deref().unwrap_or_default()
+}
+
+struct Tables<'t> {
+    step: &'t Step,
+    context: &'t Context<'t>,
+    database: SharedDatabase,
+    ledger: Ledger,
+    /// These three have an entry for each output. One that runs statements has no table.
+    names: Vec<String>,
+    tables: Vec<Option<Table>>,
+    targets: Vec<TargetNote>,
+    /// The load that this process has begun or taken over.
+    owned: Option<String>,
+}
+
+/// A load that is ready to be pumped.
+struct Settled {
+    load: Load,
+    /// For each of its inputs, the index in the reading.
+    inputs: Vec<Option<usize>>,
+    warned: bool,
+}
+
+impl<'t> Tables<'t> {
+    fn open(step: &'t Step, context: &'t Context<'t>) -> Result<Tables<'t>> {
+        refuse_the_store(db_of(step), context).map_err(in_write(0))?;
+        let mut database = context.open_database(db_of(step)).map_err(in_write(0))?;
+        let (mut names, mut tables, mut targets) = (Vec::new(), Vec::new(), Vec::new());
+        for (index, write) in step.write.iter().enumerate() {
+            let at = |key| move |fault: Fault| in_write(index)(fault.under(&[key]));
+            if context.url(write.db.as_deref().unwrap_or_default()).map_err(in_write(index))?
+                != context.url(db_of(step))?
+            {
+                let fault =
+                    Fault::definition("the tables of one step commit together, so they must be in one database");
+                return Err(at("db")(fault.hint("load the other database in a step of its own")));
+            }
+            let name = write.table.as_deref().map(|name| context.render(name)).transpose().map_err(at("table"))?;
+            let table = name
+                .as_ref()
+                .map(|name| database.describe(name, write.create))
+                .transpose()
+                .map_err(busy_is_blocked)
+                .map_err(at("table"))?;
+            let mode = write.mode.unwrap_or_default();
+            table
+                .iter()
+                .try_for_each(|table| refuse_unfit(table, mode, write.create, database.label()))
+                .map_err(at("table"))?;
+            // Statements may be edited between attempts, so they go by their step.
+            let statements = || format!("the statements of {}.{}", context.definition.name, context.step_name);
+            targets.push(TargetNote { name: table.as_ref().map_or_else(statements, |table| table.name.clone()), mode });
+            names.push(name.unwrap_or_default());
+            tables.push(table);
+        }
+        let ledger = Ledger::beside(&mut *database, names.iter().map(String::as_str).find(|name| !name.is_empty()))?;
+        Ok(Tables {
+            step,
+            context,
+            database: Arc::new(Mutex::new(database)),
+            ledger,
+            names,
+            tables,
+            targets,
+            owned: None,
+        })
+    }
+
+    fn load(&mut self, reading: &mut Reading) -> Result<Outcome> {
+        let (step, context) = (self.step, self.context);
+        reading
+            .lookups
+            .iter_mut()
+            .try_for_each(|lookup| lookup.relate_to(&mut **locked(&self.database), &self.tables))?;
+        if let Some(live) = reading.lookups.iter().find(|lookup| lookup.is_live) {
+            order_matters(step, &format!("the lookup `{}` reads what this step writes", live.name), &[])?;
+        }
+        let plan = Plan::bind(step, reading.shape(context), None).map_err(first_fault)?;
+        encodings(step, &plan, reading.shape(context), &self.tables, &mut **locked(&self.database))?;
+        let Settled { load, inputs, warned } = match self.settle(&plan, reading)? {
+            Ok(settled) => settled,
+            Err(outcome) => return Ok(outcome),
+        };
+        context.observer.load_found(&load.id)?;
+        let context = &context.on_date(load.plan.business_date);
+        let committed: Vec<Counts> = load.parts.iter().map(|part| part.checkpoint.counts).collect();
+        let books =
+            Books::open(context.observer, step.rejects.limit, &load.plan.inputs, reading.surround(), &committed)?;
+        // Readers must see the old rows or the new, so a replacement is one transaction.
+        let cadence = if self.targets.iter().any(|target| target.mode == Mode::Replace) {
+            Cadence::None
+        } else {
+            step.checkpoint
+        };
+        let task = Task { inputs, ..Task::whole(step, context, reading, cadence) };
+        self.pump_all(&task, &load, &books)?;
+
+        if !self.ends_with_last_chunk(&load) {
+            let pages = &mut |after| self.ledger.rejects_of_load_after(&mut **locked(&self.database), &load.id, after);
+            rejects::deliver(step, &load.id, pages, context)?;
+            let mut is_repeat = false;
+            Retry::patient().until_ok(context, || {
+                let database = &mut **locked(&self.database);
+                if std::mem::replace(&mut is_repeat, true) {
+                    database.reconnect()?;
+                }
+                in_transaction(database, |database| self.ledger.set_state(database, &load.id, LoadState::Finished))
+            })?;
+        }
+        Ok(Outcome::Done { counts: books.committed(), warned, output: String::new() })
+    }
+
+    /// Otherwise there are other partitions to wait for, or rejects to deliver, or there is no chunk left.
+    fn ends_with_last_chunk(&self, load: &Load) -> bool {
+        let has_more = (0..load.plan.inputs.len()).any(|input| load.reach(input) != Reach::Done);
+        load.parts.len() == 1 && self.step.rejects.write.is_none() && has_more
+    }
+
+    /// One partition's failure does not stop the others: what they commit need not be done again.
+    fn pump_all(&self, whole: &Task, load: &Load, books: &Books) -> Result<()> {
+        let parts = 0..load.parts.len();
+        // SQLite has one writer at a time.
+        let takes_turns = load.parts.len() == 1 || locked(&self.database).dialect() == Dialect::Sqlite;
+        let results: Vec<Result<()>> = if takes_turns {
+            parts.map(|part| self.pump_one(whole, load, part, books, true)).collect()
+        } else {
+            std::thread::scope(|scope| {
+                let threads: Vec<_> =
+                    parts.map(|part| scope.spawn(move || self.pump_one(whole, load, part, books, part == 0))).collect();
+                threads
+                    .into_iter()
+                    .map(|thread| thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
+                    .collect()
+            })
+        };
+        let faults = results.into_iter().filter_map(Result::err);
+        faults.min_by_key(|fault| fault.kind == FaultKind::Stopped).map_or(Ok(()), Err)
+    }
+
+    fn pump_one(&self, whole: &Task, load: &Load, part: usize, books: &Books, on_own_connection: bool) -> Result<()> {
+        let (step, context) = (self.step, whole.context);
+        let (database, tables) = if on_own_connection {
+            (self.database.clone(), self.tables.clone())
+        } else {
+            let other = Tables::open(step, self.context)?;
+            (other.database, other.tables)
+        };
+        let shape = whole.reading.shape(context);
+        let (mut encodings, statements) = encodings(
+            step,
+            &Plan::bind(step, shape, None).map_err(first_fault)?,
+            shape,
+            &tables,
+            &mut **locked(&database),
+        )?;
+        let share = load.plan.split.share(part, load.plan.inputs.len());
+        let task = Task { part, share, target_database: Some(database.clone()), ..whole.clone() };
+        let hold = Hold { load: load.id.clone(), part, fence: load.parts[part].fence };
+        let mut writer = TableWriter {
+            database,
+            ledger: &self.ledger,
+            hold,
+            step,
+            tables: &tables,
+            statements,
+            finishes: self.ends_with_last_chunk(load),
+        };
+        pump(&task, books, &mut writer, &mut encodings, load.parts[part].checkpoint.clone()).map(drop)
+    }
+
+    /// Begins or takes over the load. The inner error is the outcome of a step that has nothing to do.
+    fn settle(&mut self, plan: &Plan, reading: &mut Reading) -> Result<Result<Settled, Outcome>> {
+        let (step, context) = (self.step, self.context);
+        self.ledger.install(&mut **locked(&self.database)).map_err(busy_is_blocked)?;
+        if self.tables.iter().flatten().any(|table| !table.exists) {
+            let all: Vec<usize> = (0..reading.inputs.len()).collect();
+            first_pass(step, reading, &all, context)?;
+            self.create_tables(plan, reading)?;
+        }
+        let mut retry = Retry::patient();
+        loop {
+            match self.try_to_settle(plan, reading).map_err(busy_is_blocked) {
+                Ok(settled) => return Ok(settled),
+                Err(fault) => retry.wait_after(fault, context)?,
+            }
+            let _ = locked(&self.database).reconnect();
+        }
+    }
+
+    fn try_to_settle(&mut self, plan: &Plan, reading: &mut Reading) -> Result<Result<Settled, Outcome>> {
+        let (step, context, shared) = (self.step, self.context, self.database.clone());
+        let database = &mut **locked(&shared);
+        // A commit whose answer was lost may have made us the owner already.
+        self.owned.iter().try_for_each(|id| self.ledger.release(database, id))?;
+        // Judged once without the lock, which must not be held through a pass over the inputs.
+        let verdict =
+            Wish { targets: &self.targets, tables: &self.tables, reading, context }.decide(&self.ledger, database)?;
+        match &verdict {
+            Verdict::Finished(load) => {
+                return super::report_finished(&self.ledger, database, load, reading, context).map(Err);
+            }
+            Verdict::Duplicate(why) if step.duplicates == Duplicates::Skip => {
+                context.note(why);
+                return Ok(Err(Outcome::done(Counts::default())));
+            }
+            Verdict::Duplicate(why) => return Ok(Err(Outcome::Duplicate(why.clone()))),
+            Verdict::Resume(load, resumption) => remember_notes(load, &resumption.inputs, &mut reading.inputs),
+            Verdict::Begin { .. } => {}
+        }
+        let inputs = verdict.inputs();
+        let chosen: Vec<usize> = inputs.iter().flatten().copied().collect();
+        first_pass(step, reading, &chosen, context)?;
+        let split = match verdict {
+            Verdict::Begin { .. } => Split::plan(
+                step,
+                plan,
+                reading.shape(context),
+                &chosen.iter().map(|&it| &reading.inputs[it]).collect::<Vec<_>>(),
+            )?,
+            _ => Split::none(),
+        };
+        let wish = Wish { targets: &self.targets, tables: &self.tables, reading, context };
+        let load = in_transaction(database, |database| {
+            self.ledger.lock(database)?;
+            let load = wish.carry_out(&verdict, &split, &self.ledger, database)?;
+            self.owned = load.as_ref().map(|load| load.id.clone());
+            Ok(load)
+        })?;
+        let load = load.ok_or_else(|| Fault::new(FaultKind::Transient, "another process got to this load first"))?;
+        Ok(Ok(Settled { load, inputs, warned: self.announce(&verdict) }))
+    }
+
+    fn create_tables(&mut self, plan: &Plan, reading: &Reading) -> Result<()> {
+        let mut planned = create::plan_tables(self.step, plan, &self.tables)?;
+        if locked(&self.database).dialect() == Dialect::Sqlite {
+            create::size_decimals(&mut planned, &Task::whole(self.step, self.context, reading, Cadence::None))?;
+        }
+        let database = &mut **locked(&self.database);
+        for (index, columns) in planned.iter().enumerate().filter(|(_, columns)| !columns.is_empty()) {
+            let table =
+                create::create_table(database, &self.ledger, &self.names[index], &self.step.write[index], columns)
+                    .map_err(busy_is_blocked)?;
+            self.context.note(&format!("created the table {}", table.name));
+            self.tables[index] = Some(table);
+        }
+        encodings(self.step, plan, reading.shape(self.context), &self.tables, database).map(drop)
+    }
+
+    /// Says whether it warned.
+    fn announce(&self, verdict: &Verdict) -> bool {
+        let warnings: Vec<String> = match verdict {
+            Verdict::Resume(load, resumption) => {
+                self.context.note(&format!("going on after {} records, with {}", load.counts().read, load.describe()));
+                let is_gone = |(index, old): &(usize, &crate::ledger::InputNote)| {
+                    resumption.inputs[*index].is_none() && load.reach(*index) != Reach::Done && old.has_records()
+                };
+                load.plan
+                    .inputs
+                    .iter()
+                    .enumerate()
+                    .filter(is_gone)
+                    .map(|(_, old)| format!("{} was part of the load, and is gone", old.name))
+                    .collect()
+            }
+            Verdict::Begin { skipped, .. } if self.step.duplicates == Duplicates::Skip => {
+                skipped.iter().for_each(|why| self.context.note(why));
+                Vec::new()
+            }
+            Verdict::Begin { skipped, .. } => skipped.iter().map(|why| format!("{why}, so it is left out")).collect(),
+            Verdict::Finished(_) | Verdict::Duplicate(_) => Vec::new(),
+        };
+        warnings.iter().for_each(|warning| self.context.warn(warning));
+        !warnings.is_empty()
+    }
+}
+
+/// What the first pass learned of an unchanged input need not be learned again.
+fn remember_notes(load: &Load, standing_for: &[Option<usize>], inputs: &mut [Input]) {
+    for (old, &index) in load.plan.inputs.iter().zip(standing_for).filter_map(|(old, now)| Some((old, now.as_ref()?))) {
+        let new = &mut inputs[index].note;
+        if new.digest == old.digest {
+            (new.records, new.controls_hold) = (new.records.or(old.records), new.controls_hold || old.controls_hold);
+        }
+    }
+}
+
+/// Before a load has begun, a SQLite file that stays locked is most likely another load's, frozen or all in one chunk.
+fn busy_is_blocked(fault: Fault) -> Fault {
+    if fault.kind == FaultKind::Transient && fault.message.starts_with("sqlite:") {
+        return Fault { kind: FaultKind::Blocked, ..fault }.hint("wait for that process to end, or stop it");
+    }
+    fault
+}
+
+/// A load would hold the file's lock while the run's own heartbeat waits for it.
+pub(crate) fn refuse_the_store(db: &str, context: &Context) -> Result<()> {
+    let file = |url: &str| url::sqlite_path(url).and_then(|path| path.canonicalize().ok());
+    let target = file(&context.url(db)?);
+    if target.is_some() && target == file(context.store()?.url) {
+        return Err(Fault::definition("this is the store's own file").hint("use another file").under(&["db"]));
+    }
+    Ok(())
+}
+
+fn refuse_unfit(table: &Table, mode: Mode, create: bool, database: &str) -> Result<()> {
+    if let Some(hazard) = &table.hazard {
+        return Err(hazard.clone());
+    }
+    if !table.exists && !create {
+        return Err(Fault::definition(format!("there is no table {} in {database}", table.name))
+            .hint("create it, or add `create: true`"));
+    }
+    if mode == Mode::Replace && !table.cascades_to.is_empty() {
+        let message = format!(
+            "replacing the rows of {} would delete or change rows of {}",
+            table.name,
+            table.cascades_to.join(", ")
+        );
+        return Err(Fault::definition(message).hint("a foreign key cascades from it: use `mode: upsert`"));
+    }
+    Ok(())
+}

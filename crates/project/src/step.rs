@@ -1,0 +1,237 @@
+//! The keys of a step, and which kind of step they make.
+
+use std::time::Duration;
+
+use dayend_port::Period;
+use dayend_record::{Fault, Result};
+use indexmap::IndexMap;
+use serde::Deserialize;
+
+use crate::{Checkpoint, ClockTime, Duplicates, Lookup, Partitions, Read, RejectLimit, Rejects, Write};
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(deny_unknown_fields, default)]
+pub struct Step {
+    pub description: Option<String>,
+    pub after: Option<Vec<String>>,
+    pub when: Option<String>,
+    pub retry: Option<Retry>,
+    pub timeout: Option<Period>,
+    pub repeatable: bool,
+    pub on_resume: OnResume,
+    pub for_each: Option<ForEach>,
+    pub parallel: Option<usize>,
+
+    pub read: Option<Read>,
+    pub control: IndexMap<String, String>,
+    /// Files in `rules/`. Their rules are merged into the step's own as the job is read.
+    pub rules: Vec<String>,
+    pub lookup: IndexMap<String, Lookup>,
+    pub map: IndexMap<String, String>,
+    pub program: Option<dayend_program::Options>,
+    pub check: IndexMap<String, String>,
+    pub filter: Option<String>,
+    pub sort: Option<dayend_sort::Options>,
+    pub write: Vec<Write>,
+    pub rejects: Rejects,
+    pub checkpoint: Checkpoint,
+    pub duplicates: Duplicates,
+    pub partitions: Option<Partitions>,
+    /// Records a second, at most.
+    pub rate: Option<u64>,
+    pub pace: bool,
+
+    pub run: Option<Vec<String>>,
+    pub shell: Option<String>,
+    pub env: IndexMap<String, String>,
+    /// Exit codes that count as success, besides 0.
+    pub ok: Vec<i64>,
+
+    pub sql: Option<Sql>,
+    pub http: Option<dayend_http::Options>,
+    pub transfer: Option<dayend_transfer::Options>,
+    pub wait: Option<Wait>,
+
+    pub job: Option<String>,
+    pub params: IndexMap<String, String>,
+}
+
+pub enum Kind<'s> {
+    /// Sorting too.
+    Records,
+    Command,
+    Sql(&'s Sql),
+    Http(&'s dayend_http::Options),
+    Transfer(&'s dayend_transfer::Options),
+    Wait(&'s Wait),
+    Job(&'s str),
+}
+
+const COMMON_KEYS: &[&str] =
+    &["description", "after", "when", "retry", "timeout", "repeatable", "on_resume", "for_each", "parallel"];
+const RECORDS_KEYS: &[&str] = &[
+    "read",
+    "control",
+    "rules",
+    "lookup",
+    "map",
+    "program",
+    "check",
+    "filter",
+    "write",
+    "rejects",
+    "checkpoint",
+    "duplicates",
+    "partitions",
+    "rate",
+    "pace",
+    "env",
+];
+
+impl Step {
+    /// The key that makes the step what it is.
+    pub fn kind_key(&self) -> Option<&'static str> {
+        let is_records = self.read.is_some() || !self.write.is_empty();
+        let given = [
+            ("sort", self.sort.is_some()),
+            ("read", is_records),
+            ("run", self.run.is_some()),
+            ("shell", self.shell.is_some()),
+            ("sql", self.sql.is_some()),
+            ("http", self.http.is_some()),
+            ("transfer", self.transfer.is_some()),
+            ("wait", self.wait.is_some()),
+            ("job", self.job.is_some()),
+        ];
+        given.into_iter().find(|(_, is_given)| *is_given).map(|(key, _)| key)
+    }
+
+    pub fn kind(&self) -> Result<Kind<'_>> {
+        let kind = match self.kind_key() {
+            Some("sort" | "read") => Some(Kind::Records),
+            Some("run" | "shell") => Some(Kind::Command),
+            Some("sql") => self.sql.as_ref().map(Kind::Sql),
+            Some("http") => self.http.as_ref().map(Kind::Http),
+            Some("transfer") => self.transfer.as_ref().map(Kind::Transfer),
+            Some("wait") => self.wait.as_ref().map(Kind::Wait),
+            _ => self.job.as_deref().map(Kind::Job),
+        };
+        kind.ok_or_else(|| {
+            Fault::definition("the step does nothing")
+                .hint("give it `read` and `write`, or one of run, shell, sql, http, transfer, wait and job")
+        })
+    }
+
+    /// Whether a key means anything in a step of this kind.
+    pub fn takes_key(&self, key: &str) -> bool {
+        let own: &[&str] = match self.kind_key() {
+            Some("read") => RECORDS_KEYS,
+            Some("sort") => &["read", "filter", "write", "rejects"],
+            Some("run" | "shell") => &["env", "ok"],
+            Some("job") => &["params"],
+            _ => &[],
+        };
+        COMMON_KEYS.contains(&key) || own.contains(&key) || self.kind_key() == Some(key)
+    }
+
+    pub fn is_command(&self) -> bool {
+        self.run.is_some() || self.shell.is_some()
+    }
+
+    pub fn is_one_load(&self) -> bool {
+        self.read.is_some() && self.for_each.is_none()
+    }
+
+    /// How many of its items may run at once.
+    pub fn parallel(&self) -> usize {
+        self.parallel.unwrap_or(1)
+    }
+
+    /// Whether the whole input must be read before its first record is written.
+    pub fn needs_first_pass(&self) -> bool {
+        !self.control.is_empty() || matches!(self.rejects.limit, RejectLimit::Percent(_))
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum OnResume {
+    #[default]
+    Skip,
+    Rerun,
+}
+
+/// Written as a number of times, or as a mapping.
+#[derive(Clone, Copy, Debug, Deserialize)]
+#[serde(deny_unknown_fields, default, remote = "Self")]
+pub struct Retry {
+    /// After the first.
+    pub times: u32,
+    pub wait: Period,
+    /// Each wait is this many times the one before.
+    pub backoff: f64,
+    pub longest_wait: Period,
+}
+
+impl Default for Retry {
+    fn default() -> Retry {
+        Retry {
+            times: 3,
+            wait: Period(Duration::from_secs(1)),
+            backoff: 2.0,
+            longest_wait: Period(Duration::from_secs(3600)),
+        }
+    }
+}
+
+impl Retry {
+    pub fn wait_after(&self, earlier_failures: u32) -> Duration {
+        let seconds = self.wait.0.as_secs_f64() * self.backoff.max(1.0).powf(earlier_failures.into());
+        Duration::try_from_secs_f64(seconds).unwrap_or(Duration::MAX).min(self.longest_wait.0.max(self.wait.0))
+    }
+}
+
+crate::units::word_or_mapping!(Retry, "a number of times, or {times: N, wait: 10s}", |text| {
+    text.parse()
+        .map(|times| Retry { times, ..Retry::default() })
+        .map_err(|_| format!("expected a number of times, found `{text}`"))
+});
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(deny_unknown_fields, default)]
+pub struct ForEach {
+    pub files: Vec<String>,
+    pub values: Vec<String>,
+    pub db: Option<String>,
+    pub query: Option<String>,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Sql {
+    pub db: String,
+    pub statements: Vec<String>,
+}
+
+/// Written as a length of time, or as a mapping.
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(deny_unknown_fields, default, remote = "Self")]
+pub struct Wait {
+    #[serde(rename = "for")]
+    pub duration: Option<Period>,
+    pub until: Option<ClockTime>,
+    /// A path or a glob.
+    pub file: Option<String>,
+    /// How long the file must have been left alone.
+    quiet: Option<Period>,
+}
+
+impl Wait {
+    pub fn quiet(&self) -> Period {
+        self.quiet.unwrap_or(Period(Duration::from_secs(2)))
+    }
+}
+
+crate::units::word_or_mapping!(Wait, "a length of time, {until: \"06:00\"} or {file: PATH}", |text| {
+    text.parse().map(|duration| Wait { duration: Some(duration), ..Wait::default() })
+});

@@ -1,0 +1,169 @@
+//! What a run does next, given its definition and the state of its steps. Nothing here touches the world.
+
+use dayend_project::{Job, Phase};
+use dayend_record::{Counts, Fault, FaultKind, Result};
+use dayend_store::{Ending, Move, RunState, Step, StepState};
+use jiff::Timestamp;
+
+pub(crate) const EXIT_CLEAN: i64 = 0;
+pub(crate) const EXIT_DEFINITION: i64 = 2;
+pub(crate) const EXIT_WARNING: i64 = 4;
+pub(crate) const EXIT_FAILED: i64 = 8;
+pub(crate) const EXIT_DONE_ALREADY: i64 = 10;
+pub(crate) const EXIT_BLOCKED: i64 = 12;
+pub(crate) const EXIT_STOPPED: i64 = 16;
+
+/// For a fault that ends a command outside any step.
+pub fn exit_code_of(fault: &Fault) -> i64 {
+    match fault.kind {
+        FaultKind::Definition => EXIT_DEFINITION,
+        FaultKind::Failed | FaultKind::Transient => EXIT_FAILED,
+        FaultKind::Blocked => EXIT_BLOCKED,
+        FaultKind::Stopped => EXIT_STOPPED,
+    }
+}
+
+pub(crate) struct Situation<'s> {
+    pub job: &'s Job,
+    /// One for each of the job's steps, in its order.
+    pub steps: &'s [Step],
+    pub is_held: bool,
+    /// The hold came during this attempt, so its release is likely to come too.
+    pub waits_for_release: bool,
+    pub is_stopping: bool,
+    pub now: Timestamp,
+}
+
+#[derive(Debug, PartialEq)]
+pub(crate) enum Next {
+    Moves(Vec<Move>),
+    /// Nothing can change until a step ends, a time comes or a person acts.
+    Wait,
+    End(RunState, i64),
+}
+
+/// `when` says whether the step at an index is to run.
+pub(crate) fn advance(situation: &Situation, when: &dyn Fn(usize) -> Result<bool>) -> Next {
+    let main = match situation.advance_phase(Phase::Main, true, when) {
+        Ok(state) => state,
+        Err(next) => return next,
+    };
+    let cleaning = [(Phase::OnFailure, main == RunState::Failed), (Phase::Finally, true)];
+    let mut state = main;
+    for (phase, is_due) in cleaning {
+        match situation.advance_phase(phase, is_due, when) {
+            // A handler never turns a failure into a success, but its own failure counts.
+            Ok(own) if state == RunState::Succeeded => state = own,
+            Ok(_) => {}
+            Err(next) => return next,
+        }
+    }
+    Next::End(state, situation.exit_code(state))
+}
+
+impl Situation<'_> {
+    fn in_phase(&self, phase: Phase) -> impl Iterator<Item = (usize, &Step)> + Clone {
+        self.steps.iter().enumerate().filter(move |(index, _)| self.job.phase(*index) == phase)
+    }
+
+    /// How the phase ended, or else what to do until it does.
+    fn advance_phase(
+        &self,
+        phase: Phase,
+        is_due: bool,
+        when: &dyn Fn(usize) -> Result<bool>,
+    ) -> Result<RunState, Next> {
+        // Cleaning up is the one thing that a stop still allows.
+        let is_stopping = self.is_stopping && phase == Phase::Main;
+        let (mut moves, mut is_busy, mut is_held) = (Vec::new(), false, false);
+        for (index, step) in self.in_phase(phase) {
+            let end = |ending| Move::End(step.name.clone(), ending);
+            let is_next = step.state == StepState::Pending
+                && self.job.predecessors(index).iter().all(|&it| self.steps[it].state.is_through());
+            let is_awake = step.state == StepState::Waiting && step.wake.is_some_and(|wake| wake <= self.now);
+            match step.state {
+                StepState::Running => is_busy = true,
+                _ if is_stopping => {}
+                StepState::Pending if !is_due => moves.push(end(Ending::of(StepState::Skipped, None))),
+                _ if (is_next || is_awake) && (step.held || self.is_held) => is_held = true,
+                _ if is_awake => moves.push(Move::Ready(step.name.clone())),
+                _ if is_next => moves.push(match when(index) {
+                    Ok(true) => Move::Ready(step.name.clone()),
+                    Ok(false) => end(Ending::of(StepState::Skipped, None)),
+                    Err(fault) => end(failure(fault, EXIT_FAILED)),
+                }),
+                state => is_busy |= state.is_under_way(),
+            }
+        }
+        if !moves.is_empty() {
+            return Err(Next::Moves(moves));
+        }
+        if is_busy || is_held && self.waits_for_release && !self.is_stopping {
+            return Err(Next::Wait);
+        }
+        let states = self.in_phase(phase).map(|(_, step)| step.state);
+        let any = |wanted: &[StepState]| states.clone().any(|state| wanted.contains(&state));
+        Ok(match () {
+            () if states.clone().all(StepState::is_through) => RunState::Succeeded,
+            () if any(&[StepState::Failed]) => RunState::Failed,
+            () if is_stopping || any(&[StepState::Stopped]) => RunState::Stopped,
+            () if is_held || any(&[StepState::Blocked, StepState::InDoubt]) => RunState::Blocked,
+            () if any(&[StepState::Duplicate]) => RunState::Duplicate,
+            () => RunState::Failed,
+        })
+    }
+
+    fn exit_code(&self, state: RunState) -> i64 {
+        let did_nothing = |(_, step): (usize, &Step)| match step.state {
+            StepState::Failed => step.rc == Some(EXIT_DEFINITION) && step.counts.is_some_and(|counts| counts.read == 0),
+            state => matches!(state, StepState::Pending | StepState::Skipped),
+        };
+        match state {
+            RunState::Succeeded if self.steps.iter().any(|step| step.rc == Some(EXIT_WARNING)) => EXIT_WARNING,
+            RunState::Succeeded => EXIT_CLEAN,
+            RunState::Duplicate => EXIT_DONE_ALREADY,
+            RunState::Blocked => EXIT_BLOCKED,
+            RunState::Stopped => EXIT_STOPPED,
+            _ if self.in_phase(Phase::Main).all(did_nothing)
+                && self.in_phase(Phase::Main).any(|(_, it)| it.state == StepState::Failed) =>
+            {
+                EXIT_DEFINITION
+            }
+            _ => EXIT_FAILED,
+        }
+    }
+}
+
+pub(crate) fn failure(fault: Fault, rc: i64) -> Ending {
+    Ending { message: Some(fault.message), hint: fault.hint, ..Ending::of(StepState::Failed, Some(rc)) }
+}
+
+/// How a step ends once none of its items is under way: as its worst item did.
+pub(crate) fn sum_up(items: &[Step]) -> Ending {
+    let counts = items.iter().filter_map(|item| item.counts).fold(Counts::default(), |sum, counts| sum + counts);
+    let in_state = |state: StepState| items.iter().filter(move |item| item.state == state);
+    let duplicates = in_state(StepState::Duplicate).count();
+    let troubles =
+        [StepState::Failed, StepState::InDoubt, StepState::Blocked, StepState::Stopped, StepState::Duplicate];
+    let worst = troubles.into_iter().find_map(|state| in_state(state).next());
+    let ending = match worst.filter(|worst| worst.state != StepState::Duplicate || duplicates == items.len()) {
+        Some(item) => {
+            let (count, why) = (in_state(item.state).count(), item.message.as_deref().unwrap_or_default());
+            let message = format!(
+                "{count} of {} items ended as {}. The first is {}: {why}",
+                items.len(),
+                item.state.word(),
+                item.label()
+            );
+            Ending { message: Some(message), hint: item.hint.clone(), ..Ending::of(item.state, item.rc) }
+        }
+        None => {
+            let highest = items.iter().filter(|item| item.state.is_through()).filter_map(|item| item.rc).max();
+            Ending::of(
+                StepState::Succeeded,
+                Some(if duplicates > 0 { EXIT_WARNING } else { highest.unwrap_or(EXIT_CLEAN) }),
+            )
+        }
+    };
+    Ending { counts: Some(counts), output: Some(items.len().to_string()), ..ending }
+}

@@ -1,0 +1,61 @@
+//! `http` and `transfer` steps.
+
+use dayend_http::Answer;
+use dayend_record::{Fault, Result};
+use dayend_store::{Ending, LogLevel};
+
+use super::{Execution, is_repeatable, succeeded};
+use crate::advance::{EXIT_FAILED, failure};
+
+impl Execution<'_> {
+    pub(super) fn http(&self, written: &dayend_http::Options) -> Result<Ending> {
+        let mut options = written.clone();
+        self.with_context(|context| {
+            options.texts_mut().into_iter().try_for_each(|(keys, text)| {
+                let rendered = if keys == ["url"] {
+                    context.render_url(text, &dayend_http::escape_for_url)
+                } else {
+                    context.render(text)
+                };
+                *text = rendered.map_err(|fault| {
+                    fault.under(&keys.iter().map(String::as_str).collect::<Vec<_>>()).under(&["http"])
+                })?;
+                Ok(())
+            })
+        })?;
+        match dayend_http::call(&options, &self.definition.folder, &self.key(), &self.stop, &self.secrets()?)? {
+            Answer::Answered { status, is_ok: true, body } => {
+                self.say(LogLevel::Info, &format!("answered with status {status}"));
+                Ok(succeeded(body))
+            }
+            Answer::Answered { status, body, .. } => {
+                let fault = Fault::failed(format!("answered with status {status}: {}", dayend_record::quote(&body)));
+                Ok(Ending { output: Some(body), ..failure(fault, EXIT_FAILED) })
+            }
+            Answer::InDoubt(_) if self.stop.is_requested() => Ok(self.interrupted()),
+            Answer::InDoubt(why) if is_repeatable(self.step(), self.definition) => Err(Fault::failed(why)),
+            Answer::InDoubt(why) => Ok(self.in_doubt(&why)),
+        }
+    }
+
+    pub(super) fn transfer(&self, written: &dayend_transfer::Options) -> Result<Ending> {
+        let mut options = written.clone();
+        let moved = self.with_context(|context| {
+            for (key, text) in options.texts_mut() {
+                *text = context.render(text).map_err(|fault| fault.under(&["transfer", key]))?;
+            }
+            let connection =
+                |name: &str| self.definition.settings.connections.get(name).map(|url| context.render(url)).transpose();
+            let context = dayend_transfer::Context {
+                folder: &self.definition.folder,
+                connection: &connection,
+                memo: self.claim.step.memo.as_deref(),
+                save_memo: &|memo| self.engine.store.set_memo(self.claim, memo),
+                stop: &self.stop,
+                note: &|text| self.say(LogLevel::Info, text),
+            };
+            dayend_transfer::transfer(&options, context)
+        })?;
+        Ok(succeeded(moved.join("\n")))
+    }
+}

@@ -1,0 +1,73 @@
+//! A `wait` step. Between looks it is a row in the store, and holds no thread.
+
+use std::time::Duration;
+
+use dayend_project::Wait;
+use dayend_record::{Fault, Result};
+use dayend_store::{Ending, LogLevel, StepState};
+use jiff::{Timestamp, ToSpan};
+
+use super::{Execution, succeeded};
+
+const FILE_POLL: Duration = Duration::from_millis(500);
+
+impl Execution<'_> {
+    pub(super) fn wait(&self, wait: &Wait) -> Result<Ending> {
+        let now = Timestamp::now();
+        // The memo holds when the wait began, so that a resume does not start it again.
+        let began: Option<Timestamp> = self.claim.step.memo.as_deref().and_then(|memo| memo.parse().ok());
+        if began.is_none() {
+            self.engine.store.set_memo(self.claim, &now.to_string())?;
+        }
+        let later = |from: Timestamp, wait: Duration| from.checked_add(wait).unwrap_or(Timestamp::MAX);
+        let since = began.unwrap_or(now);
+        let time = [
+            wait.duration.map(|period| later(since, period.0)),
+            wait.until.map(|time| self.instant_of(time.0)).transpose()?,
+        ];
+        let (wake, what) = match (time.into_iter().flatten().max().filter(|time| *time > now), &wait.file) {
+            (Some(time), _) => (
+                time,
+                format!("until {}", time.to_zoned_datetime(self.definition.settings.time_zone()?).strftime("%F %T")),
+            ),
+            (None, None) => return Ok(succeeded(String::new())),
+            (None, Some(pattern)) => {
+                let path = self
+                    .with_context(|context| context.path(pattern))
+                    .map_err(|fault| fault.under(&["wait", "file"]))?;
+                match dayend_pipeline::files_matching(&path)?.first() {
+                    Some(file) if has_settled(file, wait.quiet().0) => {
+                        return Ok(succeeded(file.display().to_string()));
+                    }
+                    _ => (later(now, FILE_POLL), format!("for {}", path.display())),
+                }
+            }
+        };
+        let deadline = self.step().timeout.map(|timeout| (later(since, timeout.0), timeout));
+        if let Some((_, timeout)) = deadline.filter(|(deadline, _)| *deadline <= now) {
+            self.engine.store.set_memo(self.claim, "")?;
+            return Err(Fault::failed(format!("timed out after {timeout}, waiting {what}")));
+        }
+        let message = format!("waiting {what}");
+        if self.claim.step.message.as_ref() != Some(&message) {
+            self.say(LogLevel::Info, &message);
+        }
+        let wake = deadline.map_or(wake, |(deadline, _)| wake.min(deadline));
+        Ok(Ending { wake: Some(wake), message: Some(message), ..Ending::of(StepState::Waiting, None) })
+    }
+
+    /// That time within the run's business day, which may reach past midnight.
+    fn instant_of(&self, time: jiff::civil::Time) -> Result<Timestamp> {
+        let settings = &self.definition.settings;
+        let is_next_morning = settings.day_starts.is_some_and(|start| time < start.0);
+        let date = self.run.business_date.saturating_add(i32::from(is_next_morning).days());
+        settings.time_zone()?.to_timestamp(date.to_datetime(time)).map_err(|error| Fault::failed(error.to_string()))
+    }
+}
+
+/// A file that is still being written must not be taken for the whole.
+fn has_settled(file: &std::path::Path, quiet: Duration) -> bool {
+    file.metadata()
+        .and_then(|metadata| metadata.modified())
+        .is_ok_and(|modified| modified.elapsed().map_or(true, |age| age >= quiet))
+}
