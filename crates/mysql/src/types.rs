@@ -189,7 +189,7 @@ pub(crate) fn planned(field: &Field, in_key: bool, server: Server) -> Column {
         // 38 digits on either side of the point are more than the server's 65.
         Type::Decimal(_) => (Type::Decimal(None), exact("varchar(41)")),
         Type::Json | Type::Group(_) | Type::List(_) => (Type::Json, text()),
-        Type::Text => (Type::Text, text()),
+        Type::Text | Type::Unknown => (Type::Text, text()),
         Type::Bytes if in_key => (Type::Bytes, format!("varbinary({KEY_LENGTH})")),
         Type::Bytes => (Type::Bytes, "longblob".to_owned()),
         Type::Integer => (Type::Integer, "bigint".to_owned()),

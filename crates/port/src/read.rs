@@ -96,6 +96,13 @@ pub trait Layout: Send + Sync {
     /// What was settled, as label and value, for `inspect`.
     fn describe(&self) -> Vec<(String, String)>;
 
+    /// The choices that decide what ambiguous text means, as field name and a word that never changes: `decimal-point`
+    /// or `decimal-comma` for every field of numbers, and `day-first` or `month-first` for a field of dates. Dates that
+    /// have no such order are not listed: none that is ambiguous is then accepted.
+    fn readings(&self) -> Vec<(String, String)> {
+        Vec::new()
+    }
+
     /// The number of data records, where the input states it. Such a format's offsets need not show progress.
     fn stated_records(&self) -> Option<u64> {
         None

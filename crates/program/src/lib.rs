@@ -12,7 +12,7 @@ use std::sync::Arc;
 
 use dayend_command::{Launch, Secrets};
 use dayend_port::Stop;
-use dayend_record::{Batch, Fault, Field, Result, Schema, Value};
+use dayend_record::{Batch, Fault, Field, Result, Schema, Type, Value};
 
 use conversation::Conversation;
 pub use options::{CopybookOptions, Options};
@@ -31,6 +31,10 @@ impl Program {
     pub fn bind(options: &Options, input: &Schema, load: &mut dyn FnMut(&str) -> Result<String>) -> Result<Program> {
         options.check()?;
         let mut shape = Shape { input: input.clone(), output: input.clone() };
+        // The program may fill a field that came with no values.
+        for field in shape.output.fields.iter_mut().filter(|field| field.ty == Type::Unknown) {
+            field.ty = Type::Text;
+        }
         for (name, ty) in &options.fields {
             match shape.output.find(name) {
                 Some(index) => shape.output.fields[index].ty = ty.clone(),

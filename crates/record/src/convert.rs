@@ -34,6 +34,7 @@ fn change_type<'a>(value: Value<'a>, from: &Type, to: &Type, arena: &'a Arena) -
     };
     let as_json = || spelled(&|out| json::write(&value, from, out));
     let changed = match (value, to) {
+        (_, Type::Unknown) => return convert(value, from, &Type::Text, arena),
         (Value::Text(text), _) | (Value::Json(text), Type::List(_)) => return parse(text, to, arena),
         (Value::Group(_) | Value::List(_), Type::Text) => Some(Value::Text(as_json())),
         (_, Type::Text) => Some(Value::Text(spelled(&|out| value.write_text(out)))),
@@ -128,7 +129,7 @@ fn parse<'a>(text: &'a str, to: &Type, arena: &'a Arena) -> Result<Value<'a>, St
             (decoded.map(|bytes| Value::Bytes(arena.alloc_slice_copy(&bytes))), "bytes in hex, such as \\xc1c2")
         }
         Type::Json => (serde_json::from_str::<serde::de::IgnoredAny>(text).ok().map(|_| Value::Json(text)), "JSON"),
-        Type::Text => (Some(Value::Text(text)), "text"),
+        Type::Text | Type::Unknown => (Some(Value::Text(text)), "text"),
         Type::List(item) => match list_literal::parse(trimmed, **item == Type::Json, arena) {
             Some(list) => return convert(list, &Type::Text, to, arena),
             None => (None, "a list such as {a,b} or [1,2]"),

@@ -21,6 +21,8 @@ pub enum Type {
     Json,
     Group(Schema),
     List(Box<Type>),
+    /// Every value is null, so nothing shows a type. It is inferred and never declared, and is stored as text.
+    Unknown,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -75,7 +77,7 @@ impl Type {
     /// Whether any value of this type could be [converted](crate::convert) to `target`. Asked before the first row.
     pub fn converts_to(&self, target: &Type) -> bool {
         match (self, target) {
-            (_, Type::Text | Type::Json) => true,
+            (Type::Unknown, _) | (_, Type::Text | Type::Json | Type::Unknown) => true,
             (Type::List(item), Type::List(target_item)) => item.converts_to(target_item),
             (Type::Text, target) => !matches!(target, Type::Group(_)),
             (Type::Json, Type::List(_)) => true,
@@ -89,6 +91,7 @@ impl Type {
     pub fn widen(&self, other: &Type) -> Type {
         match (self, other) {
             (left, right) if left == right => left.clone(),
+            (Type::Unknown, known) | (known, Type::Unknown) => known.clone(),
             (Type::Integer | Type::Decimal(_), Type::Integer | Type::Decimal(_)) => Type::Decimal(None),
             (Type::Date, Type::Timestamp) | (Type::Timestamp, Type::Date) => Type::Timestamp,
             (Type::List(left), Type::List(right)) => Type::List(Box::new(left.widen(right))),
@@ -105,6 +108,7 @@ impl fmt::Display for Type {
         match self {
             Type::Decimal(Some(size)) => write!(f, "decimal({},{})", size.precision, size.scale),
             Type::Group(_) => f.write_str("group"),
+            Type::Unknown => f.write_str("unknown"),
             Type::List(item) => write!(f, "list({item})"),
             simple => f.write_str(NAMED.iter().find(|(_, ty)| ty == simple).map_or("", |(name, _)| name)),
         }

@@ -20,7 +20,7 @@ pub enum Kind {
     List,
     /// Exists only inside an expression: no field can hold one.
     Interval,
-    /// A quoted literal or `null`, which takes the type that its place asks for.
+    /// A quoted literal, `null` or a field with no values, which takes the type that its place asks for.
     Untyped,
 }
 
@@ -40,6 +40,7 @@ impl Kind {
             Type::Json => Kind::Json,
             Type::Group(_) => Kind::Group,
             Type::List(_) => Kind::List,
+            Type::Unknown => Kind::Untyped,
         }
     }
 

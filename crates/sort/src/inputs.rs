@@ -71,9 +71,10 @@ impl Input<'_> {
         look().map_err(|fault| fault.context(self.name))
     }
 
-    /// A field with no values at all is inferred as text, which says nothing of its type.
+    /// Inside a group, a field with no values at all is inferred as text, which says nothing of its type.
     fn is_untyped(&self, path: &[usize]) -> Result<bool> {
-        Ok(self.layout.schema().field_at(path).ty == Type::Text && !self.has(Some(path))?)
+        let ty = &self.layout.schema().field_at(path).ty;
+        Ok(*ty == Type::Unknown || *ty == Type::Text && !self.has(Some(path))?)
     }
 
     /// Where this input has the field that stands at `path` in `schema`.

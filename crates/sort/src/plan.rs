@@ -115,7 +115,7 @@ impl Fields {
             Err(Fault::definition(format!("`{name}` is a key, so it cannot be summed")))
         } else if self.sums.iter().any(|sum| sum.path == *path) {
             Err(Fault::definition(format!("`{name}` is summed twice")))
-        } else if !is_exact(ty) {
+        } else if !is_exact(ty) && *ty != Type::Unknown {
             let fault = Fault::definition(format!("`{name}` is {ty}, and only integers and decimals have exact sums"));
             Err(fault.hint("if it holds such numbers, declare it as integer or decimal"))
         } else {

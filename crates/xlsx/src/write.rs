@@ -148,7 +148,7 @@ fn text_of<'a>(value: Value<'a>, leaf: &Leaf, arena: &'a Arena) -> Result<&'a st
 fn width(leaf: &Leaf) -> f64 {
     let least = match leaf.ty {
         Type::Timestamp | Type::Timestamptz => 24,
-        Type::Text | Type::Integer | Type::Decimal(_) | Type::Float => 18,
+        Type::Text | Type::Unknown | Type::Integer | Type::Decimal(_) | Type::Float => 18,
         _ => 13,
     };
     (leaf.name.chars().count() + 2).clamp(least, 60) as f64

@@ -171,6 +171,9 @@ fn misfit(source: &Leaf, item: &Item, what: &str) -> Fault {
 
 /// The sources within one occurrence of a table. Their paths start at a slice of just that element.
 fn element_sources(table: &Item, source: &Leaf) -> Result<Sources> {
+    if source.ty == Type::Unknown {
+        return Ok(Sources::new());
+    }
     let Type::List(element) = &source.ty else { return Err(misfit(source, table, "a table, which takes a list")) };
     let mut sources = match (&**element, &targets(table, true)[..]) {
         (Type::Group(schema), _) => meet(table, true, schema)?,

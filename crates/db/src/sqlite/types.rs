@@ -76,7 +76,7 @@ pub(super) fn created_name(ty: &Type) -> String {
         Type::Timestamptz => "TIMESTAMPTZ",
         Type::Bytes => "BLOB",
         Type::Json | Type::Group(_) | Type::List(_) => return marked_text(&Type::Json),
-        Type::Text => "TEXT",
+        Type::Text | Type::Unknown => "TEXT",
     }
     .to_owned()
 }

@@ -94,6 +94,10 @@ impl Layout for CsvLayout {
         facts
     }
 
+    fn readings(&self) -> Vec<(String, String)> {
+        self.columns.iter().filter_map(Column::reading).collect()
+    }
+
     fn open(&self, at: Option<&Position>) -> Result<Box<dyn Source>> {
         self.open_columns(at.unwrap_or(&self.start), |_| true)
     }

@@ -9,7 +9,7 @@ use dayend_record::{Arena, Fault, Result, Schema, quote};
 use super::dialect::Dialect;
 use super::formula::unguard;
 use super::read::{CsvLayout, Table};
-use super::split::{Next, Record, is_blank, next_record};
+use super::split::{Form, Next, Record, is_blank, next_record};
 use super::{ReadFormulas, ReadOptions};
 use crate::fields::{self, ColumnSurvey, Declarations, Header, HeaderSearch, SAMPLE_RECORDS, TopRow, spellings};
 use crate::text::{Charset, Input, Window};
@@ -194,7 +194,12 @@ fn survey_records(table: &Table, mut window: Window, surveys: &mut [ColumnSurvey
         if !is_blank(text.as_bytes(), &cells) {
             if table.misshapen(&record, text, &cells).is_none() {
                 // An escaped cell holds a quote, so it is text with or without its escapes.
-                watched.iter().for_each(|&index| surveys[index].see(&text[cells[index].range()], line));
+                for &index in &watched {
+                    match &text[cells[index].range()] {
+                        "" if cells[index].form != Form::Bare => surveys[index].see_blank(""),
+                        cell => surveys[index].see(cell, line),
+                    }
+                }
             }
             records += 1;
             if records % SAMPLE_RECORDS == 0 {

@@ -113,7 +113,7 @@ impl CsvEncoder {
     /// A row of bare separators is skipped by readers, so one null that can be is written as `""`.
     #[cold]
     fn write_nulls(&self, out: &mut Vec<u8>) {
-        let quoted = self.leaves.iter().position(|leaf| leaf.ty != Type::Text);
+        let quoted = self.leaves.iter().position(|leaf| !matches!(leaf.ty, Type::Text | Type::Unknown));
         for index in 0..self.leaves.len() {
             if index > 0 {
                 out.extend_from_slice(self.dialect.separator.as_bytes());

@@ -16,6 +16,8 @@ const DECIMAL_COMMA: (&str, &str) = ("decimal mark", "a comma");
 pub struct Column {
     pub name: String,
     pub ty: Type,
+    /// No type was wanted, and every value is null.
+    pub(super) is_void: bool,
     pub(super) key: &'static str,
     pub(super) unit: &'static str,
     pub(super) nulls: Vec<String>,
@@ -34,6 +36,7 @@ impl Column {
         Column {
             name: String::new(),
             ty: Type::Text,
+            is_void: false,
             key,
             unit,
             nulls: Vec::new(),
@@ -44,6 +47,27 @@ impl Column {
             order: None,
             zone: None,
         }
+    }
+
+    /// Its type as a field at the top of a record.
+    pub(crate) fn field_type(&self) -> Type {
+        if self.is_void { Type::Unknown } else { self.ty.clone() }
+    }
+
+    /// Its entry in a layout's [readings](dayend_port::Layout::readings).
+    pub fn reading(&self) -> Option<(String, String)> {
+        let word = match innermost(&self.ty) {
+            ty if ty.is_number() && self.mark == Some(DecimalMark::Comma) => "decimal-comma",
+            ty if ty.is_number() => "decimal-point",
+            Type::Date | Type::Timestamp | Type::Timestamptz => {
+                match self.order.or_else(|| self.format.as_ref()?.order())? {
+                    Order::DayFirst => "day-first",
+                    Order::MonthFirst => "month-first",
+                }
+            }
+            _ => return None,
+        };
+        Some((self.name.clone(), word.to_string()))
     }
 
     /// Sets a row's value, or rejects the row.
@@ -298,6 +322,10 @@ impl Column {
         };
         format!("set `{}.date_format`, or {} for this field alone, to {patterns}", self.key, self.option("format"))
     }
+}
+
+pub(super) fn innermost(ty: &Type) -> &Type {
+    if let Type::List(item) = ty { innermost(item) } else { ty }
 }
 
 fn lost_digits(ty: &Type, text: &str) -> String {

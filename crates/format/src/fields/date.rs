@@ -234,6 +234,7 @@ impl DateFormat {
     pub fn for_field(pattern: &str, ty: Option<&Type>) -> Result<DateFormat> {
         let format = match ty.map(|ty| if let Type::List(item) = ty { item } else { ty }) {
             None | Some(Type::Date | Type::Timestamp | Type::Timestamptz) => DateFormat::new(pattern, false),
+            Some(Type::Unknown) => DateFormat::new(pattern, false).or_else(|_| DateFormat::new(pattern, true)),
             Some(Type::Time) => DateFormat::new(pattern, true),
             Some(ty) => Err(Fault::definition(format!("`format` is for dates and times, and this field is {ty}"))),
         };
@@ -272,6 +273,18 @@ impl DateFormat {
     /// Whether it is the pattern of a time alone.
     pub fn is_time(&self) -> bool {
         self.is_time
+    }
+
+    /// The order of day and month, where both are numbers and the year does not lead.
+    pub(super) fn order(&self) -> Option<Order> {
+        let place = |letters: [char; 2]| {
+            self.pattern
+                .split('%')
+                .skip(1)
+                .position(|part| part.trim_start_matches(['-', '_', '0']).starts_with(letters))
+        };
+        let (day, month) = place(['d', 'e']).zip(place(['m'; 2])).filter(|_| place(['Y', 'y']) != Some(0))?;
+        Some(if day < month { Order::DayFirst } else { Order::MonthFirst })
     }
 
     pub fn implied_type(&self) -> Option<Type> {

@@ -167,6 +167,7 @@ impl Declarations {
     /// Starts the survey of a field. `declared` is its place among [`names`](Self::names).
     pub fn survey(&self, name: &str, declared: Option<usize>, hinted: Option<&Type>) -> ColumnSurvey {
         // A target reads its own literals for these, such as PostgreSQL's {1,2}.
+        let hinted = hinted.filter(|ty| **ty != Type::Unknown);
         let hinted = hinted.map(|ty| if ty.is_nested() || *ty == Type::Json { Type::Text } else { ty.clone() });
         let mut survey = match declared.map(|index| self.declared[index].clone()) {
             Some((column, ty)) => {

@@ -1,6 +1,6 @@
 use dayend_record::{Decimal, Fault, Field, Result, Schema, Type, iso, quote};
 
-use super::column::{no_offset, short_year, two_dates, two_numbers};
+use super::column::{innermost, no_offset, short_year, two_dates, two_numbers};
 use super::date::{Day, Moment, Order};
 use super::number::{Evidence, Number, has_leading_zero, plain_decimal};
 use super::{Column, DecimalMark};
@@ -55,6 +55,8 @@ pub struct ColumnSurvey {
     /// What is left of `open` if `1.234` is a fraction, and if `1,234` is.
     open_under: [Types; 2],
     has_values: bool,
+    /// Blank text is a value only if the column turns out to be text.
+    has_blank_text: bool,
     only_mark: [Sighting; 2],
     either_mark: [Sighting; 2],
     /// A value such as `1.000`, which is an integer under both marks.
@@ -84,6 +86,7 @@ impl ColumnSurvey {
             open,
             open_under: [ANY; 2],
             has_values: false,
+            has_blank_text: false,
             only_mark: Default::default(),
             either_mark: Default::default(),
             round_thousand: Sighting::default(),
@@ -128,6 +131,11 @@ impl ColumnSurvey {
             let fits = self.see_plain(text, line).unwrap_or_else(|| self.see_spelled(text, line));
             self.narrow(fits);
         }
+    }
+
+    /// Takes note of text that is there, and is empty or only spaces.
+    pub fn see_blank(&mut self, text: &str) {
+        self.has_blank_text |= !self.column.is_null_word(text);
     }
 
     /// Takes note of a value that the format itself gives a type, such as a JSON number or a spreadsheet's date.
@@ -189,6 +197,7 @@ impl ColumnSurvey {
     fn see_spelled(&mut self, text: &str, line: u64) -> Types {
         let trimmed = text.trim();
         if trimmed.is_empty() || self.column.is_null_word(text) {
+            self.see_blank(text);
             return ANY;
         }
         self.has_values = true;
@@ -342,6 +351,7 @@ impl ColumnSurvey {
             self.settle_moment()?;
         }
         let inferred = TYPES.get(self.open.trailing_zeros() as usize).filter(|_| self.has_values);
+        self.column.is_void = self.wanted.is_none() && !self.has_values && !self.has_blank_text;
         self.column.ty = self.wanted.or(inferred.cloned()).unwrap_or(Type::Text);
         Ok(self.column)
     }
@@ -350,10 +360,6 @@ impl ColumnSurvey {
 const MARKS: [DecimalMark; 2] = [DecimalMark::Point, DecimalMark::Comma];
 const POINT: usize = DecimalMark::Point as usize;
 const COMMA: usize = DecimalMark::Comma as usize;
-
-fn innermost(ty: &Type) -> &Type {
-    if let Type::List(item) = ty { innermost(item) } else { ty }
-}
 
 /// Settles a file's columns. `1.234` is a fraction unless the file suggests decimal commas: by having them in another
 /// column, or by `expects_commas` where no column has a decimal point.
@@ -364,7 +370,7 @@ pub fn settle(surveys: Vec<ColumnSurvey>, is_whole: bool, expects_commas: bool) 
 }
 
 pub fn schema_of(columns: &[Column]) -> Schema {
-    columns.iter().map(|column| Field::new(&column.name, column.ty.clone())).collect()
+    columns.iter().map(|column| Field::new(&column.name, column.field_type())).collect()
 }
 
 /// The spellings that are not the plain ones, as label and value.

@@ -216,6 +216,10 @@ impl Layout for FixedLayout {
         facts
     }
 
+    fn readings(&self) -> Vec<(String, String)> {
+        self.columns.iter().filter_map(Column::reading).collect()
+    }
+
     fn open(&self, at: Option<&Position>) -> Result<Box<dyn Source>> {
         Ok(text::source(self.rows(at.unwrap_or(&self.start))?))
     }

@@ -43,7 +43,7 @@ impl FixedWriter {
                 Fault::definition(format!("the field is {from}, which cannot be written as {ty}")).under(&["type"])
             );
         }
-        if slot.pad() == '0' && slot.align(&ty) == Align::Left && !options.filler {
+        if slot.pad() == '0' && slot.align(&ty) == Align::Left && !options.filler && ty != Type::Unknown {
             let fault = Fault::definition("zeros after a value would change it").hint("set `align: right`");
             return Err(fault.under(&["pad"]));
         }

@@ -138,6 +138,10 @@ impl Layout for JsonLayout {
         self.input.describe(format)
     }
 
+    fn readings(&self) -> Vec<(String, String)> {
+        self.plan.readings()
+    }
+
     fn open(&self, at: Option<&Position>) -> Result<Box<dyn Source>> {
         let window = self.input.open(at.unwrap_or(&self.start))?;
         Ok(text::source(JsonRows { window, framing: self.framing.clone(), plan: self.plan.clone() }))

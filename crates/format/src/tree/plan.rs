@@ -55,8 +55,18 @@ impl Plan {
     fn ty(&self) -> Type {
         match self {
             Plan::Leaf(column) => column.ty.clone(),
-            Plan::Group(group) => Type::Group(group.schema()),
+            Plan::Group(group) => {
+                Type::Group(group.fields.iter().map(|(name, plan)| Field::new(name, plan.ty())).collect())
+            }
             Plan::List(item) => Type::List(Box::new(item.ty())),
+        }
+    }
+
+    fn readings(&self) -> Vec<(String, String)> {
+        match self {
+            Plan::Leaf(column) => Vec::from_iter(column.reading()),
+            Plan::Group(group) => group.readings(),
+            Plan::List(item) => item.readings(),
         }
     }
 
@@ -109,7 +119,12 @@ pub(super) fn members_of<'a>(record: &Result<Node<'a>, String>) -> Result<&'a [N
 
 impl GroupPlan {
     pub fn schema(&self) -> Schema {
-        self.fields.iter().map(|(name, plan)| Field::new(name, plan.ty())).collect()
+        let ty = |plan: &Plan| if let Plan::Leaf(column) = plan { column.field_type() } else { plan.ty() };
+        self.fields.iter().map(|(name, plan)| Field::new(name, ty(plan))).collect()
+    }
+
+    pub fn readings(&self) -> Vec<(String, String)> {
+        self.fields.iter().flat_map(|(_, plan)| plan.readings()).collect()
     }
 
     /// Sets a row's values from a record, or rejects it.

@@ -145,7 +145,7 @@ impl Shape {
             }
             Kind::Object(_) if self.is_leaf => return,
             Kind::Object(members) => return self.see_members(members, line, context),
-            Kind::Text(text) if text.trim().is_empty() => return,
+            Kind::Text(text) if text.trim().is_empty() => return self.leaf.see_blank(text),
             Kind::Text(_) if self.object.is_some() => {
                 return self.see_members(&[*node], line, context);
             }

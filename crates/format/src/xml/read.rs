@@ -192,6 +192,10 @@ impl Layout for XmlLayout {
         facts
     }
 
+    fn readings(&self) -> Vec<(String, String)> {
+        self.plan.readings()
+    }
+
     fn open(&self, at: Option<&Position>) -> Result<Box<dyn Source>> {
         let position = at.unwrap_or(&self.start).clone();
         let document = Document::new(self.input.open(&position)?, &self.path, &position.state);

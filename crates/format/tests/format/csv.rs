@@ -168,7 +168,7 @@ fn blank_lines_in_one_column_could_be_nulls() {
 fn an_empty_file_has_no_rows() {
     check("csv", TARGET, "", "");
     check("csv", "", "\u{feff}\r\n", "");
-    check("csv", "", "a,b", "a:text b:text");
+    check("csv", "", "a,b", "a:unknown b:unknown");
     check(r#"csv {"fields": {"a": "date"}}"#, "", "", "a:date");
 }
 

@@ -173,3 +173,35 @@ fn an_instant_needs_an_offset_or_a_zone() {
     let layout = reader("csv").unwrap().survey(Arc::new(b"v\n2027-01-31 10:00".to_vec()), &hints).unwrap();
     assert_eq!(drain(&*layout, None).0[0].shown, r#""2027-01-31T18:00:00Z""#);
 }
+
+#[test]
+fn a_column_of_nulls_has_no_type() {
+    check("csv", "", "a,b,c,d\n1,,\"\", \n", r#"a:integer b:unknown c:text d:text | 1,null,""," ""#);
+    check(r#"csv {"null": ["NA"]}"#, "c:date", "a,b,c\n1,NA,\n", "a:integer b:unknown c:date | 1,null,null");
+    check("jsonl", "", r#"{"a": null, "b": "", "c": [null]}"#, r#"a:unknown b:text c:list(text) | null,"",[null]"#);
+    check(
+        r#"fixed {"fields": {"a": {"width": 1}, "b": {"width": 2}}}"#,
+        "",
+        "1  \n2",
+        "a:integer b:unknown | 1,null | 2,null",
+    );
+}
+
+#[test]
+fn every_choice_between_two_readings_is_listed() {
+    let cases = [
+        ("csv", "a,b,c,d\n1,x,2027-01-31,1/31/2027", "a decimal-point, d month-first"),
+        ("csv", "a;b\n1,5;31.01.2027", "a decimal-comma, b day-first"),
+        (r#"csv {"date_format": "%-d/%m/%Y"}"#, "a\n1/2/2027", "a day-first"),
+        (
+            r#"jsonl {"fields": {"a.b": "date"}}"#,
+            r#"{"a": {"b": "31/01/2027"}, "c": [1]}"#,
+            "a.b day-first, c decimal-point",
+        ),
+    ];
+    for (format, text, expected) in cases {
+        let layout = reader(format).unwrap().survey(Arc::new(text.as_bytes().to_vec()), &Hints::default()).unwrap();
+        let found: Vec<_> = layout.readings().iter().map(|(field, word)| format!("{field} {word}")).collect();
+        assert_eq!(found.join(", "), expected);
+    }
+}

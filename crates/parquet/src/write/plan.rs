@@ -43,7 +43,7 @@ fn node(name: &str, ty: &Type, columns: &mut usize) -> Result<Node> {
         Type::List(item) => Shape::List(Box::new(node(name, item, columns)?)),
         leaf => {
             *columns += 1;
-            Shape::Leaf(leaf.clone())
+            Shape::Leaf(if *leaf == Type::Unknown { Type::Text } else { leaf.clone() })
         }
     };
     Ok(Node { name: name.to_string(), columns: first..*columns, shape })
@@ -77,7 +77,7 @@ fn leaf(name: &str, ty: &Type, needs: Needs) -> Result<Element, ParquetError> {
     };
     let unit = if needs.nanoseconds { TimeUnit::NANOS } else { TimeUnit::MICROS };
     let builder = match ty {
-        Type::Text => start(Physical::BYTE_ARRAY, Some(LogicalType::String)),
+        Type::Text | Type::Unknown => start(Physical::BYTE_ARRAY, Some(LogicalType::String)),
         Type::Json => start(Physical::BYTE_ARRAY, Some(LogicalType::Json)),
         Type::Integer => start(Physical::INT64, None),
         Type::Float => start(Physical::DOUBLE, None),

@@ -79,7 +79,8 @@ impl Compiler {
     }
 
     pub(super) fn part(&mut self, whole: Term, name: &str, span: Span) -> Result<Term> {
-        let typed = |code, ty| Ok(Term { code, meaning: Meaning::Typed(ty) });
+        let typed =
+            |code, ty| Ok(Term { code, meaning: if ty == Type::Unknown { Meaning::Any } else { Meaning::Typed(ty) } });
         let code = whole.code;
         match whole.meaning {
             Meaning::Record(record) => {
@@ -99,7 +100,7 @@ impl Compiler {
             Meaning::Total(function) => {
                 let field = self.field(Record::Body, name, span)?;
                 let ty = field.ty.clone();
-                if !(ty.is_number() || function != Function::Sum && is_moment(&ty)) {
+                if !(ty.is_number() || ty == Type::Unknown || function != Function::Sum && is_moment(&ty)) {
                     return Err(fault(span, format!("`{name}` is {ty}, which has no such total")));
                 }
                 typed(format!("{code}[{}]", 1 + place(&mut self.uses.totals, Total { function, field })), ty)

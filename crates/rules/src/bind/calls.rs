@@ -17,7 +17,13 @@ impl Binder<'_> {
             let (kind, ty) = (parts[0].kind, parts[0].ty.clone());
             Ok(Typed { node: build(nodes(parts)), kind, ty, name: None })
         };
+        let has_unknown = parts.iter().any(Typed::is_unknown);
         match name {
+            "coalesce" | "greatest" | "least" if has_unknown => {
+                let mut rest: Vec<Typed> = parts.into_iter().filter(|part| !part.is_untyped_null()).collect();
+                if rest.len() > 1 { self.call(name, rest) } else { Ok(rest.pop().unwrap_or_else(Typed::unknown)) }
+            }
+            "nullif" if parts[0].is_unknown() => Ok(Typed::unknown()),
             "coalesce" => like_first(self.unify("coalesce()", parts)?, &Node::Coalesce),
             "nullif" => like_first(self.comparable(parts)?, &|nodes| {
                 let equal = |v: &[Value]| compare(&v[0], &v[1]) == Some(Ordering::Equal);
@@ -51,6 +57,15 @@ impl Binder<'_> {
 
     fn overloaded(&self, name: &str, parts: Vec<Typed>) -> Result<Typed> {
         let overload = choose(name, &parts)?;
+        if parts.iter().any(Typed::is_unknown) {
+            // Any form that fits may be the one that an input with values takes. They all give null.
+            let fits = |form: &&Overload| {
+                form.takes.len() == parts.len()
+                    && parts.iter().zip(form.takes).all(|(part, kind)| part.cost_as(*kind).is_some())
+            };
+            let is_settled = functions::overloads(name).filter(fits).all(|form| form.gives == overload.gives);
+            return Ok(if is_settled { Typed::constant(Value::Null, overload.gives) } else { Typed::unknown() });
+        }
         let is_literal: Vec<bool> = parts.iter().map(|part| part.kind == Kind::Untyped).collect();
         let arguments = parts.into_iter().zip(overload.takes).map(|(part, kind)| Ok(self.coerce(part, *kind)?.node));
         let arguments = arguments.collect::<Result<Vec<Node>>>()?;

@@ -27,6 +27,7 @@ impl Binder<'_> {
             Form::Boolean(boolean) => Typed::constant(Value::Boolean(*boolean), Kind::Boolean),
             Form::Number(digits) => number(digits)?,
             Form::Name(words) => self.name(words)?,
+            Form::Member(_) | Form::Subscript if parts[0].is_unknown() => Typed::unknown(),
             Form::Member(name) => member(name, exactly(parts))?,
             Form::Subscript => self.subscript(exactly(parts))?,
             Form::Call(name) => self.call(name, parts)?,
@@ -79,9 +80,8 @@ impl Binder<'_> {
             }
             widest = part;
         }
-        let is_null =
-            |part: &Typed| part.kind == Kind::Untyped && part.node.as_constant().is_some_and(Constant::is_null);
-        let keeps_size = widest.ty.is_nested() || parts.iter().all(|part| part.ty == widest.ty || is_null(part));
+        let keeps_size =
+            widest.ty.is_nested() || parts.iter().all(|part| part.ty == widest.ty || part.is_untyped_null());
         let (kind, ty) = (widest.kind, if keeps_size { widest.ty.clone() } else { widest.kind.plain_type() });
         parts.into_iter().map(|part| Ok(Typed { ty: ty.clone(), ..self.coerce(part, kind)? })).collect()
     }
@@ -103,6 +103,9 @@ impl Binder<'_> {
             } else {
                 tests.push(if has_operand { part } else { self.condition(part)? });
             }
+        }
+        if results.iter().any(Typed::is_unknown) && results.iter().all(Typed::is_untyped_null) {
+            return Ok(Typed::unknown());
         }
         let results = self.unify("CASE", results)?;
         let (kind, ty) = (results[0].kind, results[0].ty.clone());
@@ -151,6 +154,8 @@ impl Binder<'_> {
             (TotalFunction::Sum, Kind::Integer | Kind::Decimal) => {
                 Typed::of_kind(self.coerce(argument, Kind::Decimal)?.node, Kind::Decimal)
             }
+            (TotalFunction::Sum, _) if argument.is_unknown() => self.coerce(argument, Kind::Decimal)?,
+            _ if argument.is_unknown() => argument,
             (TotalFunction::Sum, Kind::Float) => argument,
             (TotalFunction::Sum, _) => {
                 return Err(hints::mismatch("sum() takes a number", &[&argument], &[Kind::Decimal]));
@@ -165,7 +170,11 @@ impl Binder<'_> {
             let reads_before = self.uses.reads.len();
             totals.push(Total { function, argument, filter, kind, ty: ty.clone(), text, reads_before });
         }
-        Ok(Typed { node: Node::Total(index), kind, ty, name: None })
+        Ok(if ty == Type::Unknown {
+            Typed::unknown()
+        } else {
+            Typed { node: Node::Total(index), kind, ty, name: None }
+        })
     }
 }
 

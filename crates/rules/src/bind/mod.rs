@@ -34,7 +34,20 @@ pub struct Typed {
 
 impl Typed {
     fn new(node: Node, ty: Type) -> Typed {
-        Typed { node, kind: Kind::of(&ty), ty, name: None }
+        if ty == Type::Unknown { Typed::unknown() } else { Typed { node, kind: Kind::of(&ty), ty, name: None } }
+    }
+
+    /// A field with no values, or a null whose type would depend on that of such a field.
+    fn unknown() -> Typed {
+        Typed { node: Node::Constant(Constant::NULL), kind: Kind::Untyped, ty: Type::Unknown, name: None }
+    }
+
+    fn is_unknown(&self) -> bool {
+        self.ty == Type::Unknown
+    }
+
+    fn is_untyped_null(&self) -> bool {
+        self.kind == Kind::Untyped && self.node.as_constant().is_some_and(Constant::is_null)
     }
 
     fn of_kind(node: Node, kind: Kind) -> Typed {
@@ -156,8 +169,10 @@ impl<'s> Binder<'s> {
     }
 
     /// Whether a failure among constants may be the variables' fault: one is not known yet, or must not be shown.
+    /// A field with no values counts too: it is a constant only in this input.
     fn is_unsure(&self) -> bool {
-        !self.uses.unset.is_empty() || !self.uses.secrets.is_empty()
+        let Uses { reads, total_reads, unset, secrets, .. } = &self.uses;
+        !unset.is_empty() || !secrets.is_empty() || reads.iter().chain(total_reads).any(|read| read.ty == Type::Unknown)
     }
 
     /// Computes it now if no record can change it. A failure that may never happen is left for the record that meets it.
@@ -213,6 +228,11 @@ impl<'s> Binder<'s> {
             && let Some(parameter) = self.variable(&["params".to_string(), name.clone()])
         {
             parameter
+        } else if let Some(top) = resolve::from_top(self.scope, &words[..1])?
+            && top.field.ty == Type::Unknown
+        {
+            // It may be a group in another input.
+            self.read(top, &words[0])
         } else {
             return Err(hints::unknown_name(words, self.text, self.scope));
         };

@@ -1,4 +1,4 @@
-use dayend_record::{Arena, Value};
+use dayend_record::{Arena, Field, Type, Value};
 use dayend_rules::Aggregate;
 
 use crate::fixture::{Fixture, has_pieces, value};
@@ -54,4 +54,32 @@ fn fields_inside_and_outside_totals_are_told_apart() {
     let aggregate =
         Aggregate::condition("claim_id = sum(amount) filter (where status = 'x')", &Fixture::new().scope()).unwrap();
     assert_eq!((aggregate.fields(), aggregate.outer_fields()), (vec![vec![3], vec![4]], vec![vec![2]]));
+}
+
+#[test]
+fn a_field_with_no_values_fits_anywhere() {
+    let mut fixture = Fixture::new();
+    fixture.schema.fields.push(Field::new("u", Type::Unknown));
+    fixture.row.push(Value::Null);
+    let cases = [
+        ("u > 0 or u like 'x%' or u < business_date or not u or u in (1, 2)", "boolean null"),
+        ("sum(u) + sum(u * 2) + count(u)", "decimal 0"),
+        ("max(u) <= business_date and min(u) > 0", "boolean null"),
+        ("u + '1 day' > business_date and u + 1 > business_date and u - u > 3", "boolean null"),
+        ("coalesce(u, u, '2027-01-01') < business_date", "boolean true"),
+        ("coalesce(u, amount)", "decimal(11,2) 100.10"),
+        ("case when amount > 0 then u end > 0 and nullif(u, '') > 0", "boolean null"),
+        ("u.city = 'x' or u[1] = 2 or cardinality(u) > 0 or u ->> 'a' = 'b'", "boolean null"),
+        ("round(abs(u), 2) > 0 or extract(year from u) = 2027 or to_char(u, 'YYYY') = '1'", "boolean null"),
+        ("sum(1 / coalesce(u, 0)) filter (where false)", "decimal 0"),
+        ("upper(u)", "text null"),
+        ("u::date", "date null"),
+        ("u", "unknown null"),
+    ];
+    for (text, expected) in cases {
+        let (aggregate, arena) = (Aggregate::compile(text, &fixture.scope()).expect(text), Arena::new());
+        let mut totals = aggregate.start();
+        totals.add(&fixture.row, 1, &arena).unwrap();
+        assert_eq!(format!("{} {}", aggregate.ty(), totals.finish(&fixture.row, &arena).unwrap()), expected, "{text}");
+    }
 }

@@ -123,3 +123,11 @@ fn json_lines_need_not_agree_on_their_keys() {
     let expected = "{\"c\":{\"id\":9,\"ok\":true},\"v\":2}\n{\"c\": {\"id\": 10, \"ok\": true}, \"v\": 4.50}\n";
     check(&step, &[first, second], expected, "a3:");
 }
+
+#[test]
+fn a_field_with_no_values_is_sorted_and_summed() {
+    let step = csv(json!({"by": ["k", "u"], "sum": ["v"]}));
+    check(&step, &["k,u,v\n"], "k,u,v\n", "");
+    check(&step, &["k,u,v\nb,,\na,,\nb,,\n"], "k,u,v\na,,\nb,,\n", "");
+    check(&step, &["k,u,v\nb,,\n", "k,u,v\nb,,2\na,1,3\n"], "k,u,v\na,1,3\nb,,2\n", "");
+}

@@ -27,6 +27,7 @@ impl CellSurvey {
 
     pub fn see(&mut self, survey: &mut ColumnSurvey, kind: Kind, text: &str, row: u64) {
         let ty = match kind {
+            Kind::Text if text.is_empty() => return survey.see_blank(text),
             Kind::Text => return survey.see(text, row),
             Kind::Bad(_) => return,
             _ if self.nulls.iter().any(|word| word == text) => return,

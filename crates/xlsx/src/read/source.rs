@@ -109,6 +109,10 @@ impl Layout for XlsxLayout {
         self.records
     }
 
+    fn readings(&self) -> Vec<(String, String)> {
+        self.table.columns.iter().filter_map(|column| column.spelled.reading()).collect()
+    }
+
     fn open(&self, at: Option<&Position>) -> Result<Box<dyn Source>> {
         let records = at.map_or(0, |at| at.records);
         let (package, table) = (Package::new(self.content.clone()), self.table.clone());

@@ -119,7 +119,7 @@ fn the_sheet_is_the_only_one_with_data_or_the_named_one() {
             "{}",
             "the workbook has 2 sheets with data: \"Totals\", \"Lists\" (hidden)\n  hint: set `read.xlsx.sheet` to the one to read",
         ),
-        (r#"{"sheet": "totals"}"#, "sum decimal|blank text|took text\n3.3|null|36:00:00"),
+        (r#"{"sheet": "totals"}"#, "sum decimal|blank unknown|took text\n3.3|null|36:00:00"),
         (
             r#"{"sheet": "Total"}"#,
             "the workbook has no sheet \"Total\", which `read.xlsx.sheet` names\n  hint: did you mean `Totals`?",
