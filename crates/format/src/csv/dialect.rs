@@ -6,6 +6,8 @@ pub(super) struct Dialect {
     pub quote: Option<u8>,
     /// Inside quotes, it makes the quote or the escape after it literal.
     pub escape: Option<u8>,
+    /// Whether a space after a separator belongs to it.
+    pub skips_space: bool,
 }
 
 impl Dialect {
@@ -27,7 +29,7 @@ impl Dialect {
             let message = format!("expected a separator such as \";\", \"|\" or tab, found {}", quote(separator));
             return Err(Fault::definition(message).under(&["separator"]));
         }
-        Ok(Dialect { separator: separator.to_string(), quote: quote_byte, escape })
+        Ok(Dialect { separator: separator.to_string(), quote: quote_byte, escape, skips_space: false })
     }
 
     pub fn with_separator(&self, separator: &str) -> Dialect {

@@ -22,6 +22,8 @@ pub struct ReadOptions {
     /// One character, or `none`.
     pub quote: Option<String>,
     pub escape: Option<String>,
+    /// Found from the header unless given.
+    pub space_after_separator: Option<Space>,
     pub header: Option<bool>,
     /// Lines above the header.
     pub skip: Option<u64>,
@@ -33,6 +35,14 @@ pub struct ReadOptions {
     pub empty_rows: Option<EmptyRows>,
     pub formulas: ReadFormulas,
     pub fields: Fields,
+}
+
+/// Whether a space after a separator is only there for the eye, or is the start of the value.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Space {
+    Skip,
+    Keep,
 }
 
 /// Whether a row of the right width with nothing in it is a record of nulls.

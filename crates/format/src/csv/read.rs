@@ -57,7 +57,14 @@ impl Table {
         let (width, found) = (self.width, cells.len());
         if !(width..=self.padded_width).contains(&found) {
             let (fields, separator) = (if width == 1 { "field" } else { "fields" }, quote(&self.dialect.separator));
-            let advice = if width == 1 { ": quote the value, or set `read.csv.separator`" } else { "" };
+            let texts = cells.iter().map(|cell| &text[cell.range()]);
+            let advice = if found > width && self.dialect.separator == "," && fields::could_be_split_number(texts) {
+                format!(": {}", fields::DECIMAL_COMMA_ADVICE)
+            } else if width == 1 {
+                ": quote the value, or set `read.csv.separator`".to_string()
+            } else {
+                String::new()
+            };
             return Some(format!("expected {width} {fields}, found {found} separated by {separator}{advice}"));
         }
         let (index, cell) =
@@ -89,6 +96,7 @@ impl Layout for CsvLayout {
     fn describe(&self) -> Vec<(String, String)> {
         let mut facts = self.input.describe("CSV");
         facts.push(("separator".into(), quote(&self.table.dialect.separator)));
+        facts.extend(self.table.dialect.skips_space.then(|| ("space after a separator".into(), "skipped".into())));
         facts.push(("header".into(), self.header_line.map_or("none".into(), |line| format!("line {line}"))));
         facts.extend(fields::describe(&self.columns));
         facts
@@ -126,6 +134,8 @@ impl Movable for &CsvLayout {
             })
         })?;
         form.dialect.push(("separator".into(), quote(&dialect.separator)));
+        form.dialect
+            .push(("space after a separator".into(), if dialect.skips_space { "skipped" } else { "kept" }.into()));
         form.dialect.push(("number of columns".into(), self.table.padded_width.to_string()));
         form.dialect.extend(self.columns.iter().flat_map(Column::habits));
         Ok(form)

@@ -75,6 +75,7 @@ pub(super) enum Split {
 pub(super) fn split(text: &[u8], ended: bool, dialect: &Dialect, cells: &mut Vec<Cell>) -> Split {
     cells.clear();
     if let [separator] = *dialect.separator.as_bytes()
+        && !dialect.skips_space
         && let Some((end, length)) = plain_line(text, dialect)
     {
         split_line(&text[..end], separator, cells);
@@ -156,6 +157,12 @@ fn split_any(text: &[u8], ended: bool, dialect: &Dialect, cells: &mut Vec<Cell>)
                 return Split::Record(Record { length: after_break(text, at), breaks: breaks + 1, overrun });
             }
             Some(_) => at += separator.len(),
+        }
+        if dialect.skips_space {
+            // More spaces than one are the value's own, unless its quotes show that they are not.
+            let spaces = text[at..].iter().take_while(|&&byte| byte == b' ').count();
+            let is_quoted = dialect.quote.is_some_and(|quote| text.get(at + spaces) == Some(&quote));
+            at += if is_quoted { spaces } else { spaces.min(1) };
         }
     }
 }

@@ -10,7 +10,7 @@ use super::dialect::Dialect;
 use super::formula::unguard;
 use super::read::{CsvLayout, Table};
 use super::split::{Form, Next, Record, is_blank, next_record};
-use super::{ReadFormulas, ReadOptions};
+use super::{ReadFormulas, ReadOptions, Space};
 use crate::fields::{self, ColumnSurvey, Declarations, Header, HeaderSearch, SAMPLE_RECORDS, TopRow, spellings};
 use crate::text::{Charset, Input, Window};
 
@@ -80,7 +80,26 @@ impl CsvReader {
         })
     }
 
+    /// Skips the space after each separator if the option says so, or else if the header has one after each of its own.
     fn read_top(&self, input: &Input, start: &Position, dialect: Dialect, hints: &Hints) -> Result<Top> {
+        let split = |skips_space| self.split_top(input, start, Dialect { skips_space, ..dialect.clone() }, hints);
+        let option = self.options.space_after_separator;
+        let plain = split(option == Some(Space::Skip))?;
+        if option.is_some() || !plain.rows.iter().any(|row| row.cells.get(1).is_some_and(|cell| cell.starts_with(' ')))
+        {
+            return Ok(plain);
+        }
+        let spaced = split(true)?;
+        let Ok(Some(header)) = &spaced.header else { return Ok(plain) };
+        let names = &spaced.rows[header.row];
+        let lost_spaces = |row: &TopRow| {
+            let mut pairs = row.cells.iter().zip(&names.cells).take(header.names.len()).skip(1);
+            row.line == names.line && pairs.all(|(whole, name)| whole.starts_with(' ') && whole != name)
+        };
+        Ok(if header.names.len() > 1 && plain.rows.iter().any(lost_spaces) { spaced } else { plain })
+    }
+
+    fn split_top(&self, input: &Input, start: &Position, dialect: Dialect, hints: &Hints) -> Result<Top> {
         let mut window = input.open(start)?;
         let mut top = Top {
             dialect,
@@ -114,8 +133,11 @@ impl CsvReader {
             }
         }
         if self.options.header != Some(false) && !top.rows.is_empty() {
-            let search =
-                HeaderSearch { is_certain: self.options.header.is_some(), is_first: self.options.skip.is_some() };
+            let search = HeaderSearch {
+                is_certain: self.options.header.is_some(),
+                is_first: self.options.skip.is_some(),
+                splits_at_commas: top.dialect.separator == ",",
+            };
             top.header = fields::find_header(&top.rows, search, &self.fields, hints).map(Some);
         }
         Ok(top)

@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use dayend_port::Hints;
-use dayend_record::{Fault, Result, names, quote};
+use dayend_record::{Fault, Result, Type, names, quote};
 
 use super::Declarations;
 use super::date::Moment;
@@ -30,16 +30,45 @@ impl TopRow {
     /// A cell that nobody would use as a name. Years are used, though not for the first column.
     fn first_value(&self) -> Option<&str> {
         let is_year = |cell: &str| cell.parse().is_ok_and(|year: u16| (1900..2100).contains(&year));
-        let is_value = |cell: &str| Number::scan(cell, None).is_some() || Moment::scan(cell, false).is_some();
         self.filled()
             .enumerate()
             .find(|&(index, cell)| is_value(cell) && (index == 0 || !is_year(cell)))
             .map(|(_, cell)| cell)
     }
 
+    fn cell(&self, column: usize) -> Option<&str> {
+        self.cells.get(column).map(|cell| cell.trim()).filter(|cell| !cell.is_empty())
+    }
+
+    /// Whether it is like `Report:,Claims`.
+    fn is_labelled(&self) -> bool {
+        let is_label = |cell: &str| cell.ends_with(':');
+        self.filled().next().is_some_and(is_label) && !self.filled().all(is_label)
+    }
+
+    /// Whether it has words, and no number or date, in these columns.
+    fn has_words_in(&self, columns: impl Iterator<Item = usize>) -> bool {
+        let mut cells = columns.filter_map(|column| self.cell(column)).peekable();
+        cells.peek().is_some() && !cells.any(is_value)
+    }
+
+    fn is_apart_from(&self, next: &TopRow) -> bool {
+        self.line + 1 < next.line
+    }
+
     fn shown(&self) -> String {
         quote(&self.filled().collect::<Vec<_>>().join(", "))
     }
+}
+
+fn is_value(cell: &str) -> bool {
+    Number::scan(cell, None).is_some() || Moment::scan(cell, false).is_some()
+}
+
+/// Whether a column of these rows has numbers or dates, and nothing else.
+fn holds_values(rows: &[TopRow], column: usize) -> bool {
+    let mut cells = rows.iter().filter_map(|row| row.cell(column)).peekable();
+    cells.peek().is_some() && cells.all(is_value)
 }
 
 /// What the options already say about the header.
@@ -49,6 +78,8 @@ pub struct HeaderSearch {
     pub is_certain: bool,
     /// `skip` was given, so there are no more titles.
     pub is_first: bool,
+    /// A decimal comma would split a number in two.
+    pub splits_at_commas: bool,
 }
 
 #[derive(Clone, Debug)]
@@ -79,7 +110,14 @@ pub fn find_header(rows: &[TopRow], search: HeaderSearch, fields: &Declarations,
             && (index == by_shape || is_named(row) && (index < by_shape || count_known(&rows[by_shape]) == 0))
     };
     let by_name = candidates.iter().enumerate().filter(plausible).rev().max_by_key(|(_, row)| count_known(row));
-    let index = by_name.map_or(by_shape, |(index, _)| index);
+    let index = match by_name {
+        Some((index, _)) => index,
+        None if search.is_first => 0,
+        None => {
+            refuse_wide_records(rows, by_shape, search, fields)?;
+            below_wide_titles(rows, by_shape, fields)?
+        }
+    };
     let (header, known) = (&rows[index], count_known(&rows[index]));
 
     let no_header = |found: String| {
@@ -99,24 +137,24 @@ pub fn find_header(rows: &[TopRow], search: HeaderSearch, fields: &Declarations,
 
     // Without known names, only the rows around a header can show that it is one.
     let stands_out = known > 0
-        || index > 0 && rows[index - 1].line + 1 < header.line
+        || index > 0 && rows[index - 1].is_apart_from(header)
         || rows.get(index + 1).is_some_and(|next| next.first_value().is_some()) && header.first_value().is_none();
     let width = header.filled().count();
+    let takes_values = |&column: &usize| {
+        let hinted = header.cell(column).and_then(|name| hints.type_of(name));
+        hinted.is_some_and(|ty| ty.is_number() || matches!(ty, Type::Date | Type::Timestamp | Type::Timestamptz))
+            || holds_values(&rows[index + 1..], column)
+    };
+    let is_no_record = |row: &TopRow| {
+        row.is_labelled() || known == width && row.has_words_in((0..header.cells.len()).filter(takes_values))
+    };
     let is_title = |row: &TopRow| {
         let (filled, starts_with_value) = (row.filled().count(), row.first_value() == row.filled().next());
         let has_a_records_shape = row.cells.len() == header.cells.len();
-        stands_out && (!has_a_records_shape || (filled * 2 <= width) && !starts_with_value)
+        stands_out && (!has_a_records_shape || (filled * 2 <= width) && !starts_with_value || is_no_record(row))
     };
     if let Some(row) = rows[..index].iter().find(|row| !is_title(row)) {
-        let message =
-            format!("{unit} {}: cannot tell whether {} is a title, the header or a record", row.line, row.shown());
-        return Err(Fault::failed(message).hint(format!(
-            "set `{key}.skip: {}` if the header is {unit} {}, `{key}.skip: {}` if it is this one, \
-             or `{key}.header: false` if there is none",
-            header.line - 1,
-            header.line,
-            row.line - 1
-        )));
+        return Err(doubtful_title(row, header, fields));
     }
 
     let name = |(index, cell): (usize, &String)| match cell.trim() {
@@ -128,6 +166,78 @@ pub fn find_header(rows: &[TopRow], search: HeaderSearch, fields: &Declarations,
         names: header.cells[..header.extent().max(1)].iter().enumerate().map(name).collect(),
         known,
     })
+}
+
+fn doubtful_title(row: &TopRow, header: &TopRow, fields: &Declarations) -> Fault {
+    let (key, unit) = (fields.key(), fields.unit());
+    let message =
+        format!("{unit} {}: cannot tell whether {} is a title, the header or a record", row.line, row.shown());
+    Fault::failed(message).hint(format!(
+        "set `{key}.skip: {}` if the header is {unit} {}, `{key}.skip: {}` if it is this one, \
+             or `{key}.header: false` if there is none",
+        header.line - 1,
+        header.line,
+        row.line - 1
+    ))
+}
+
+/// Names with wider rows of data right below them are a header that its records do not fit, more likely than a title.
+fn refuse_wide_records(rows: &[TopRow], full: usize, search: HeaderSearch, fields: &Declarations) -> Result<()> {
+    let [.., names, record] = &rows[..=full] else { return Ok(()) };
+    let (key, unit, expected, found) = (fields.key(), fields.unit(), names.cells.len(), record.cells.len());
+    if expected >= found
+        || names.is_apart_from(record)
+        || names.first_value().is_some()
+        || record.first_value().is_none()
+    {
+        return Ok(());
+    }
+    let (noun, above) = (if expected == 1 { "field" } else { "fields" }, names.line);
+    let advice = match search.splits_at_commas && could_be_split_number(record.cells.iter().map(String::as_str)) {
+        true => DECIMAL_COMMA_ADVICE,
+        false => "name every column, and quote values that hold the separator",
+    };
+    Err(Fault::failed(format!("{unit} {}: expected {expected} {noun}, found {found}: the header is {}", record.line, names.shown()))
+        .hint(format!("{advice}; if {unit} {above} is a title, set `{key}.skip: {above}`, with `{key}.header: false` if no header follows")))
+}
+
+pub(crate) const DECIMAL_COMMA_ADVICE: &str =
+    "if the numbers have a decimal comma, they need quotes, or in a file of one column `read.csv.separator: semicolon`";
+
+/// Whether two neighbours could be the halves of a number such as `1,5`.
+pub(crate) fn could_be_split_number<'c>(cells: impl Iterator<Item = &'c str> + Clone) -> bool {
+    let is_fraction = |cell: &str| !cell.is_empty() && cell.bytes().all(|byte| byte.is_ascii_digit());
+    cells
+        .clone()
+        .zip(cells.skip(1))
+        .any(|(whole, fraction)| is_fraction(fraction) && Number::scan(whole, None).is_some())
+}
+
+/// The header, given the first full row, which may be a title that is as wide as the table.
+fn below_wide_titles(rows: &[TopRow], full: usize, fields: &Declarations) -> Result<usize> {
+    let first = &rows[full];
+    for (index, row) in rows.iter().enumerate().skip(full + 1) {
+        let (above, below) = (&rows[full..index], &rows[index + 1..]);
+        let are_labelled =
+            first.is_labelled() && above.iter().all(|row| row.is_labelled() || row.filled().count() == 1);
+        if above.len() > 1 && !are_labelled {
+            break;
+        }
+        if row.first_value().is_some() || row.is_labelled() || row.filled().count() < first.filled().count() {
+            continue;
+        }
+        // Some files have a blank line after every row.
+        let is_apart = rows[index - 1].is_apart_from(row) && below.first().is_none_or(|next| !row.is_apart_from(next));
+        if are_labelled && is_apart {
+            return Ok(index);
+        }
+        let looks_like_a_title =
+            are_labelled || is_apart || first.filled().any(is_value) && first.first_value().is_none();
+        if looks_like_a_title && row.has_words_in((0..row.cells.len()).filter(|&column| holds_values(below, column))) {
+            return Err(doubtful_title(first, row, fields));
+        }
+    }
+    Ok(full)
 }
 
 /// The first row that is not clearly narrower than the table.

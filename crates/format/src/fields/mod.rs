@@ -21,4 +21,5 @@ pub use survey::{ColumnSurvey, SAMPLE_RECORDS, describe, schema_of, settle};
 /// No record has more fields than this.
 pub const MAX_FIELDS: usize = 20_000;
 pub(crate) use declare::spellings;
+pub(crate) use header::{DECIMAL_COMMA_ADVICE, could_be_split_number};
 pub(crate) use spell::Speller;

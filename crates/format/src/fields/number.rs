@@ -52,6 +52,8 @@ pub(super) enum Evidence {
 
 pub(super) struct Number<'t> {
     negative: bool,
+    /// It is in brackets, or its minus follows it.
+    has_late_sign: bool,
     pub has_plus: bool,
     pub currency: Option<&'t str>,
     /// Digits, marks and group separators.
@@ -72,8 +74,15 @@ impl<'t> Number<'t> {
         if !exponent.is_empty() && exponent[1..].parse::<i32>().is_err() {
             return None;
         }
-        let mut number =
-            Number { negative: false, has_plus: false, currency: None, body, exponent, evidence: Evidence::None };
+        let mut number = Number {
+            negative: false,
+            has_late_sign: false,
+            has_plus: false,
+            currency: None,
+            body,
+            exponent,
+            evidence: Evidence::None,
+        };
         number.read_affixes(&text[..start], &text[end..], declared_currency)?;
         number.evidence = match (is_valid(body, DecimalMark::Point), is_valid(body, DecimalMark::Comma)) {
             (false, false) => return None,
@@ -100,6 +109,7 @@ impl<'t> Number<'t> {
                 return None;
             }
         }
+        self.has_late_sign = signs[1] != ' ';
         match signs {
             [' ', ' '] => {}
             ['+', ' '] | [' ', '+'] => self.has_plus = true,
@@ -126,6 +136,11 @@ impl<'t> Number<'t> {
             || has_leading_zero(self.body.as_bytes())
             || self.body.ends_with('.')
             || bare_exponent && self.evidence == Evidence::None
+    }
+
+    /// Whether addresses, phone numbers or footnotes look like this too: `10.100.100.200`, `604 555 123`, `(1)` or `1-`.
+    pub fn has_doubtful_form(&self) -> bool {
+        self.has_late_sign || self.body.contains(char::is_whitespace) || self.body.matches('.').count() > 1
     }
 
     pub fn has_exponent(&self) -> bool {

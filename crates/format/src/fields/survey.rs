@@ -25,21 +25,40 @@ const MOMENTS: Types = DATE | TIMESTAMP | INSTANT | TIME;
 const TYPES: [Type; 7] =
     [Type::Date, Type::Timestamp, Type::Timestamptz, Type::Time, Type::Boolean, Type::Integer, Type::Decimal(None)];
 
-/// The first value of its kind in a column.
+/// Values that settle a spelling are strays if each stands against more ambiguous ones than this.
+const MOST_SETTLED_BY_ONE: u64 = 20;
+
+/// The values of one kind in a column.
 #[derive(Clone, Default)]
-struct Sighting(Option<(u64, String)>);
+struct Sighting {
+    first: Option<(u64, String)>,
+    count: u64,
+}
 
 impl Sighting {
     #[inline]
     fn note(&mut self, line: u64, text: &str) {
-        if self.0.is_none() {
-            self.0 = Some((line, text.to_string()));
+        self.count += 1;
+        if self.first.is_none() {
+            self.first = Some((line, text.to_string()));
         }
     }
 
     fn is_seen(&self) -> bool {
-        self.0.is_some()
+        self.first.is_some()
     }
+
+    fn outweighs(&self, ambiguous: u64) -> bool {
+        self.is_seen() && self.count * MOST_SETTLED_BY_ONE >= ambiguous
+    }
+}
+
+/// What the rest of a file says for each decimal mark, and for each order of day and month.
+#[derive(Clone, Copy, Default)]
+struct Backing {
+    marks: [bool; 2],
+    orders: [bool; 2],
+    separator_suggests_commas: bool,
 }
 
 /// What one column's values show of its type and spelling.
@@ -69,6 +88,11 @@ pub struct ColumnSurvey {
     /// A date that the file's `date_format` does not describe.
     off_format: Sighting,
     no_offset: Sighting,
+    /// A value such as `604 555 123` or `(1)`, which is a number only among amounts.
+    has_doubtful_form: bool,
+    /// A value with a comma, or one that the format gives as a fraction.
+    has_amount_form: bool,
+    backing: Backing,
 }
 
 impl ColumnSurvey {
@@ -97,6 +121,9 @@ impl ColumnSurvey {
             short_year: Sighting::default(),
             off_format: Sighting::default(),
             no_offset: Sighting::default(),
+            has_doubtful_form: false,
+            has_amount_form: false,
+            backing: Backing::default(),
         }
     }
 
@@ -141,6 +168,7 @@ impl ColumnSurvey {
     /// Takes note of a value that the format itself gives a type, such as a JSON number or a spreadsheet's date.
     pub fn see_typed(&mut self, ty: &Type) {
         self.has_values = true;
+        self.has_amount_form |= matches!(ty, Type::Decimal(_) | Type::Float);
         self.narrow(match ty {
             Type::Integer => NUMBERS,
             Type::Decimal(_) | Type::Float => DECIMAL,
@@ -223,6 +251,8 @@ impl ColumnSurvey {
             }
         };
         let is_inferred = self.wanted.is_none();
+        self.has_doubtful_form |= is_inferred && number.has_doubtful_form();
+        self.has_amount_form |= text.contains(',');
         let fits = match number.evidence {
             Evidence::None => fits_under(DecimalMark::Point),
             Evidence::Only(mark) => {
@@ -264,7 +294,49 @@ impl ColumnSurvey {
     }
 
     fn is_number(&self) -> bool {
-        self.open & NUMBERS != 0 && self.open & MOMENTS == 0
+        self.open & NUMBERS != 0 && self.open & MOMENTS == 0 && (!self.has_doubtful_form || self.has_amounts())
+    }
+
+    fn has_amounts(&self) -> bool {
+        let has_fraction =
+            self.only_mark[POINT].is_seen() || self.either_mark[POINT].is_seen() && !self.only_mark[COMMA].is_seen();
+        has_fraction || self.has_amount_form || self.currency.is_some()
+    }
+
+    /// Whether the column's own values are good evidence for this decimal mark.
+    fn proves_mark(&self, mark: usize, separator_suggests_commas: bool) -> bool {
+        let (clear, [points, commas]) = (&self.only_mark[mark], self.either_mark.each_ref().map(|seen| seen.count));
+        match mark {
+            POINT => clear.outweighs(commas),
+            // Reading 1.250 as 1250 goes against the plain spelling, which takes the most evidence.
+            _ => {
+                clear.outweighs(points + commas)
+                    && (points == 0 || separator_suggests_commas || clear.count >= points.max(2))
+            }
+        }
+    }
+
+    fn proves_order(&self, order: usize) -> bool {
+        self.only_order[order].outweighs(self.either_order.count)
+    }
+
+    /// A fault at the first `ambiguous` value, which `clear` is too little to settle.
+    fn unproven(
+        &self,
+        ambiguous: &Sighting,
+        clear: &Sighting,
+        cause: fn(&str) -> String,
+        advice: impl Fn(&str) -> String,
+    ) -> Result<()> {
+        let Some((line, example)) = &clear.first else { return Ok(()) };
+        let (unit, example, few, many) = (self.column.unit, quote(example), clear.count, ambiguous.count);
+        let cause = |text: &str| {
+            format!(
+                "{}, and values like {example} on {unit} {line} are too few to settle it ({few} against {many})",
+                cause(text)
+            )
+        };
+        self.fault(ambiguous, cause, advice)
     }
 
     fn fault(
@@ -273,7 +345,7 @@ impl ColumnSurvey {
         cause: impl Fn(&str) -> String,
         advice: impl Fn(&str) -> String,
     ) -> Result<()> {
-        let Some((line, text)) = &sighting.0 else { return Ok(()) };
+        let Some((line, text)) = &sighting.first else { return Ok(()) };
         let Column { unit, name, .. } = &self.column;
         let mut advice = advice(text);
         if self.wanted.is_none() {
@@ -284,7 +356,7 @@ impl ColumnSurvey {
 
     /// The one of two spellings that was seen, or a fault if both were.
     fn sole(&self, seen: &[Sighting; 2], what: &str, advice: impl Fn(&str) -> String) -> Result<Option<usize>> {
-        if let [Sighting(Some(one)), Sighting(Some(other))] = seen {
+        if let (Some(one), Some(other)) = (&seen[0].first, &seen[1].first) {
             let ((line, earlier), later) = if one.0 <= other.0 { (one, &seen[1]) } else { (other, &seen[0]) };
             let unit = self.column.unit;
             let cause =
@@ -307,7 +379,14 @@ impl ColumnSurvey {
         if mark.is_none() {
             let advice = |_: &str| self.column.decimal_advice();
             mark = self.sole(&self.only_mark, "decimal mark", advice)?.map(|index| MARKS[index]);
-            if mark.is_none() {
+            if let Some(mark) = mark.map(|mark| mark as usize) {
+                if !self.backing.marks[mark] && !self.proves_mark(mark, self.backing.separator_suggests_commas) {
+                    if mark == COMMA {
+                        self.unproven(&self.either_mark[POINT], &self.only_mark[mark], two_numbers, advice)?;
+                    }
+                    self.unproven(&self.either_mark[COMMA], &self.only_mark[mark], two_numbers, advice)?;
+                }
+            } else {
                 self.fault(&self.either_mark[COMMA], two_numbers, advice)?;
                 if doubts_point {
                     self.fault(&self.either_mark[POINT], two_numbers, advice)?;
@@ -330,8 +409,10 @@ impl ColumnSurvey {
         self.fault(&self.off_format, off_format, advice)?;
         self.fault(&self.short_year, short_year, advice)?;
         let order = self.sole(&self.only_order, "order of day and month", advice)?;
-        if order.is_none() {
-            self.fault(&self.either_order, two_dates, advice)?;
+        match order {
+            Some(order) if self.backing.orders[order] || self.proves_order(order) => {}
+            Some(order) => self.unproven(&self.either_order, &self.only_order[order], two_dates, advice)?,
+            None => self.fault(&self.either_order, two_dates, advice)?,
         }
         if self.wanted == Some(Type::Timestamptz) && self.column.zone.is_none() {
             self.fault(&self.no_offset, no_offset, |_| self.column.zone_advice())?;
@@ -349,6 +430,8 @@ impl ColumnSurvey {
             self.settle_number(is_whole, doubts_point)?;
         } else if self.open & MOMENTS != 0 {
             self.settle_moment()?;
+        } else {
+            self.open &= !NUMBERS;
         }
         let inferred = TYPES.get(self.open.trailing_zeros() as usize).filter(|_| self.has_values);
         self.column.is_void = self.wanted.is_none() && !self.has_values && !self.has_blank_text;
@@ -366,7 +449,17 @@ const COMMA: usize = DecimalMark::Comma as usize;
 pub fn settle(surveys: Vec<ColumnSurvey>, is_whole: bool, expects_commas: bool) -> Result<Vec<Column>> {
     let shows = |mark: usize| surveys.iter().any(|survey| survey.is_number() && survey.only_mark[mark].is_seen());
     let doubts_point = shows(COMMA) || expects_commas && !shows(POINT);
-    surveys.into_iter().map(|survey| survey.settle(is_whole, doubts_point)).collect()
+    let separator_suggests_commas = expects_commas && !shows(POINT);
+    let numbers = || surveys.iter().filter(|survey| survey.is_number());
+    let dates = || surveys.iter().filter(|survey| survey.open & MOMENTS != 0);
+    let backs_mark =
+        |mark: usize| !shows(1 - mark) && numbers().any(|survey| survey.proves_mark(mark, separator_suggests_commas));
+    let backs_order = |order: usize| {
+        dates().any(|survey| survey.proves_order(order))
+            && !dates().any(|survey| survey.only_order[1 - order].is_seen())
+    };
+    let backing = Backing { marks: [0, 1].map(backs_mark), orders: [0, 1].map(backs_order), separator_suggests_commas };
+    surveys.into_iter().map(|survey| ColumnSurvey { backing, ..survey }.settle(is_whole, doubts_point)).collect()
 }
 
 pub fn schema_of(columns: &[Column]) -> Schema {

@@ -10,6 +10,13 @@ use super::charset::{Charset, decode};
 const CTRL_Z: u8 = 0x1A;
 const READ_BYTES: usize = 64 << 10;
 
+/// How files begin that no encoding makes text of, what they are, and what to do.
+const PACKINGS: [(&[u8], &str, &str); 3] = [
+    (b"\x1F\x8B\x08", "data that is compressed with gzip", "add .gz to the file's name, or unpack it first"),
+    (b"\x28\xB5\x2F\xFD", "data that is compressed with zstd", "add .zst to the file's name, or unpack it first"),
+    (b"PK\x03\x04", "a zip archive", "add .zip to the file's name, or .xlsx if it is an Excel workbook"),
+];
+
 /// Content whose character set is settled.
 #[derive(Clone)]
 pub(crate) struct Input {
@@ -25,7 +32,10 @@ impl Input {
     /// A byte order mark outranks `charset`.
     pub fn new(content: Arc<dyn Content>, charset: Option<Charset>, key: &'static str) -> Result<Input> {
         let mut mark = Vec::new();
-        content.read_from(0)?.take(3).read_to_end(&mut mark)?;
+        content.read_from(0)?.take(4).read_to_end(&mut mark)?;
+        if let Some((_, what, advice)) = PACKINGS.iter().find(|(magic, ..)| mark.starts_with(magic)) {
+            return Err(Fault::failed(format!("expected text, found {what}")).hint(*advice));
+        }
         let (charset, length) = Charset::from_mark(&mark).unwrap_or((charset.unwrap_or(Charset::utf8()), 0));
         mark.truncate(length);
         Ok(Input { content, charset, mark, key })

@@ -19,6 +19,9 @@ fn files_as_people_save_them_read_like_a_clean_one() {
         "\n id , name , amount \n\n 1 ,Zoë, 1234.50 \n,,\n  \n2,Li,-3\n,,\n\n",
         "id,name,amount,,\n1,Zoë,1234.50,,\n2,Li,-3,,\n",
         "Claims, January\nPrinted 2027-01-31\n\nid;name;amount\n1;Zoë;1234,50\n2;Li;-3\n",
+        "id, name, amount\n1, \"Zoë\", \"1,234.50\"\n2, Li, -3\n",
+        "Claims\n\n\"id\"; \"name\"; \"amount\"\n1; Zoë; 1234,50\n2;  \"Li\";-3\n",
+        "Report:,Claims,January\nPrinted:,2027-01-31,\n\nid,name,amount\n1,Zoë,1234.50\n2,Li,-3\n",
         "Claims,,\n,,\nid,name,amount\n1,Zoë,1234.50\n2,Li,-3\n",
     ];
     for text in saved {
@@ -187,7 +190,7 @@ fn a_plain_file_of_known_types_is_only_sampled() {
 
 #[test]
 fn late_evidence_settles_types_and_spellings() {
-    let text = format!("n;on;id\n{}1,5;31/01/2027;x\n", "1.234;01/02/2027;7\n".repeat(1500));
+    let text = format!("n;on;id\n{}{}", "1.234;01/02/2027;7\n".repeat(1500), "1,5;31/01/2027;x\n".repeat(100));
     for columns in ["", "n:decimal on:date id:text"] {
         assert_like(
             &read("csv", columns, text.as_bytes())[..2],
@@ -211,4 +214,51 @@ fn only_the_fields_that_are_needed_are_inferred() {
     assert!(survey("name", &file).1 < file.len() / 2);
     // Another column's decimal comma still casts doubt on a point.
     assert!(survey("n", "n\tprice\n1.234\t1,5\n").0.unwrap_err().message.contains("ambiguous"));
+}
+
+#[test]
+fn a_title_as_wide_as_the_table_is_skipped_or_named() {
+    let (columns, clean) = ("id:integer name:text", r#"id:integer name:text | 1,"a""#);
+    let doubt = "fault: line 1: cannot tell…read.csv.skip: …";
+    for (title, unaided) in [
+        ("Report:,Claims\n\n", clean),
+        ("Report,2024\n", doubt),
+        ("Report,Claims\n\n", doubt),
+        ("Report:,Claims\n", doubt),
+    ] {
+        check("csv", "", format!("{title}id,name\n1,a\n"), unaided);
+        check("csv", columns, format!("{title}id,name\n1,a\n"), clean);
+        check("csv", columns, format!("{title}id,name\n"), "id:integer name:text");
+    }
+    check("csv", "id:text name:text", "x,y\nid,name\nz,a\n", doubt);
+    check("csv", "", "id,name\n\nx,a\n\n1,b\n", r#"id:text name:text | "x","a" | "1","b""#);
+}
+
+#[test]
+fn records_that_are_all_too_wide_are_not_taken_for_the_header() {
+    for format in ["csv", r#"csv {"header": true}"#] {
+        check(format, "", "a,b\n1,2,3\n4,5,6\n7,8,9\n", "fault: line 2: expected 2 fields, found 3…");
+        check(format, "", "amount\n1,5\n2,5\n", "fault: line 2: expected 1 field, found 2…decimal comma…");
+    }
+    check("csv", "amount:decimal", "amount\n1,5\n", "amount:decimal | reject 2: expected 1 field…decimal comma…");
+    check(r#"csv {"separator": "semicolon"}"#, "", "amount\n1,5\n2,5\n", "amount:decimal | 1.5 | 2.5");
+}
+
+#[test]
+fn the_header_or_the_option_says_whether_a_space_is_data() {
+    check("csv", "", "a, b\n1, \"x, y\"\n2,  z\n3, \n", r#"a:integer b:text | 1,"x, y" | 2," z" | 3,null"#);
+    for header in ["a,b", "a,\" b\""] {
+        check("csv", "", format!("{header}\n1, x\n"), r#"a:integer b:text | 1," x""#);
+    }
+    check(r#"csv {"space_after_separator": "keep"}"#, "", "a, b\n1, x\n", r#"a:integer b:text | 1," x""#);
+    check(r#"csv {"space_after_separator": "skip"}"#, "", "a,b\n1, x\n", r#"a:integer b:text | 1,"x""#);
+}
+
+#[test]
+fn compressed_bytes_are_called_that() {
+    for (start, name) in [(b"\x1F\x8B\x08\x00", "gzip"), (b"\x28\xB5\x2F\xFD", "zstd"), (b"PK\x03\x04", "zip")] {
+        ["csv", "jsonl"]
+            .iter()
+            .for_each(|format| check(format, "", start, &format!("fault: expected text, found … {name}…")));
+    }
 }

@@ -2,7 +2,7 @@ use std::sync::Arc;
 
 use dayend_port::Hints;
 
-use crate::support::{check, drain, hints, reader};
+use crate::support::{assert_like, check, drain, hints, read, reader};
 
 /// One column of `values`, with `|` between them, read as `ty` or else inferred.
 #[track_caller]
@@ -37,7 +37,7 @@ fn numbers_in_any_spelling_are_the_same() {
     column("", "", "12,34,567", "v:integer | 1234567");
     column("", "", "1,234|1,234,567", "v:integer | 1234 | 1234567");
     column("", "", "1,234|12,5", "v:decimal | 1.234 | 12.5");
-    column("", "", "1.234|0,125", "v:decimal | 1234 | 0.125");
+    column("", "", "1.234|0,125|2,5", "v:decimal | 1234 | 0.125 | 2.5");
     column("", "", "1.234|7", "v:decimal | 1.234 | 7");
     column("", "integer", "12.0|+7|007|1e3", "v:integer | 12 | 7 | 7 | 1000");
     column("", "float", "1.5E+15|NaN", r#"v:float | 1.5e15 | "NaN""#);
@@ -76,6 +76,15 @@ fn inference_is_cautious() {
         ("1|1.23457E+15", "text"),
         ("$1|€2", "text"),
         ("1,234|x", "text"),
+        ("192.168.100.200|10.100.100.200", "text"),
+        ("604 555 123|7", "text"),
+        ("(1)|2", "text"),
+        ("1-|2", "text"),
+        ("(1)|2.5", "decimal"),
+        ("2.5|1-", "decimal"),
+        ("($1)|2", "integer"),
+        ("604 555 123|7,5", "decimal"),
+        ("1.234.567|7,5", "decimal"),
         ("true|FALSE", "boolean"),
         ("Y|N", "text"),
         ("20270131|20270201", "integer"),
@@ -204,4 +213,33 @@ fn every_choice_between_two_readings_is_listed() {
         let found: Vec<_> = layout.readings().iter().map(|(field, word)| format!("{field} {word}")).collect();
         assert_eq!(found.join(", "), expected);
     }
+}
+
+#[test]
+fn a_stray_value_settles_nothing() {
+    let (number, date) = (
+        "fault: line 2: field a: …too few…read.csv.decimal…",
+        "fault: line 2: field a: …too few…read.csv.date_format…",
+    );
+    let cases = [
+        ("a,b", "1.250,x", 500, "\"2,5\",x", number),
+        ("a,b", "1.250,x", 1, "\"2,5\",x", number),
+        ("a;b", "1.250;x", 500, "2,5;x", number),
+        ("a;b", "1,250;x", 500, "2.5;x", number),
+        ("a\tb", "1,250\tx", 500, "2,5\tx", number),
+        ("a;b", "1.250;x", 3, "2,5;x", r#"1250,"x""#),
+        ("a;b", "1.250;0,5", 500, "2,5;1", "1250,0.5"),
+        ("a,b", "1.250,x", 500, "2.5,x", r#"1.250,"x""#),
+        ("a,b", "01/02/2027,x", 500, "25/12/2026,x", date),
+        ("a,b", "01/02/2027,x", 12, "25/12/2026,x", r#""2027-02-01","x""#),
+        ("a,b", "01/02/2027,31/01/2027", 500, "25/12/2026,", r#""2027-02-01","2027-01-31""#),
+    ];
+    for (header, usual, times, stray, expected) in cases {
+        let text = format!("{header}\n{}{stray}\n", format!("{usual}\n").repeat(times));
+        for columns in ["", if usual.contains('/') { "a:date" } else { "a:decimal" }] {
+            let found = read("csv", columns, text.as_bytes());
+            assert_like(&found[usize::from(found.len() > 1)..][..1], expected, usual);
+        }
+    }
+    column("", "integer", "604 555 123|(1)|1-", "v:integer | 604555123 | -1 | -1");
 }

@@ -84,7 +84,11 @@ impl XlsxReader {
             row.cells().filter(|(cell, _)| cell.column <= last).for_each(|(cell, text)| cells[cell.column] += text);
             TopRow { line: row.number, cells }
         };
-        let search = HeaderSearch { is_certain: self.options.header.is_some(), is_first: self.options.skip.is_some() };
+        let search = HeaderSearch {
+            is_certain: self.options.header.is_some(),
+            is_first: self.options.skip.is_some(),
+            splits_at_commas: false,
+        };
         let header = fields::find_header(&top.iter().map(spread).collect::<Vec<_>>(), search, &fields, hints)?;
         table.above = top[header.row].number;
         table.first_column = top[header.row..].iter().filter_map(|row| row.filled().next()).min().unwrap_or(0);
