@@ -15,6 +15,10 @@ use crate::{Framing, Load, ReadOptions};
 const TEXT_MODE: &str = "the text is ASCII but packed or binary fields do not decode, as after a transfer in text mode, \
                          which no option can undo: transfer the file again in binary mode";
 
+const IF_CONVERTED: &str = ", but only if the file was written that way: if it was converted from EBCDIC, as by a transfer \
+                            in text mode, its binary and packed fields are damaged and would give wrong numbers, so \
+                            transfer it again in binary mode";
+
 /// What is wrong with the start of a file, and then the likely causes. Nothing, for a good file.
 pub fn diagnose(options: &ReadOptions, load: Load, content: Arc<dyn Content>) -> Result<Vec<String>> {
     let format = Format::load(options, load)?;
@@ -83,9 +87,15 @@ impl Examiner<'_> {
     fn causes(&self) -> Vec<String> {
         let Examiner { format, sample, trial, .. } = *self;
         let is_failing = self.is_broken || trial.doubtful > 0 && trial.doubtful * 2 >= trial.records;
-        let family = Family::of_text(&trial.text).or_else(|| Family::of_text(&sample.head).filter(|_| is_failing));
+        // Text that lies in overlapping views fails nothing, but its padding still shows.
+        let has_ascii_padding = memchr::memmem::find(&sample.head, b"     ").is_some();
+        let of_head = || {
+            Family::of_text(&sample.head).filter(|&family| is_failing || family == Family::Ascii && has_ascii_padding)
+        };
+        let family = Family::of_text(&trial.text).or_else(of_head);
         // Odd but valid text is taken as it is once someone has chosen the encoding.
-        let is_in_doubt = is_failing || format.options.encoding.is_none() && trial.text.len() > 2;
+        let is_in_doubt =
+            is_failing || format.options.encoding.is_none() && (trial.text.len() > 2 || has_ascii_padding);
         let other_family = family.filter(|family| is_in_doubt && *family != Family::of_page(&format.dialect.page));
         let may_be_translated = family == Some(Family::Ascii) && format.plan.has_binary;
         if may_be_translated && self.was_translated() {
@@ -96,7 +106,8 @@ impl Examiner<'_> {
         if let Some(family) = other_family {
             let (name, encoding) = if family == Family::Ascii { ("ASCII", "ascii") } else { ("EBCDIC", "cp037") };
             let was = &format.dialect.page.name;
-            causes.push(format!("the text is {name}, not {was}: set {READ}.encoding to {encoding}"));
+            let warning = if may_be_translated { IF_CONVERTED } else { "" };
+            causes.push(format!("the text is {name}, not {was}: set {READ}.encoding to {encoding}{warning}"));
             base = self.encoded_as(encoding).unwrap_or(base);
             if self.reads_well(&base) {
                 return causes;

@@ -5,6 +5,7 @@ use std::collections::HashMap;
 use dayend_record::{Fault, Leaf, Result, Schema, Type, Value, names};
 
 use super::encode::{Counter, DateForm, Put, Step, Table, View};
+use super::listed;
 use crate::NullNumbers;
 use crate::cobol::{Item, Literal};
 use crate::codec::{Dialect, Kind, Number, Scalar, Storage};
@@ -29,14 +30,18 @@ impl Binder<'_> {
     fn item(&self, item: &Item, sources: &Sources, steps: &mut Vec<Step>) -> Result<()> {
         let Some(occurs) = &item.occurs else { return self.occurrence(item, sources, steps) };
         let source = sources.get(&item.id);
+        let is_text = source.is_some_and(|source| matches!(source.ty, Type::Text | Type::Json));
+        let json_element = is_text.then(|| listed::element_type(item));
+        let within = source.map(|source| element_sources(item, source, json_element.as_ref())).transpose()?;
         let mut inner = Vec::new();
-        self.occurrence(item, &source.map_or(Ok(Sources::new()), |source| element_sources(item, source))?, &mut inner)?;
+        self.occurrence(item, &within.unwrap_or_default(), &mut inner)?;
         if source.is_some() || item.any(&Item::has_counter) {
             let counter = self.counters.get(&item.id).and_then(|counter| {
                 Some(Counter { id: counter.id, name: counter.label().into(), scalar: counter.scalar.clone()? })
             });
             steps.push(Step::Table(Table {
                 path: source.map(|source| source.path.clone()),
+                json_element,
                 name: item.label().into(),
                 offset: item.offset,
                 stride: item.size,
@@ -170,12 +175,13 @@ fn misfit(source: &Leaf, item: &Item, what: &str) -> Fault {
 }
 
 /// The sources within one occurrence of a table. Their paths start at a slice of just that element.
-fn element_sources(table: &Item, source: &Leaf) -> Result<Sources> {
-    if source.ty == Type::Unknown {
-        return Ok(Sources::new());
-    }
-    let Type::List(element) = &source.ty else { return Err(misfit(source, table, "a table, which takes a list")) };
-    let mut sources = match (&**element, &targets(table, true)[..]) {
+fn element_sources(table: &Item, source: &Leaf, json_element: Option<&Type>) -> Result<Sources> {
+    let element = match &source.ty {
+        Type::Unknown => return Ok(Sources::new()),
+        Type::List(element) => element,
+        _ => json_element.ok_or_else(|| misfit(source, table, "a table, which takes a list"))?,
+    };
+    let mut sources = match (element, &targets(table, true)[..]) {
         (Type::Group(schema), _) => meet(table, true, schema)?,
         (ty, [(item, _)]) => [(item.id, Leaf { name: source.name.clone(), path: Vec::new(), ty: ty.clone() })].into(),
         _ => return Err(misfit(source, table, "a table of groups")),

@@ -3,6 +3,7 @@
 mod bind;
 mod encode;
 mod file;
+mod listed;
 
 use std::sync::Arc;
 

@@ -72,6 +72,17 @@ fn transfers_that_went_wrong_are_recognised() {
 }
 
 #[test]
+fn ascii_beside_binary_fields_is_refused_with_a_warning() {
+    let plain = "01 R. 05 ID PIC 9(4) COMP. 05 NAME PIC X(14).";
+    let views = "01 R. 05 ID PIC 9(4) COMP. 05 A. 10 NAME PIC X(14). 05 B REDEFINES A. 10 CITY PIC X(14).";
+    for copybook in [plain, views] {
+        let data = b"\x00\x01Ann Lee       ".repeat(20);
+        assert_fails(survey(copybook, &json!({}), &data), "binary and packed fields are damaged");
+        assert_eq!(findings(copybook, &json!({"encoding": "ascii"}), &data), [""; 0]);
+    }
+}
+
+#[test]
 fn bad_records_alone_are_left_to_be_rejects() {
     let mut data = file(MIXED, json!({}));
     data.chunks_mut(20).for_each(|record| record[4] = 0x11);

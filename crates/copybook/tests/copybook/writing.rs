@@ -58,7 +58,7 @@ fn fields_with_no_place_are_refused_before_the_first_row() {
         (&[("dya", "integer")][..], "did you mean `day`?"),
         (&[("a", "text")], "call it one of x_a, y_a"),
         (&[("day", "date")], "cannot go into day"),
-        (&[("t", "text")], "takes a list"),
+        (&[("t", "integer")], "takes a list"),
         (&[("x_a", "text"), ("r_x_a", "text")], "both go into a"),
     ] {
         assert_fails(write(copybook, &json!({}), schema(fields), Vec::new()), expected);
@@ -76,12 +76,51 @@ fn lists_must_suit_their_tables() {
 }
 
 #[test]
-fn the_first_view_with_a_value_is_written() {
-    let copybook = "05 T PIC XXX. 05 P REDEFINES T PIC 999 COMP-3.";
-    let rows =
-        vec![vec![Value::Text("A"), Value::Integer(1)], vec![Value::Null, Value::Integer(1)], vec![Value::Null; 2]];
-    let written = write(copybook, &json!({}), schema(&[("t", "text"), ("p", "integer")]), rows);
-    assert_eq!(written, Ok(bytes(r#""A  " 001F40 404040"#)));
+fn every_value_of_overlapping_views_is_written_or_the_row_is_refused() {
+    let packed = "05 A PIC XXX. 05 B REDEFINES A PIC 999 COMP-3.";
+    let filler = "05 X. 10 A PIC XX. 10 FILLER PIC X(4). 05 Y REDEFINES X. 10 C PIC XX. 10 B PIC 9(4).";
+    let binary = "05 X. 10 FILLER PIC X. 10 B PIC 9(4) COMP. 05 A REDEFINES X PIC XXX.";
+    let table = "05 A PIC X. 05 B REDEFINES A PIC X OCCURS 3.";
+    for (copybook, a, b, expected) in [
+        (packed, "", "1", Ok("001F40")),
+        (packed, "A", "", Ok(r#""A  ""#)),
+        (packed, "", "", Ok("404040")),
+        (packed, "A", "1", Err("field b: it shares its bytes with a")),
+        (filler, "XX", "1234", Ok(r#""XX1234""#)),
+        (filler, "XX", "12345", Err("than 9999")),
+        (binary, "Q", "0", Ok(r#""Q" 0000"#)),
+        (table, "P", r#"["P","Q"]"#, Ok(r#""PQ ""#)),
+        (table, "P", r#"["R"]"#, Err("disagree")),
+    ] {
+        let rows = vec![vec![Value::Text(a), Value::Text(b)]];
+        let written = write(copybook, &json!({}), schema(&[("a", "text"), ("b", "text")]), rows);
+        match expected {
+            Ok(expected) => assert_eq!(written, Ok(bytes(expected)), "{copybook}"),
+            Err(expected) => assert_fails(written, expected),
+        }
+    }
+}
+
+#[test]
+fn a_list_may_be_json_text() {
+    let plain = "05 A PIC 9V9 OCCURS 3.";
+    let groups = "05 A OCCURS 2. 10 B PIC X. 10 G. 15 C PIC 9 OCCURS 2.";
+    for (copybook, text, expected) in [
+        (plain, "[1.5, null, \"2\"]", Ok(r#""150020""#)),
+        (plain, "", Ok(r#""000000""#)),
+        (plain, "[1,2,3,4]", Err("at most 3")),
+        (plain, "7", Err("a JSON array")),
+        (groups, r#"[{"b":"X","g":{"c":[1,2]}},{"B":"Y"}]"#, Ok(r#""X12Y00""#)),
+        (groups, r#"[{"z":1}]"#, Err("has no item")),
+        (groups, r#"[{"b":"x","b":"y"}]"#, Err("twice")),
+        (groups, "[1]", Err("a JSON object")),
+    ] {
+        let written = write(copybook, &json!({}), schema(&[("a", "text")]), vec![vec![Value::Text(text)]]);
+        match expected {
+            Ok(expected) => assert_eq!(written, Ok(bytes(expected)), "{text}"),
+            Err(expected) => assert_fails(written, expected),
+        }
+    }
 }
 
 #[test]
