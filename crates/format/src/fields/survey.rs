@@ -298,9 +298,8 @@ impl ColumnSurvey {
     }
 
     fn has_amounts(&self) -> bool {
-        let has_fraction =
-            self.only_mark[POINT].is_seen() || self.either_mark[POINT].is_seen() && !self.only_mark[COMMA].is_seen();
-        has_fraction || self.has_amount_form || self.currency.is_some()
+        let has_point = self.only_mark[POINT].is_seen() || self.either_mark[POINT].is_seen();
+        has_point || self.has_amount_form || self.currency.is_some()
     }
 
     /// Whether the column's own values are good evidence for this decimal mark.

@@ -241,5 +241,6 @@ fn a_stray_value_settles_nothing() {
             assert_like(&found[usize::from(found.len() > 1)..][..1], expected, usual);
         }
     }
+    check("csv", "", "a;b\n1.200;0,5\n1.500.000;1\n", "a:integer b:decimal | 1200,0.5 | 1500000,1");
     column("", "integer", "604 555 123|(1)|1-", "v:integer | 604555123 | -1 | -1");
 }
