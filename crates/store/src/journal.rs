@@ -1,7 +1,7 @@
 //! What is only ever appended: logs, the audit trail, and the copy of each step's rejects.
 
 use dayend_port::{FromSql, Param, SqlValue, params};
-use dayend_record::{Reject, Result};
+use dayend_record::{Problem, Reject, Result};
 use jiff::Timestamp;
 use serde::Serialize;
 
@@ -42,6 +42,12 @@ pub struct AuditEntry {
 /// PostgreSQL keeps no NUL in text, and a command may print one.
 pub(crate) fn storable(text: &str) -> String {
     text.replace('\0', "\\0")
+}
+
+/// Its reason and its field's name may quote the input.
+fn storable_reject(reject: &Reject) -> Reject {
+    let Problem { field, reason } = &reject.problem;
+    Reject { problem: Problem { field: field.as_deref().map(storable), reason: storable(reason) }, ..reject.clone() }
 }
 
 impl Store {
@@ -85,6 +91,7 @@ impl Store {
 
     /// Appends to the claim's rejects.
     pub fn add_rejects(&self, claim: &Claim, rejects: &[Reject]) -> Result<()> {
+        let rejects: Vec<Reject> = rejects.iter().map(storable_reject).collect();
         let Some(first) = rejects.first() else { return Ok(()) };
         let place = *params![claim.attempt.run, &claim.step.name, claim.step.part];
         let rows: Vec<Vec<Param>> =

@@ -42,9 +42,12 @@ impl Store {
         let (tests, values): (String, Vec<Param>) =
             given.map(|(column, value)| (format!(" and {column} = ?"), value)).unzip();
         let limit = filter.limit.map_or(i64::MAX, |limit| limit.try_into().unwrap_or(i64::MAX));
+        // SQL cannot tell a running run from an interrupted one, so their limit has to wait.
+        let most = if stored_state == Some(RunState::Running) { i64::MAX } else { limit };
         let mut runs =
-            self.read(|session| session.runs(&format!("1 = 1{tests} order by id desc limit {limit}"), &values))?;
+            self.read(|session| session.runs(&format!("1 = 1{tests} order by id desc limit {most}"), &values))?;
         runs.retain(|run| filter.state.is_none_or(|state| state == run.state));
+        runs.truncate(limit.try_into().unwrap_or(usize::MAX));
         Ok(runs)
     }
 

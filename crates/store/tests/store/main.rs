@@ -1,0 +1,68 @@
+//! One suite that holds the store to the same behaviour on SQLite and on PostgreSQL.
+
+mod admission;
+mod journal;
+mod support;
+mod tables;
+mod verbs;
+mod work;
+
+use dayend_testkit::Postgres;
+use support::Site;
+
+/// Each case gets an empty database. Those on PostgreSQL share a server, which takes longer to start than they to run.
+macro_rules! suite {
+    ($($module:ident: $($case:ident),+;)+) => {
+        mod sqlite {
+            $($(#[test]
+            fn $case() {
+                let folder = tempfile::tempdir().unwrap();
+                crate::$module::$case(&crate::Site(format!("sqlite:{}", folder.path().join("store.db").display())));
+            })+)+
+        }
+
+        #[test]
+        #[ignore = "needs PostgreSQL"]
+        fn every_case_on_postgresql() {
+            let (server, mut failed) = (Postgres::start(), Vec::new());
+            let cases = [$($((stringify!($case), $module::$case as fn(&Site))),+),+];
+            for (index, (name, case)) in cases.into_iter().enumerate() {
+                server.client().batch_execute(&format!("create database case_{index}")).unwrap();
+                let site = Site(format!("postgres://postgres@127.0.0.1:{}/case_{index}", server.port));
+                failed.extend(std::panic::catch_unwind(|| case(&site)).err().map(|_| name));
+            }
+            assert!(failed.is_empty(), "{failed:?}");
+        }
+    };
+}
+
+suite! {
+    tables:
+        racing_first_opens_install_the_tables_once,
+        a_newer_store_is_refused_and_left_alone,
+        runs_are_listed_newest_first_and_filtered,
+        a_limit_counts_only_the_runs_that_match;
+    admission:
+        racing_requests_make_one_run,
+        a_failed_run_resumes_with_what_is_left,
+        a_finished_date_runs_again_only_on_request,
+        an_unfinished_earlier_day_stands_in_the_way,
+        an_owner_elsewhere_keeps_its_run_for_a_lease,
+        an_interrupted_step_that_cannot_repeat_is_in_doubt;
+    work:
+        racing_connections_claim_each_step_and_item_once,
+        a_taken_over_attempt_can_change_nothing,
+        items_keep_their_progress_across_attempts,
+        a_waiting_item_is_claimed_only_when_due;
+    journal:
+        logs_keep_their_order_across_pages,
+        rejects_come_back_in_order_and_restart_with_the_books,
+        users_text_stays_text,
+        a_nul_is_spelled_out_in_messages_and_kept_in_raw_bytes;
+    verbs:
+        a_hold_keeps_steps_from_starting_until_released,
+        a_stop_reaches_the_owner_and_not_the_next_attempt,
+        mark_ok_settles_a_step_of_an_idle_run,
+        rerun_reopens_a_step_and_its_descendants,
+        an_abandoned_run_is_over_for_good;
+}
