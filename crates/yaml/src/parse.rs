@@ -49,7 +49,8 @@ impl<'t> Builder<'t> {
             Some(Err(error)) => {
                 let (at, line) = (error.marker().index(), error.marker().line());
                 let line = self.text.lines().nth(line.saturating_sub(1)).unwrap_or_default();
-                Err(Mistake::new(at..at + 1, format!("this is not valid YAML: {}", error.info()), syntax_hint(line)))
+                let hint = syntax_hint(line, is_in_braces(self.text, at));
+                Err(Mistake::new(at..at + 1, format!("this is not valid YAML: {}", error.info()), hint))
             }
         }
     }
@@ -117,9 +118,9 @@ impl<'t> Builder<'t> {
     fn map(&mut self, depth: usize) -> Result<Kind, Mistake> {
         let (mut entries, mut merged, mut keys) = (Vec::<Entry>::new(), Vec::new(), HashSet::new());
         loop {
-            let (key, key_span) = match self.next()? {
+            let (key, key_style, key_span) = match self.next()? {
                 (Event::MappingEnd, _) => break,
-                (Event::Scalar(key, ..), span) => (key.into_owned(), span),
+                (Event::Scalar(key, style, ..), span) => (key.into_owned(), style, span),
                 (_, span) => {
                     return Err(Mistake::new(span, "expected a key", "put a value with braces or brackets in quotes"));
                 }
@@ -130,7 +131,7 @@ impl<'t> Builder<'t> {
                 continue;
             }
             match value.kind {
-                Kind::Map(inherited) if key == "<<" => merged.extend(inherited),
+                Kind::Map(inherited) if key == "<<" && key_style == ScalarStyle::Plain => merged.extend(inherited),
                 _ if !keys.insert(key.clone()) => {
                     self.mistakes.push(Mistake::new(
                         key_span,
@@ -148,7 +149,6 @@ impl<'t> Builder<'t> {
     /// Inside braces, YAML reads `{amount: decimal(11,2)}` as `amount: decimal(11` and a key `2)`.
     /// This reports that once, and mends the value so that no further mistakes follow from it.
     fn rejoin(&mut self, previous: &mut Node, stray_key: &Range<usize>) -> bool {
-        let is_open = |text: &str| text.matches('(').count() > text.matches(')').count();
         let Kind::Scalar { text, quoted: false } = &mut previous.kind else { return false };
         if !is_open(text) || stray_key.end < previous.span.start {
             return false;
@@ -157,18 +157,38 @@ impl<'t> Builder<'t> {
         *text = self.text.chars().skip(previous.span.start).take(previous.span.len()).collect();
         if !is_open(text) {
             let message = format!("inside YAML's braces a comma ends a value, so `{text}` is split in two");
-            self.mistakes.push(Mistake::new(previous.span.clone(), message, format!("put it in quotes: \"{text}\"")));
+            let hint = format!("put it in quotes: \"{text}\", or write it on its own line, without the braces");
+            self.mistakes.push(Mistake::new(previous.span.clone(), message, hint));
         }
         true
     }
 }
 
-fn syntax_hint(line: &str) -> &'static str {
+/// Whether a brace or a bracket is open at this character. It only chooses a hint, so a rough count will do.
+fn is_in_braces(text: &str, at: usize) -> bool {
+    let count = |marks: [char; 2]| text.chars().take(at).filter(|character| marks.contains(character)).count();
+    count(['{', '[']) > count(['}', ']'])
+}
+
+/// As in `coalesce(a, b)`, outside double quotes.
+fn has_comma_in_parentheses(line: &str) -> bool {
+    let unquoted: String = line.split('"').step_by(2).collect();
+    unquoted.match_indices(',').any(|(at, _)| is_open(&unquoted[..at]))
+}
+
+fn is_open(text: &str) -> bool {
+    text.matches('(').count() > text.matches(')').count()
+}
+
+fn syntax_hint(line: &str, in_braces: bool) -> &'static str {
     let value = line.split_once(": ").map_or("", |(_, value)| value.trim());
     if line.trim_start_matches(' ').starts_with('\t') {
         "indent with spaces, not tabs"
     } else if line.contains("${") {
         "inside braces or brackets, put a value that holds ${...} in double quotes"
+    } else if in_braces && has_comma_in_parentheses(line) {
+        "inside braces or brackets a comma ends a value: put the whole value in double quotes, \
+         or write it on its own line, without the braces"
     } else if value.starts_with(['\'', '"', '%', '*', '@', '`']) || value.contains(": ") {
         "put the whole value in double quotes; inside them, a backslash is written twice"
     } else {
