@@ -56,6 +56,9 @@ pub enum Command {
         /// Print the same work as a job file, and run nothing
         #[arg(long)]
         print_job: bool,
+        /// SOURCE holds the corrected rejects of this run
+        #[arg(long, value_name = "RUN")]
+        corrects: Option<i64>,
         #[command(flatten)]
         second_time: SecondTime,
     },

@@ -47,7 +47,7 @@ impl Out {
             app.reporter.line("", level, &Fault { hint: view.hint.clone(), ..Fault::failed(message) }.to_string());
         }
         if self.json {
-            view.next.iter().for_each(|next| app.reporter.line("", LogLevel::Info, &render::next_step(view, next)));
+            view.next.iter().for_each(|next| app.reporter.line("", LogLevel::Info, &render::next_step(next)));
         }
         if self.json || view.message.is_none() {
             self.either(view, render::closing)?;
@@ -56,7 +56,7 @@ impl Out {
     }
 
     fn changed(&mut self, view: &RunView, what: &str) -> Result<i64, Fault> {
-        let next = view.next.as_ref().map(|next| format!("\n{}", render::next_step(view, next))).unwrap_or_default();
+        let next = view.next.as_ref().map(|next| format!("\n{}", render::next_step(next))).unwrap_or_default();
         self.either(view, |view| format!("run {} of {}: {what}{next}", view.run, view.job)).map(|()| 0)
     }
 }
@@ -75,8 +75,16 @@ fn answer(command: Command, app: &App, out: &mut Out) -> Result<i64, Error> {
             let folder = demo::run(dir, out.json)?;
             if out.json { out.either(&json!({"folder": folder}), |_| String::new()) } else { Ok(()) }.map(|()| 0)?
         }
-        Command::Copy { source, dest, table, settings: Settings { copybook, set }, print_job, second_time } => {
-            let request = CopyRequest { source, dest, table, copybook, set, choices: second_time.into() };
+        Command::Copy {
+            source,
+            dest,
+            table,
+            settings: Settings { copybook, set },
+            print_job,
+            corrects,
+            second_time,
+        } => {
+            let request = CopyRequest { source, dest, table, copybook, set, choices: second_time.into(), corrects };
             if print_job {
                 let job = app.job_for(&request)?;
                 return Ok(out.either(&json!({"job": job}), |_| job.trim_end().to_owned()).map(|()| 0)?);

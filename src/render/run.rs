@@ -23,8 +23,8 @@ fn heading(view: &RunView) -> String {
     format!("run {} of {} for {}: {}{held}{exit_code}", view.run, view.job, view.business_date, view.state.word())
 }
 
-pub fn next_step(view: &RunView, command: &str) -> String {
-    format!("{}: {command}", if view.state.can_resume() { "To go on" } else { "To see the rejects" })
+pub fn next_step(command: &str) -> String {
+    format!("{}: {command}", if command.starts_with("dayend rejects") { "To see the rejects" } else { "To go on" })
 }
 
 /// `labels` has one for each step.
@@ -61,7 +61,7 @@ pub fn closing(view: &RunView) -> String {
         view.steps.iter().map(|step| step.name.clone()).collect(),
         false,
     );
-    [Some(steps), Some(heading(view)), view.next.as_ref().map(|next| next_step(view, next))]
+    [Some(steps), Some(heading(view)), view.next.as_ref().map(|next| next_step(next))]
         .into_iter()
         .flatten()
         .collect::<Vec<_>>()
@@ -103,7 +103,7 @@ pub fn run(view: &RunView) -> String {
         };
         parts.push(table(&details.audit.iter().map(entry).collect::<Vec<_>>(), 0..0));
     }
-    parts.extend(view.next.as_ref().map(|next| next_step(view, next)));
+    parts.extend(view.next.as_ref().map(|next| next_step(next)));
     parts.join("\n\n")
 }
 

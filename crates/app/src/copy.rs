@@ -9,10 +9,19 @@ use dayend_record::{Fault, Result, names};
 use dayend_store::Params;
 use dayend_workflow::Request;
 
-use crate::runs::sound;
+use crate::runs::{corrected_day, sound};
 use crate::{App, Error, RunView};
 
 const SHOWN_AS: &str = "the job that the command line makes";
+
+const PATH_KEYS: [&[&str]; 6] = [
+    &["read", "file"],
+    &["read", "copybook", "path"],
+    &["write", "file"],
+    &["write", "copybook", "path"],
+    &["write", "report", "template"],
+    &["rejects", "write", "file"],
+];
 
 #[derive(Clone, Debug, Default)]
 pub struct CopyRequest {
@@ -23,6 +32,7 @@ pub struct CopyRequest {
     /// Each is `KEY=YAML`.
     pub set: Vec<String>,
     pub choices: Choices,
+    pub corrects: Option<i64>,
 }
 
 pub enum Copied {
@@ -65,15 +75,22 @@ impl App<'_> {
         ];
         let params = identity.into_iter().filter_map(|(name, value)| Some((name.to_owned(), value?))).collect();
         let home = self.home(Some(&definition))?;
+        let (choices, corrects) = (request.choices, request.corrects);
+        let date = corrected_day(&home, &definition, corrects)?;
         let start = self.engine(&home).run(
             &definition,
-            &Request { params, choices: request.choices, ..Request::default() },
+            &Request { params, date, choices, corrects, ..Request::default() },
             &self.stop,
         )?;
         let mut view = self.answer(&home, start)?;
+        // A resume has no password, and cannot mend the command line.
         let has_password = definition.snapshot().text != definition.document.text;
-        if view.state.can_resume() && (has_password || view.exit_code == Some(2)) {
-            view.next = view.next.map(|_| "the same command again".to_owned());
+        match view.exit_code {
+            Some(2) => view.next = None,
+            _ if view.state.can_resume() && has_password => {
+                view.next = view.next.map(|_| "the same command again".to_owned())
+            }
+            _ => {}
         }
         Ok(Copied::Run(Box::new(view)))
     }
@@ -88,7 +105,13 @@ impl App<'_> {
             job.set(&[], steps);
             job.set(&["steps", "copy", "read", "file"], Node::text("${file}"));
         }
-        let text = url::without_passwords(&job.to_string());
+        let mut text = url::without_passwords(&job.to_string());
+        if text != job.to_string() {
+            text.insert_str(
+                0,
+                "# Passwords are left out: put ${env.NAME} in their place, or use PGPASSWORD or MYSQL_PWD.\n",
+            );
+        }
         sound(Definition::from_text("copy", SHOWN_AS, &text, &self.folder)).map(|_| text)
     }
 
@@ -121,8 +144,10 @@ impl App<'_> {
         match url::dialect_of(place) {
             Some(_) => Ok(Some(url::anchored(place, &self.folder))),
             None if is_connection() && !self.absolute(place).exists() => Ok(Some(place.to_owned())),
-            None if place.contains("://") => {
-                Err(Fault::definition(format!("cannot open {}", url::without_passwords(place)))
+            None if place.contains("://")
+                || ["host=", "dbname=", "password="].iter().any(|word| place.contains(word)) =>
+            {
+                Err(Fault::definition("that is no database URL that Dayend knows")
                     .hint("a database is postgres://..., mysql://... or sqlite:PATH"))
             }
             None if [".db", ".sqlite", ".sqlite3"].iter().any(|end| place.ends_with(end)) => {
@@ -160,6 +185,10 @@ impl App<'_> {
             step.set(&["read", "table"], literal(request.table.as_deref().ok_or_else(unnamed)?));
         }
         match &dest {
+            // It may name a file for each key.
+            None if request.dest.contains("${") => {
+                step.set(&["write", "file"], Node::text(self.absolute(&request.dest).to_string_lossy()))
+            }
             None => step.set(&["write", "file"], file(&request.dest)),
             Some(db) => step.set(&["write", "db"], literal(db)),
         }
@@ -181,7 +210,18 @@ impl App<'_> {
                 if is_plain(&request.source, &source) && !is_plain(&request.dest, &dest) { "write" } else { "read" };
             step.set(&[side, "copybook", "path"], Node::text(self.absolute(copybook).to_string_lossy()));
         }
-        step.set(&[], if settings.is_empty() { step.clone() } else { given });
+        // So that the job means the same files wherever it is saved.
+        for keys in PATH_KEYS {
+            let path = given
+                .get(keys)
+                .and_then(Node::as_text)
+                .filter(|path| *path != "-" && !path.starts_with("${"))
+                .map(|path| self.absolute(path));
+            path.into_iter().for_each(|path| given.set(keys, Node::text(path.to_string_lossy())));
+        }
+        if !settings.is_empty() {
+            step.set(&[], given);
+        }
         Ok(step)
     }
 }

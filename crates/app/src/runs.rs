@@ -73,27 +73,12 @@ impl App<'_> {
         let params = definition.job.bind_params(&request.params, &self.folder, &definition.folder)?;
         let date = request.date.as_deref().map(|date| parse_date(date, &definition)).transpose()?;
         let home = self.home(Some(&definition))?;
-        let corrected = request.corrects.map(|run| home.store.run(run)).transpose()?;
-        if let Some(run) =
-            corrected.as_ref().filter(|run| run.job != definition.name || run.state != RunState::Succeeded)
-        {
-            let message = format!(
-                "--corrects takes a finished run of {}, and run {} is a {} run of {}",
-                definition.name,
-                run.id,
-                run.state.word(),
-                run.job
-            );
-            return Err(Fault::definition(message)
-                .hint("to fix the record that stopped a run, mend its file and resume it")
-                .into());
-        }
+        let corrected_day = corrected_day(&home, &definition, request.corrects)?;
         let RunRequest { again, choices, corrects, .. } = *request;
-        // Corrections belong to the day of the records that they correct.
         let request = Request {
             params,
             is_dated: date.is_some(),
-            date: date.or(corrected.map(|run| run.business_date)),
+            date: date.or(corrected_day),
             again,
             choices,
             corrects,
@@ -112,14 +97,7 @@ impl App<'_> {
     pub fn rerun(&self, run: i64, step: Option<&str>, choices: Choices) -> Result<RunView, Error> {
         let home = self.home(None)?;
         let definition = sound(current_definition(&home, run)?)?;
-        let job = &definition.job;
-        let label = step.unwrap_or(job.name_of(0));
-        let descendants: Vec<&str> = match (step, job.steps.get_index_of(label.split('[').next().unwrap_or(label))) {
-            (Some(_), Some(index)) => job.descendants(index).collect(),
-            (Some(_), None) => Vec::new(),
-            (None, _) => job.steps.keys().skip(1).map(String::as_str).collect(),
-        };
-        home.store.rerun(run, label, &descendants, &self.actor)?;
+        self.engine(&home).rerun(&definition, run, step)?;
         self.answer(&home, self.engine(&home).resume(&definition, run, choices, &self.stop)?)
     }
 
@@ -148,6 +126,7 @@ impl App<'_> {
                 self.stop.sleep(Duration::from_millis(50))?;
             }
         }
+        self.engine(&home).end_orphans(&home.store.run(run)?)?;
         Ok(self.view(&home, run)?)
     }
 
@@ -174,14 +153,20 @@ impl App<'_> {
                     .into());
             }
         };
-        home.store.mark_ok(run, label, &self.actor)?;
+        self.engine(&home).mark_ok(&home.store.run(run)?, label)?;
         Ok(self.view(&home, run)?)
     }
 
     pub(crate) fn view(&self, home: &Home, run: i64) -> Result<RunView> {
         let mut view = RunView::of(home.store.run(run)?, &home.store)?;
         let rejects = view.steps.iter().any(|step| step.counts.rejected > 0);
-        let verb = if view.state.can_resume() { Some("resume") } else { rejects.then_some("rejects") };
+        let verb = match view.state {
+            RunState::Blocked if view.held || view.steps.iter().any(|step| step.held) => Some("release"),
+            // The step's hint names the choices, and a plain resume is none of them.
+            RunState::Blocked if view.steps.iter().any(|step| step.hint.is_some()) => None,
+            state if state.can_resume() => Some("resume"),
+            _ => rejects.then_some("rejects"),
+        };
         view.next = verb.map(|verb| format!("dayend {verb} {run}{}", home.flag));
         Ok(view)
     }
@@ -199,6 +184,27 @@ impl App<'_> {
             None => view,
         })
     }
+}
+
+/// Corrections belong to the day of the records that they correct.
+pub(crate) fn corrected_day(home: &Home, definition: &Definition, corrects: Option<i64>) -> Result<Option<Date>> {
+    let Some(run) = corrects.map(|run| home.store.run(run)).transpose()? else { return Ok(None) };
+    if run.job != definition.name || run.state != RunState::Succeeded {
+        let message = format!(
+            "--corrects takes a finished run of {}, and run {} is a {} run of {}",
+            definition.name,
+            run.id,
+            run.state.word(),
+            run.job
+        );
+        return Err(
+            Fault::definition(message).hint("to fix the record that stopped a run, mend its file and resume it")
+        );
+    }
+    if home.store.steps_with_rejects(run.id)?.is_empty() {
+        return Err(Fault::definition(format!("run {} has no rejects to correct", run.id)));
+    }
+    Ok(Some(run.business_date))
 }
 
 fn parse_date(text: &str, definition: &Definition) -> Result<Date> {

@@ -10,4 +10,4 @@ mod tree;
 pub use process::{Exit, Launch, Process};
 pub use run::{Finished, run};
 pub use secrets::{Secrets, escape_for_url};
-pub use tree::end_tree;
+pub use tree::{end_tree, survivors_of};

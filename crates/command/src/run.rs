@@ -19,6 +19,8 @@ pub struct Finished {
     pub exit: Exit,
     /// Standard output, masked, without its trailing line breaks. Past 64 KiB, only its last line.
     pub output: String,
+    /// Nothing of `output` was masked, cut or replaced.
+    pub is_whole: bool,
     /// The last few lines of both streams.
     pub tail: Vec<String>,
 }
@@ -46,7 +48,7 @@ pub fn run(launch: &Launch, stop: &Stop, secrets: &Secrets, log: &(dyn Fn(&str) 
     // A service manager signals the child along with Dayend, so a failure during a stop counts as the stop.
     let exit = process.exit()?.filter(|exit| *exit == Exit::Code(0) || !stop.is_requested()).unwrap_or(Exit::Stopped);
     let ended = if exit == Exit::Stopped { process.end_tree() } else { Ok(()) };
-    let Heard { output, tail } = process.leave();
+    let Heard { output, is_whole, tail } = process.leave();
     events.try_iter().flatten().for_each(|line| log(&line));
-    ended.map(|()| Finished { exit, output, tail })
+    ended.map(|()| Finished { exit, output, is_whole, tail })
 }

@@ -112,7 +112,8 @@ fn names_a_secret(name: &str) -> bool {
     let ends_in = |endings: &[&str]| endings.iter().any(|ending| name.ends_with(ending));
     let says_so = ["PASSWORD", "PASSWD", "PASSPHRASE", "SECRET", "TOKEN"].iter().any(|word| name.contains(word))
         || ends_in(&["_KEY", "APIKEY", "_PWD", "_PASS"]);
-    says_so && !ends_in(&["_FILE", "_PATH", "_DIR"]) && name != TOKEN_VARIABLE
+    let of_data = ["SORT_KEY", "PARTITION_KEY", "PRIMARY_KEY", "BUSINESS_KEY", "ORDER_KEY", "PUBLIC_KEY"];
+    says_so && !ends_in(&["_FILE", "_PATH", "_DIR"]) && !ends_in(&of_data) && name != TOKEN_VARIABLE
 }
 
 /// The text with all but letters, digits and `-._~` percent-encoded, so that it is one value anywhere in a URL.

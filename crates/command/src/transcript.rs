@@ -25,6 +25,7 @@ pub enum Stream {
 #[derive(Default)]
 pub struct Heard {
     pub output: String,
+    pub is_whole: bool,
     pub tail: Vec<String>,
 }
 
@@ -129,7 +130,7 @@ impl Transcript {
         self.held.iter().for_each(|line| (self.sink)(line));
         let whole = self.output.as_deref().map(without_line_breaks).filter(|output| output.len() <= OUTPUT_BYTES);
         let output = self.secrets.mask_start(whole.unwrap_or(&self.last_output_line), OUTPUT_BYTES);
-        Heard { output, tail: self.tail.into() }
+        Heard { is_whole: whole == Some(output.as_bytes()), output, tail: self.tail.into() }
     }
 }
 

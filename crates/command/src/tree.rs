@@ -24,6 +24,11 @@ pub fn end_tree(token: &str) -> Result<usize> {
     Tree::new(token, None).end(&|| true)
 }
 
+/// The processes that [`end_tree`] would end.
+pub fn survivors_of(token: &str) -> Vec<i32> {
+    Tree::new(token, None).members().iter().map(|member| member.pid).collect()
+}
+
 /// A number and a start time, since numbers are used again.
 type Identity = (i32, u64);
 

@@ -26,7 +26,8 @@ const BODY_BYTES: usize = 64 << 10;
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Answer {
     /// `body` is masked, and cut at 64 KiB. It is empty if it was saved to a file.
-    Answered { status: u16, is_ok: bool, body: String },
+    /// `is_whole` says that it was neither.
+    Answered { status: u16, is_ok: bool, body: String, is_whole: bool },
     /// The request may have been acted on, and there is no whole answer to say so.
     InDoubt(String),
 }
@@ -128,7 +129,10 @@ fn read(response: Response<ureq::Body>, options: &Options, file: Option<File>, s
         Err(error) if is_ok => {
             Err(describe(error.into()).context(format!("the status was {status}, but the body is incomplete")))
         }
-        _ => Ok(Answer::Answered { status, is_ok, body: secrets.mask_start(&start, BODY_BYTES) }),
+        _ => {
+            let body = secrets.mask_start(&start, BODY_BYTES);
+            Ok(Answer::Answered { status, is_ok, is_whole: body.as_bytes() == start, body })
+        }
     }
 }
 

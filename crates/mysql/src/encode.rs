@@ -37,7 +37,7 @@ impl Encoder for TupleEncoder {
         self.destination.each_fitted(values, arena, |index, value| {
             let column = &self.destination.columns[index];
             out.push(if index == 0 { b'(' } else { b',' });
-            write_value(value, column, &self.storage[index], out)
+            write_value(*value, column, &self.storage[index], out)
                 .map_err(|found| format!("expected {}, found {found}", column.native))
         })?;
         out.extend_from_slice(if values.is_empty() { b"()," } else { b")," });

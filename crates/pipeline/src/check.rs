@@ -20,7 +20,7 @@ pub enum Strictness {
     DeclaredOnly,
     /// Left until the file is read.
     Lenient,
-    /// The step's keys have mistakes already, so its fields cannot be trusted.
+    /// What the step reads has mistakes already, so its fields cannot be trusted.
     SyntaxOnly,
 }
 
@@ -98,24 +98,28 @@ pub fn check_sql(
     checker.found.faults
 }
 
-/// Refuses partitions that would change the order of records that depend on each other. `key` has the columns on which
-/// they do, if that is known.
-pub(crate) fn order_matters(step: &Step, why: &str, key: &[String]) -> Result<()> {
+/// Refuses partitions that would change the order of records that depend on each other, as those with one `key` do.
+fn order_matters(step: &Step, why: &str, key: &[String]) -> Result<()> {
     let Some(partitions) = step.partitions.as_ref().filter(|partitions| partitions.count > 1) else { return Ok(()) };
-    let mapped: Vec<String> =
-        step.map.keys().chain(step.write.iter().flat_map(|write| write.map.keys())).cloned().collect();
     let among = |field: &str, names: &[String]| names.iter().any(|name| names::fold(name) == names::fold(field));
-    let keeps_order = |field: &String| key.is_empty() || among(field, key) && !among(field, &mapped);
-    if partitions.kept_together().next().is_some() && partitions.kept_together().all(keeps_order) {
+    if partitions.kept_together().next().is_some() && partitions.kept_together().all(|field| among(field, key)) {
         return Ok(());
     }
-    let field = key.first().map_or("FIELD", String::as_str);
-    Err(Fault::definition(format!("{why}, so the order of records matters, and partitions would change it"))
-        .hint(format!(
-            "split by a field that rules leave as it is: partitions: {{count: {}, key: {field}}}",
-            partitions.count
-        ))
+    let hint = match key.iter().find(|field| field.chars().all(|c| c.is_alphanumeric() || c == '_')) {
+        Some(field) => format!("split by its key: partitions: {{count: {}, key: {field}}}", partitions.count),
+        None => "its key is computed, and only a field as it is read can split a load: remove `partitions`".to_owned(),
+    };
+    Err(Fault::definition(format!("{why}, so the order of records matters, and these partitions would change it"))
+        .hint(hint)
         .under(&["partitions"]))
+}
+
+pub(crate) fn order_matters_to_lookup(step: &Step, name: &str) -> Result<()> {
+    order_matters(
+        step,
+        &format!("the lookup `{name}` reads what this step writes"),
+        &step.lookup[name].key.values().cloned().collect::<Vec<_>>(),
+    )
 }
 
 /// Whether the step reads no field but these, and those that it makes itself.
@@ -264,7 +268,7 @@ impl<'c> Checker<'c> {
                     && (!write.sql.is_empty() || write.table == lookup.table)
             };
             if lookup.db.is_some() && step.write.iter().any(is_written) {
-                self.note(order_matters(step, &format!("the lookup `{name}` reads what this step writes"), &[]), &[]);
+                self.note(order_matters_to_lookup(step, name), &[]);
             }
         }
     }
@@ -297,7 +301,14 @@ impl<'c> Checker<'c> {
             "use `key` alone for a file",
         );
         for write in step.write.iter().filter(|write| write.mode == Some(Mode::Upsert)) {
-            self.note(order_matters(step, "in an upsert the last record for a key wins", &write.key), &[]);
+            let changed = step.map.keys().chain(write.map.keys()).map(String::as_str);
+            let as_read: Vec<String> = write
+                .key
+                .iter()
+                .filter(|it| names::find(it, changed.clone()).is_none() && write.explode.is_none())
+                .cloned()
+                .collect();
+            self.note(order_matters(step, "in an upsert the last record for a key wins", &as_read), &[]);
         }
     }
 

@@ -20,13 +20,15 @@ pub struct Context<'c> {
     pub variables: Variables,
     pub business_date: Date,
     pub choices: Choices,
-    /// For an input of corrected rejects: the headers that each reject could see. Its controls are waived.
-    pub corrects: Option<&'c [String]>,
+    /// For an input of corrected rejects. Its controls are waived.
+    pub corrects: Option<&'c Corrected>,
     pub connect: &'c Connect,
     /// `None` when nothing is recorded, which only printing allows.
     pub store: Option<StoreAccess<'c>>,
     /// The load that an earlier attempt of this step worked on.
     pub earlier_load: Option<String>,
+    /// The one that it had made when a person asked for it again.
+    pub load_before_rerun: Option<String>,
     /// Names the run and the step in the target's ledger, for whoever finds the load there later.
     pub label: String,
     /// Marks the step's processes, in any attempt.
@@ -35,6 +37,15 @@ pub struct Context<'c> {
     pub env: Vec<(String, String)>,
     pub stop: Stop,
     pub observer: &'c dyn Observer,
+}
+
+/// The rejects that an input corrects.
+#[derive(Clone, Debug)]
+pub struct Corrected {
+    /// For each, the headers that it could see.
+    pub carried: Vec<String>,
+    /// How many are not corrected yet.
+    pub left: u64,
 }
 
 /// What a step needs of the store: a file has no database of its own to keep its ledger in.

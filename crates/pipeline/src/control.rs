@@ -5,9 +5,9 @@ use dayend_project::{RejectLimit, Step};
 use dayend_record::{Arena, Fate, Fault, Result, Row, Schema, Type, Value, pack};
 use dayend_rules::{Aggregate, Totals};
 
-use crate::Context;
 use crate::input::{Input, Reading, each_batch, in_file};
-use crate::plan::Shape;
+use crate::plan::{Plan, Shape, first_fault};
+use crate::{Context, Corrected};
 
 pub(crate) fn bind_controls(step: &Step, shape: Shape) -> Vec<Result<Aggregate>> {
     let bind = |(name, text): (&String, &String)| {
@@ -19,9 +19,7 @@ pub(crate) fn bind_controls(step: &Step, shape: Shape) -> Vec<Result<Aggregate>>
 /// Verifies and counts those of the `chosen` inputs whose notes do not already say what the step needs to know.
 pub(crate) fn first_pass(step: &Step, reading: &mut Reading, chosen: &[usize], context: &Context) -> Result<()> {
     let wants_controls = !step.control.is_empty() && context.corrects.is_none();
-    // Rejects that had different headers are matched with them by their order.
-    let in_order = context.corrects.filter(|carried| carried.iter().any(|one| *one != carried[0]));
-    let wants_count = matches!(step.rejects.limit, RejectLimit::Percent(_)) || in_order.is_some();
+    let wants_count = matches!(step.rejects.limit, RejectLimit::Percent(_));
     for &index in chosen {
         let input = &mut reading.inputs[index];
         let verify = wants_controls && !input.note.controls_hold;
@@ -44,14 +42,37 @@ pub(crate) fn first_pass(step: &Step, reading: &mut Reading, chosen: &[usize], c
         input.note.records = Some(read_through(input, controls, shape)?);
         input.note.controls_hold |= verify;
     }
-    match (in_order, &reading.inputs[..]) {
-        (Some(rejects), [input]) if input.note.records == Some(rejects.len() as u64) => Ok(()),
-        (Some(rejects), _) => {
-            Err(Fault::failed(format!("expected one file with all {} rejects, in their order", rejects.len()))
-                .hint("they stood under different header records, and only their order says which"))
-        }
-        (None, _) => Ok(()),
+    context.corrects.map_or(Ok(()), |corrected| refuse_other_than_corrections(step, reading, corrected, context))
+}
+
+/// More records than there were rejects must include some that are loaded already.
+fn refuse_other_than_corrections(
+    step: &Step,
+    reading: &Reading,
+    corrected: &Corrected,
+    context: &Context,
+) -> Result<()> {
+    let plan = Plan::bind(step, reading.shape(context), None).map_err(first_fault)?;
+    let (mut records, mut to_write) = (0, 0);
+    for input in &reading.inputs {
+        each_batch(&mut input.open(&Position::default())?, input.layout.schema().len(), |batch| {
+            records += batch.rows.len();
+            to_write += batch.rows.iter().filter(|row| plan.written_types[row.record_type]).count() as u64;
+            Ok(())
+        })?;
     }
+    let Corrected { carried, left } = corrected;
+    if to_write > *left && !context.choices.allow_duplicate {
+        return Err(Fault::blocked(format!(
+            "the input has {to_write} records, and only {left} rejects are left to correct"
+        ))
+        .hint("give it the corrected rejects alone, or add --allow-duplicate if none of these records is loaded"));
+    }
+    if carried.iter().any(|one| *one != carried[0]) && (records != carried.len() || reading.inputs.len() != 1) {
+        return Err(Fault::failed(format!("expected one file with all {} rejects, in their order", carried.len()))
+            .hint("they stood under different header records, and only their order says which"));
+    }
+    Ok(())
 }
 
 struct Control<'c> {
@@ -93,7 +114,7 @@ impl<'c> Control<'c> {
 
 /// Gives the number of records.
 fn read_through(input: &Input, mut controls: Vec<Control>, shape: Shape) -> Result<u64> {
-    let width = shape.schema.len();
+    let width = shape.schema.len().max(input.layout.schema().len());
     let mut records = 0;
     // Each field's latest value, packed, and how many records of each type there are.
     let (mut latest, mut of_type) = (vec![Vec::new(); width], vec![0u64; shape.record_types.len().max(1)]);

@@ -13,6 +13,7 @@ mod input;
 mod inspect;
 mod ledger;
 mod lookup;
+mod overwrites;
 mod pace;
 mod partition;
 mod piece;
@@ -26,7 +27,7 @@ mod step;
 mod target;
 
 pub use check::{Checked, Strictness, check, check_sql};
-pub use context::{Choices, Context, Observer, Outcome, Progress, StoreAccess, Tone};
+pub use context::{Choices, Context, Corrected, Observer, Outcome, Progress, StoreAccess, Tone};
 pub use input::{each_row, files_matching};
 pub use inspect::{Inspection, inspect};
 pub use statements::run_sql;

@@ -131,7 +131,8 @@ impl<'t> Task<'t> {
                 continue;
             };
             let plan = Plan::bind(self.step, shape, Some(self.name_of(index))).map_err(first_fault)?;
-            let mut carry = Carry::new(&plan, shape.record_types, &carried, self.context.corrects.unwrap_or_default());
+            let mut carry =
+                Carry::new(&plan, shape.record_types, &carried, self.context.corrects.map_or(&[], |it| &it.carried));
             self.reading.read(input, &position, &mut |source| producer.read_input(index, source, &plan, &mut carry))?;
         }
         Ok(())

@@ -67,6 +67,7 @@ pub(crate) fn deliver(step: &Step, load: &str, pages: Pages, context: &Context) 
         step_name: "rejects",
         corrects: None,
         earlier_load: None,
+        load_before_rerun: None,
         observer,
         ..context.clone()
     };

@@ -1,7 +1,9 @@
 //! A `sort` step. It keeps no checkpoint: an interrupted sort starts again, and its output appears whole or not at all.
 
+use std::path::Path;
+
 use dayend_port::{Hints, Layout};
-use dayend_project::Step;
+use dayend_project::{Packing, Step, format_of};
 use dayend_record::{Counts, Fault, Reject, Result};
 use dayend_rules::Expression;
 
@@ -31,7 +33,20 @@ pub(crate) fn run(step: &Step, options: &dayend_sort::Options, context: &Context
     let path = context
         .path(step.write[0].file.as_deref().unwrap_or_default())
         .map_err(|fault| fault.under(&["write", "file"]))?;
-    reading.refuse_as_output(&path).map_err(|fault| fault.under(&["write", "file"]))?;
+    let kind_of = |name: &str| {
+        Path::new(Packing::of(name).1)
+            .extension()
+            .map(|it| it.to_ascii_lowercase())
+            .filter(|it| it != "txt" && format_of(name).is_some())
+    };
+    let input_kind = reading.inputs.first().and_then(|input| kind_of(input.content.inner_name()));
+    if kind_of(&path.to_string_lossy())
+        .is_some_and(|kind| input_kind.map_or(step.read.iter().any(|it| it.copybook.is_some()), |it| it != kind))
+    {
+        let fault =
+            Fault::definition(format!("a sort keeps its input's format, and {} is named as another", path.display()));
+        return Err(fault.hint("convert it in a step of its own").under(&["write", "file"]));
+    }
     let inputs: Vec<(&str, &dyn Layout)> =
         reading.inputs.iter().map(|input| (input.note.name.as_str(), &*input.layout)).collect();
     let schema = &dayend_sort::schema(&inputs)?;

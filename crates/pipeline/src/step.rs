@@ -1,7 +1,9 @@
+use dayend_port::Mode;
 use dayend_project::Step;
 use dayend_record::{Fault, Result};
 
 use crate::input::Feed;
+use crate::overwrites::refuse_overwrites;
 use crate::target::{files, print, tables};
 use crate::{Context, Outcome};
 
@@ -12,12 +14,27 @@ pub fn run(step: &Step, context: &Context) -> Result<Outcome> {
     if step.program.is_some() && context.earlier_load.is_some() {
         dayend_command::end_tree(&context.token)?;
     }
+    let adding;
+    let step = if context.corrects.is_some() {
+        adding = adding_to_what_is_there(step);
+        &adding
+    } else {
+        step
+    };
+    refuse_overwrites(step, context)?;
     let outcome = match &step.sort {
         Some(options) => crate::sort::run(step, options, context)?,
         None => run_with(step, &Feed::Defined(read), context)?,
     };
     remove_work(context);
     Ok(outcome)
+}
+
+/// Corrections join the rows that their run wrote, and must not replace them.
+fn adding_to_what_is_there(step: &Step) -> Step {
+    let mut step = step.clone();
+    step.write.iter_mut().for_each(|write| _ = write.mode.take_if(|mode| *mode == Mode::Replace));
+    step
 }
 
 pub(crate) fn run_with(step: &Step, feed: &Feed, context: &Context) -> Result<Outcome> {

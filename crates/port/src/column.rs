@@ -26,8 +26,45 @@ pub struct Limits {
     pub bytes: Option<usize>,
     /// Digits after the point of a time's seconds.
     pub second_digits: Option<u32>,
+    /// For text that the database reads as a type of its own: says why it would be rounded or guessed at.
+    pub literal: Option<Literal>,
     /// A 32-bit float.
     pub single_precision: bool,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Literal {
+    /// It keeps this many digits after a point.
+    Fraction(usize),
+    /// Its bounds are of this type.
+    Range(Type),
+    /// It drops parts of a value that only the database can tell apart.
+    Lossy,
+}
+
+impl Literal {
+    fn refusal(&self, text: &str, arena: &Arena) -> Option<String> {
+        match self {
+            Literal::Fraction(most) => {
+                let digits = |after: &str| {
+                    after.split(|c: char| !c.is_ascii_digit()).next().unwrap_or_default().trim_end_matches('0').len()
+                };
+                text.split('.')
+                    .skip(1)
+                    .any(|after| digits(after) > *most)
+                    .then(|| format!("found {}, which could be rounded", quote(text)))
+            }
+            Literal::Range(ty) => {
+                let bounds = text
+                    .split(['[', ']', '(', ')', '{', '}', ',', '"'])
+                    .filter(|bound| bound.contains(|c: char| c.is_ascii_digit()));
+                bounds.map(|bound| convert(Value::Text(bound), &Type::Text, ty, arena)).find_map(Result::err)
+            }
+            Literal::Lossy => {
+                Some("the column would drop part of some values unseen: make it a plain interval".to_owned())
+            }
+        }
+    }
 }
 
 impl Column {
@@ -44,9 +81,27 @@ impl Column {
         self.within_limits(&value).map(|()| value)
     }
 
+    /// The everyday case of [`fit`](Self::fit), with no copy of the value. `false` leaves the verdict to that.
+    #[inline(always)]
+    pub(crate) fn takes_as_it_is(&self, value: &Value) -> bool {
+        let has_type = match (value, &self.ty) {
+            (Value::Text(_), Some(Type::Text))
+            | (Value::Integer(_), Some(Type::Integer))
+            | (Value::Date(_), Some(Type::Date)) => true,
+            (Value::Decimal(decimal), Some(Type::Decimal(Some(size)))) => {
+                decimal.scale() == size.scale && decimal.units().abs() < Decimal::power_of_ten(size.precision)
+            }
+            _ => false,
+        };
+        has_type && self.within_limits(value).is_ok()
+    }
+
     #[inline]
     fn within_limits(&self, value: &Value) -> Result<(), String> {
         let limits = &self.limits;
+        if let (Some(literal), Value::Text(text)) = (&limits.literal, value) {
+            return literal.refusal(text, &Arena::new()).map_or(Ok(()), Err);
+        }
         let holds_fraction = |nanoseconds: i32| {
             nanoseconds == 0 || limits.second_digits.is_none_or(|digits| nanoseconds % 10i32.pow(9 - digits) == 0)
         };

@@ -32,6 +32,8 @@ pub struct Table {
     pub unique_keys: Vec<Vec<String>>,
     /// The tables that deleting this one's rows would change.
     pub cascades_to: Vec<String>,
+    /// The top table of the partitions or heirs that it is among, whose rows overlap with its own.
+    pub family: Option<String>,
     /// Writing it may change other tables.
     pub has_triggers: bool,
     /// Why rows written here would not commit together with their checkpoint.
@@ -79,13 +81,19 @@ impl Destination {
         &self,
         values: &[Value<'a>],
         arena: &'a Arena,
-        mut write: impl FnMut(usize, Value<'a>) -> Result<(), String>,
+        mut write: impl FnMut(usize, &Value<'a>) -> Result<(), String>,
     ) -> Result<(), Problem> {
         for (index, ((column, from), value)) in self.columns.iter().zip(&self.field_types).zip(values).enumerate() {
-            let written = column.fit(*value, from, arena).and_then(|value| match value {
-                Value::Null if self.key.contains(&index) => Err("expected a value for the key, found none".to_owned()),
-                value => write(index, value),
-            });
+            let written = if !value.is_null() && column.takes_as_it_is(value) {
+                write(index, value)
+            } else {
+                column.fit(*value, from, arena).and_then(|value| match value {
+                    Value::Null if self.key.contains(&index) => {
+                        Err("expected a value for the key, found none".to_owned())
+                    }
+                    value => write(index, &value),
+                })
+            };
             written.map_err(|reason| Problem::in_field(&column.name, reason))?;
         }
         Ok(())

@@ -15,7 +15,7 @@ pub mod url;
 mod write;
 
 pub use bindings::BoundSql;
-pub use column::{Column, Limits};
+pub use column::{Column, Limits, Literal};
 pub use database::{Connect, Database, Destination, Effect, Mode, Refusals, Table};
 pub use owner::{LEASE, Owner};
 pub use period::Period;

@@ -42,7 +42,7 @@ pub struct Watchdog {
 
 impl Watchdog {
     /// Time enough to commit the chunk in hand, which is better than losing it.
-    const GRACE: Duration = Duration::from_secs(3);
+    const GRACE: Duration = Duration::from_secs(1);
 
     pub fn start(stop: &Stop, interrupt: impl Fn() + Send + 'static) -> Watchdog {
         let ((alive, dropped), watched) = (channel(), stop.clone());

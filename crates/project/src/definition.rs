@@ -4,7 +4,6 @@ use std::path::{Path, PathBuf};
 use dayend_port::url::without_passwords;
 use dayend_record::{Fault, Result};
 use dayend_yaml::{Diagnostic, Document};
-use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 
 use crate::job::JobFile;
@@ -146,9 +145,12 @@ impl Definition {
         }
     }
 
-    /// As they may be stored.
-    pub fn shown_params(&self, params: &IndexMap<String, String>) -> IndexMap<String, String> {
-        params.iter().map(|(name, value)| (name.clone(), without_passwords(value))).collect()
+    /// What a step does, as text, without its name and its place in the graph.
+    pub fn work_of(&self, step: usize) -> String {
+        let node = self.document.root.get(&[self.job.phase(step).key(), self.job.name_of(step)]);
+        let keys =
+            node.into_iter().flat_map(|node| node.keys()).filter(|key| !["description", "after", "when"].contains(key));
+        without_passwords(&keys.filter_map(|key| Some(format!("{key}: {}\n", node?.get(&[key])?))).collect::<String>())
     }
 
     /// The job's text, with that of its shared rules.

@@ -21,6 +21,6 @@ pub use contain::contain_panic;
 pub use convert::{convert, parse_boolean};
 pub use decimal::{Decimal, DecimalError, MAX_DIGITS};
 pub use fault::{Fault, FaultKind, Result, quote, thousands};
-pub use schema::{Field, Leaf, Schema, value_at};
+pub use schema::{Field, Leaf, Schema, place_at, value_at};
 pub use types::{DecimalSize, Type};
 pub use value::Value;

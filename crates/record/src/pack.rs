@@ -22,7 +22,7 @@ const GROUP: u8 = 12;
 const LIST: u8 = 13;
 
 /// Appends one value.
-#[inline]
+#[inline(always)]
 pub fn write(value: &Value, out: &mut Vec<u8>) {
     match *value {
         Value::Null => out.push(NULL),
@@ -65,6 +65,7 @@ fn write_items(tag: u8, items: &[Value], out: &mut Vec<u8>) {
     items.iter().for_each(|item| write(item, out));
 }
 
+#[inline]
 fn date_bytes(date: Date) -> [u8; 4] {
     let [low, high] = date.year().to_le_bytes();
     [low, high, date.month() as u8, date.day() as u8]
@@ -78,24 +79,32 @@ fn time_bytes(time: Time) -> [u8; 7] {
 /// Takes one value from the front of `bytes`. `None` if they are not what [`write`] wrote.
 #[inline]
 pub fn read<'a>(bytes: &mut &'a [u8], arena: &'a Arena) -> Option<Value<'a>> {
+    let mut value = Value::Null;
+    read_into(bytes, arena, &mut value).map(|()| value)
+}
+
+/// Each arm stores its own value, because copying one that was just put together stalls the processor.
+#[inline(always)]
+pub fn read_into<'a>(bytes: &mut &'a [u8], arena: &'a Arena, slot: &mut Value<'a>) -> Option<()> {
     let [tag] = take(bytes)?;
-    Some(match tag {
-        NULL => Value::Null,
-        TEXT => Value::Text(str::from_utf8(take_sized(bytes)?).ok()?),
-        INTEGER => Value::Integer(i64::from_le_bytes(take(bytes)?)),
-        DECIMAL => Value::Decimal(Decimal::new(i128::from_le_bytes(take(bytes)?), take::<1>(bytes)?[0])?),
-        FLOAT => Value::Float(f64::from_le_bytes(take(bytes)?)),
-        BOOLEAN => Value::Boolean(take(bytes)? == [1]),
-        DATE => Value::Date(take_date(bytes)?),
-        TIME => Value::Time(take_time(bytes)?),
-        TIMESTAMP => Value::Timestamp(DateTime::from_parts(take_date(bytes)?, take_time(bytes)?)),
-        TIMESTAMPTZ => Value::Timestamptz(DateTime::from_parts(take_date(bytes)?, take_time(bytes)?)),
-        BYTES => Value::Bytes(take_sized(bytes)?),
-        JSON => Value::Json(str::from_utf8(take_sized(bytes)?).ok()?),
-        GROUP => Value::Group(take_items(bytes, arena)?),
-        LIST => Value::List(take_items(bytes, arena)?),
+    match tag {
+        NULL => *slot = Value::Null,
+        TEXT => *slot = Value::Text(str::from_utf8(take_sized(bytes)?).ok()?),
+        INTEGER => *slot = Value::Integer(i64::from_le_bytes(take(bytes)?)),
+        DECIMAL => *slot = Value::Decimal(Decimal::new(i128::from_le_bytes(take(bytes)?), take::<1>(bytes)?[0])?),
+        FLOAT => *slot = Value::Float(f64::from_le_bytes(take(bytes)?)),
+        BOOLEAN => *slot = Value::Boolean(take(bytes)? == [1]),
+        DATE => *slot = Value::Date(take_date(bytes)?),
+        TIME => *slot = Value::Time(take_time(bytes)?),
+        TIMESTAMP => *slot = Value::Timestamp(DateTime::from_parts(take_date(bytes)?, take_time(bytes)?)),
+        TIMESTAMPTZ => *slot = Value::Timestamptz(DateTime::from_parts(take_date(bytes)?, take_time(bytes)?)),
+        BYTES => *slot = Value::Bytes(take_sized(bytes)?),
+        JSON => *slot = Value::Json(str::from_utf8(take_sized(bytes)?).ok()?),
+        GROUP => *slot = Value::Group(take_items(bytes, arena)?),
+        LIST => *slot = Value::List(take_items(bytes, arena)?),
         _ => return None,
-    })
+    }
+    Some(())
 }
 
 #[inline]
@@ -114,11 +123,12 @@ fn take_items<'a>(bytes: &mut &'a [u8], arena: &'a Arena) -> Option<&'a [Value<'
     // Every item takes a byte at least, so a damaged count cannot ask for much memory.
     let items = arena.alloc_slice_fill_copy(Some(count).filter(|&count| count <= bytes.len())?, Value::Null);
     for item in items.iter_mut() {
-        *item = read(bytes, arena)?;
+        read_into(bytes, arena, item)?;
     }
     Some(items)
 }
 
+#[inline]
 fn take_date(bytes: &mut &[u8]) -> Option<Date> {
     let [low, high, month, day] = take(bytes)?;
     Date::new(i16::from_le_bytes([low, high]), month as i8, day as i8).ok()

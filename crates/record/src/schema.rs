@@ -113,8 +113,14 @@ impl FromIterator<Field> for Schema {
 /// The value at a path of field indexes. Everything inside a null group is null.
 #[inline]
 pub fn value_at<'a>(values: &[Value<'a>], path: &[usize]) -> Value<'a> {
-    path[1..].iter().fold(values[path[0]], |value, &index| match value {
-        Value::Group(inner) => inner[index],
-        _ => Value::Null,
+    *place_at(values, path)
+}
+
+/// [`value_at`] without the copy, which stalls the processor if the value is read straight away.
+#[inline]
+pub fn place_at<'v, 'a>(values: &'v [Value<'a>], path: &[usize]) -> &'v Value<'a> {
+    path[1..].iter().fold(&values[path[0]], |value, &index| match value {
+        Value::Group(inner) => &inner[index],
+        _ => &Value::Null,
     })
 }

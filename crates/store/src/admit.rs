@@ -11,6 +11,8 @@ use crate::{Attempt, Params, Run, RunState, Step, Store};
 #[derive(Clone, Debug)]
 pub struct StepSeed {
     pub name: String,
+    /// Of what it does, by which it is known if it is renamed.
+    pub fingerprint: String,
     pub has_counts: bool,
     /// Its items do the work, and only they can be in doubt.
     pub has_items: bool,
@@ -33,8 +35,9 @@ pub struct Resumption<'r> {
 #[derive(Clone, Copy, Debug)]
 pub struct Submission<'s> {
     pub job: &'s str,
-    /// Tells this job from others of its name.
-    pub origin: &'s str,
+    /// The same for requests that mean the same work: a digest of the job and its parameters.
+    pub identity: &'s str,
+    /// As they may be shown.
     pub params: &'s Params,
     pub business_date: Date,
     /// The caller named the date, so a finished run for it means that there is nothing to do.
@@ -63,18 +66,14 @@ pub enum Admission {
 
 impl Store {
     pub fn submit(&self, submission: &Submission) -> Result<Admission> {
-        let mut sorted = submission.params.clone();
-        sorted.sort_keys();
-        let identity =
-            blake3::hash(to_json(&(submission.job, submission.origin, sorted, submission.corrects)).as_bytes())
-                .to_string();
+        let identity = submission.identity;
         let (date, uuid) = (submission.business_date.to_string(), uuid::Uuid::new_v4().to_string());
         self.change(|session| {
             // One at a time, or two launches could each find no run and make one.
             session.execute("update dayend_store set version = version", &[])?;
             let unfinished = session.runs(
                 "state in ('running', 'failed', 'stopped', 'blocked') and identity = ? order by id",
-                params![&identity],
+                params![identity],
             )?;
             if let Some(run) = unfinished.iter().rfind(|run| run.business_date == submission.business_date) {
                 let is_ours_already = run.uuid == uuid;
@@ -92,9 +91,9 @@ impl Store {
                 return Ok(if run.state == RunState::Running { Admission::Live(run) } else { Admission::Earlier(run) });
             }
             let done = "identity = ? and business_date = ? and state = 'succeeded' order by id desc limit 1";
-            match session.runs(done, params![&identity, &date])?.pop() {
+            match session.runs(done, params![identity, &date])?.pop() {
                 Some(run) if submission.is_dated && !submission.again => Ok(Admission::Over(run)),
-                _ => session.insert_run(submission, &identity, &uuid),
+                _ => session.insert_run(submission, identity, &uuid),
             }
         })
     }
@@ -106,13 +105,26 @@ impl Store {
 
 impl Session<'_> {
     fn insert_run(&mut self, submission: &Submission, identity: &str, uuid: &str) -> Result<Admission> {
-        let insert = "insert into dayend_runs (uuid, job, identity, params, business_date, corrects, parent, business_key, state,
+        let insert = "insert into dayend_runs (uuid, job, identity, params, business_date, corrects, parent, business_key, once, state,
                         attempt, snapshot, seen_at, started_at)
-                      values (?, ?, ?, ?, ?, ?, ?, ?, 'running', 0, '', {now}, {now}) returning id";
+                      values (?, ?, ?, ?, ?, ?, ?, ?, ?, 'running', 0, '', {now}, {now}) returning id";
         let Submission { job, corrects, parent, business_key, .. } = *submission;
         let (params, date) = (to_json(submission.params), submission.business_date.to_string());
         let id = self
-            .query(insert, params![uuid, job, identity, &params, &date, corrects, parent, business_key])?
+            .query(
+                insert,
+                params![
+                    uuid,
+                    job,
+                    identity,
+                    &params,
+                    &date,
+                    corrects,
+                    parent,
+                    business_key,
+                    submission.is_dated && !submission.again
+                ],
+            )?
             .swap_remove(0)
             .take()?;
         self.begin_attempt(Attempt { run: id, number: 1 }, &submission.with)
@@ -120,10 +132,11 @@ impl Session<'_> {
 
     fn resume(&mut self, id: i64, with: &Resumption) -> Result<Admission> {
         let run = self.run_for_change(id)?;
-        if !run.state.can_resume() {
+        if !run.state.can_reopen() {
             return Ok(if run.state == RunState::Running { Admission::Live(run) } else { Admission::Over(run) });
         }
         self.settle_interruption(&run)?;
+        self.follow_renames(id, with.steps)?;
         let mut in_doubt = self.steps("run_id = ? and state = 'in_doubt' order by ordinal, part", params![id])?;
         in_doubt.retain(|step| {
             let seed = with.steps.iter().find(|seed| seed.name == step.name);
@@ -187,6 +200,37 @@ impl Session<'_> {
         Ok(Admission::Started(attempt))
     }
 
+    /// A step that is gone, and a new one that does the very same, are one step: it must not run a second time.
+    fn follow_renames(&mut self, run: i64, seeds: &[StepSeed]) -> Result<()> {
+        let rows = self.query(
+            "select name, fingerprint from dayend_steps where run_id = ? and part = 0 order by ordinal",
+            params![run],
+        )?;
+        let mut known = rows
+            .into_iter()
+            .map(|mut row| Ok((row.take()?, row.take()?)))
+            .collect::<Result<Vec<(String, String)>>>()?;
+        let added: Vec<&StepSeed> =
+            seeds.iter().filter(|seed| known.iter().all(|(name, _)| *name != seed.name)).collect();
+        known.retain(|(name, _)| seeds.iter().all(|seed| seed.name != *name));
+        for seed in added {
+            let Some((old, _)) =
+                known.iter().position(|(_, fingerprint)| *fingerprint == seed.fingerprint).map(|at| known.remove(at))
+            else {
+                continue;
+            };
+            self.execute(
+                "update dayend_steps set name = ? where run_id = ? and name = ?",
+                params![&seed.name, run, &old],
+            )?;
+            self.execute(
+                "update dayend_run_rejects set step = ? where run_id = ? and step = ?",
+                params![&seed.name, run, &old],
+            )?;
+        }
+        Ok(())
+    }
+
     /// Brings the rows in line with the definition, and makes whatever is not through pending again.
     fn seed_steps(&mut self, run: i64, seeds: &[StepSeed]) -> Result<()> {
         let known = self.steps("run_id = ? and part = 0", params![run])?;
@@ -201,13 +245,25 @@ impl Session<'_> {
         for (ordinal, seed) in seeds.iter().enumerate() {
             if known.iter().all(|step| step.name != seed.name) {
                 new_rows.push(
-                    params![run, 0i64, &seed.name, ordinal, "pending", seed.has_counts, seed.repeatable].to_vec(),
+                    params![
+                        run,
+                        0i64,
+                        &seed.name,
+                        ordinal,
+                        "pending",
+                        seed.has_counts,
+                        seed.repeatable,
+                        &seed.fingerprint
+                    ]
+                    .to_vec(),
                 );
                 continue;
             }
-            let update =
-                "update dayend_steps set ordinal = ?, has_counts = ?, repeatable = ? where run_id = ? and name = ?";
-            self.execute(update, params![ordinal, seed.has_counts, seed.repeatable, run, &seed.name])?;
+            let update = "update dayend_steps set ordinal = ?, has_counts = ?, repeatable = ?, fingerprint = ? where run_id = ? and name = ?";
+            self.execute(
+                update,
+                params![ordinal, seed.has_counts, seed.repeatable, &seed.fingerprint, run, &seed.name],
+            )?;
             let is_through = known.iter().any(|step| step.name == seed.name && step.state.is_through());
             if seed.every_attempt && is_through {
                 self.reset_step(run, &seed.name)?;
@@ -217,7 +273,9 @@ impl Session<'_> {
                 self.execute(again, params![run, &seed.name])?;
             }
         }
-        self.database
-            .insert_rows("dayend_steps (run_id, part, name, ordinal, state, has_counts, repeatable)", &new_rows)
+        self.database.insert_rows(
+            "dayend_steps (run_id, part, name, ordinal, state, has_counts, repeatable, fingerprint)",
+            &new_rows,
+        )
     }
 }

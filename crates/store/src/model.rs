@@ -81,6 +81,11 @@ words! {
 }
 
 impl RunState {
+    /// A run that met a duplicate is over, unless a person names it and wants more of it.
+    pub fn can_reopen(self) -> bool {
+        self.can_resume() || self == RunState::Duplicate
+    }
+
     pub fn can_resume(self) -> bool {
         matches!(self, RunState::Interrupted | RunState::Failed | RunState::Stopped | RunState::Blocked)
     }
@@ -110,6 +115,8 @@ pub struct Run {
     pub exit_code: Option<i64>,
     pub attempt: i64,
     pub allow_duplicate: bool,
+    /// It was asked for by its date, and is to happen once for that date.
+    pub once: bool,
     pub corrects: Option<i64>,
     /// The run whose step started this one.
     pub parent: Option<i64>,
@@ -136,7 +143,10 @@ pub struct Step {
     pub round: i64,
     pub repeatable: bool,
     pub held: bool,
+    /// The load that it works on, or the run that it has started.
     pub load: Option<String>,
+    /// The same, from before its last rerun.
+    pub prior_load: Option<String>,
     /// What an item stands for.
     pub item: Option<String>,
     /// Whatever the step needs to go on after a wait or an interruption.
@@ -205,11 +215,11 @@ pub enum Move {
 }
 
 pub(crate) const RUN_COLUMNS: &str = "id, uuid, job, params, business_date, state, exit_code, attempt, allow_duplicate,
-    corrects, parent, business_key, held, stop_requested, owner, started_at, ended_at, {now} - seen_at";
+    once, corrects, parent, business_key, held, stop_requested, owner, started_at, ended_at, {now} - seen_at";
 
 pub(crate) const STEP_COLUMNS: &str =
     "name, part, state, rc, has_counts, records_read, written, filtered, rejected, tries,
-    round, repeatable, held, load_id, item, memo, output, message, hint, wake_at, started_at, ended_at";
+    round, repeatable, held, load_id, prior_load, item, memo, output, message, hint, wake_at, started_at, ended_at";
 
 pub(crate) fn take_time(row: &mut SqlRow) -> Result<Option<Timestamp>> {
     Ok(row.take::<Option<i64>>()?.and_then(|millisecond| Timestamp::from_millisecond(millisecond).ok()))
@@ -227,6 +237,7 @@ impl Run {
             exit_code: row.take()?,
             attempt: row.take()?,
             allow_duplicate: row.take()?,
+            once: row.take()?,
             corrects: row.take()?,
             parent: row.take()?,
             business_key: row.take()?,
@@ -257,6 +268,7 @@ impl Step {
             repeatable: row.take()?,
             held: row.take()?,
             load: row.take()?,
+            prior_load: row.take()?,
             item: row.take()?,
             memo: row.take()?,
             output: row.take()?,

@@ -72,9 +72,10 @@ impl Store {
             if step.state.is_through() {
                 return Err(Fault::definition(format!("`{label}` is {} already", step.state.word())));
             }
-            let mark = "update dayend_steps set state = 'succeeded', rc = 0, message = ?, hint = null, ended_at = {now}
+            let mark = "update dayend_steps set state = 'succeeded', rc = 0, output = '', message = ?, hint = null, ended_at = {now}
                         where run_id = ? and name = ? and (part = ? or ? = 0) and state not in ('succeeded', 'skipped')";
             session.execute(mark, params![&format!("marked ok by {actor}"), id, &step.name, step.part, step.part])?;
+            session.execute("update dayend_runs set state = 'stopped', exit_code = 16 where id = ? and state = 'duplicate'", params![id])?;
             session.audit(actor, "mark-ok", id, &format!("{label}, which was {}", step.state.word()))
         })
     }
@@ -99,12 +100,12 @@ impl Store {
                 )?;
             }
             for name in descendants {
-                if session.named_step(id, name).is_ok_and(|step| step.state.is_through()) {
+                if session.named_step(id, name).is_ok() {
                     session.reset_step(id, name)?;
                 }
             }
             session.execute(
-                "update dayend_runs set state = 'stopped', exit_code = 16 where id = ? and state = 'succeeded'",
+                "update dayend_runs set state = 'stopped', exit_code = 16 where id = ? and state in ('succeeded', 'duplicate')",
                 params![id],
             )?;
             session.audit(actor, "rerun", id, label)
@@ -140,7 +141,7 @@ impl Session<'_> {
         self.execute("delete from dayend_run_rejects where run_id = ? and step = ?", params![run, name])?;
         self.execute("delete from dayend_steps where run_id = ? and name = ? and part > 0", params![run, name])?;
         let reset = "update dayend_steps set state = 'pending', round = round + 1, rc = null, records_read = 0, written = 0, filtered = 0,
-                       rejected = 0, tries = 0, load_id = null, memo = null, output = null, message = null, hint = null,
+                       rejected = 0, tries = 0, prior_load = coalesce(load_id, prior_load), load_id = null, memo = null, output = null, message = null, hint = null,
                        wake_at = null, started_at = null, ended_at = null where run_id = ? and part = 0 and name = ?";
         self.execute(reset, params![run, name]).map(drop)
     }
@@ -154,7 +155,7 @@ impl Run {
                 Err(Fault::blocked(format!("run {} is being worked on by {owner}", self.id))
                     .hint(format!("wait for it, or `dayend stop {}`", self.id)))
             }
-            (_, state) if state.can_resume() => Ok(()),
+            (_, state) if state.can_reopen() => Ok(()),
             (_, state) => {
                 Err(Fault::definition(format!("run {} is {}, so it cannot be {done_to}", self.id, state.word())))
             }

@@ -108,9 +108,20 @@ impl Situation<'_> {
             () if any(&[StepState::Failed]) => RunState::Failed,
             () if is_stopping || any(&[StepState::Stopped]) => RunState::Stopped,
             () if is_held || any(&[StepState::Blocked, StepState::InDoubt]) => RunState::Blocked,
+            () if any(&[StepState::Duplicate]) && !any(&[StepState::Pending]) && self.loaded_beside_duplicates() => {
+                RunState::Succeeded
+            }
             () if any(&[StepState::Duplicate]) => RunState::Duplicate,
             () => RunState::Failed,
         })
+    }
+
+    /// Whether a step that leads to no duplicate has written records. Then the run was not "already done".
+    fn loaded_beside_duplicates(&self) -> bool {
+        let duplicates = self.steps.iter().enumerate().filter(|(_, step)| step.state == StepState::Duplicate);
+        let leading: Vec<Vec<bool>> = duplicates.map(|(index, _)| self.job.ancestors(index)).collect();
+        self.in_phase(Phase::Main)
+            .any(|(index, step)| step.counts.is_some_and(|it| it.written > 0) && leading.iter().all(|it| !it[index]))
     }
 
     fn exit_code(&self, state: RunState) -> i64 {
@@ -119,7 +130,14 @@ impl Situation<'_> {
             state => matches!(state, StepState::Pending | StepState::Skipped),
         };
         match state {
-            RunState::Succeeded if self.steps.iter().any(|step| step.rc == Some(EXIT_WARNING)) => EXIT_WARNING,
+            RunState::Succeeded
+                if self
+                    .steps
+                    .iter()
+                    .any(|step| step.rc == Some(EXIT_WARNING) || step.state == StepState::Duplicate) =>
+            {
+                EXIT_WARNING
+            }
             RunState::Succeeded => EXIT_CLEAN,
             RunState::Duplicate => EXIT_DONE_ALREADY,
             RunState::Blocked => EXIT_BLOCKED,

@@ -59,10 +59,12 @@ fn check_job(definition: &Definition, strictness: Strictness, callers: &mut Vec<
         .collect();
     for (index, (name, step)) in job.steps.iter().enumerate() {
         let keys = [job.phase(index).key().to_owned(), name.clone()];
-        let is_damaged = findings
-            .mistakes
-            .iter()
-            .any(|it| it.file == definition.document.name && it.keys.starts_with(&keys) && damages(&it.keys[2..]));
+        let in_step =
+            findings.mistakes.iter().filter(|it| it.file == definition.document.name && it.keys.starts_with(&keys));
+        let damaged: Vec<String> = in_step
+            .filter_map(|it| Some(meant_key(it.keys.get(2)?, it.hint.as_deref().filter(|_| it.keys.len() == 3))))
+            .collect();
+        let is_damaged = !damaged.is_empty();
         let mut checker =
             StepChecker { definition, index, step, variables: scope.for_step(index, None), faults: Vec::new() };
         checker.place_in_graph(&scope, &on_cycle);
@@ -72,13 +74,21 @@ fn check_job(definition: &Definition, strictness: Strictness, callers: &mut Vec<
                 findings.unverified.push(format!("{name}: its use of `item`, whose fields only the query can say"));
             }
             Ok(Kind::Records) => {
+                let hides_fields =
+                    damaged.iter().any(|key| ["read", "rules", "lookup", "map", "program"].contains(&key.as_str()));
                 let checked = dayend_pipeline::check(
                     step,
                     definition,
                     &checker.variables,
-                    if is_damaged { Strictness::SyntaxOnly } else { strictness },
+                    if hides_fields { Strictness::SyntaxOnly } else { strictness },
                 );
-                checker.faults.extend(checked.faults);
+                // What was left out for a mistake is not also reported as missing.
+                let follows = |fault: &Fault| {
+                    fault.keys.first().map_or(is_damaged, |key| {
+                        damaged.contains(key) && !["map", "check", "control"].contains(&key.as_str())
+                    })
+                };
+                checker.faults.extend(checked.faults.into_iter().filter(|fault| !follows(fault)));
                 findings.unverified.extend(checked.unverified.iter().map(|what| format!("{name}: {what}")));
             }
             Ok(Kind::Job(child)) => checker.child(child, strictness, callers, findings),
@@ -91,13 +101,9 @@ fn check_job(definition: &Definition, strictness: Strictness, callers: &mut Vec<
     }
 }
 
-/// Whether a mistake at these keys of a step may have hidden fields or keys that other parts of it need.
-fn damages(keys: &[String]) -> bool {
-    match keys {
-        [key] => !["checkpoint", "rejects", "duplicates", "timeout", "retry", "filter", "when"].contains(&key.as_str()),
-        [key, ..] => !["checkpoint", "rejects", "retry", "check"].contains(&key.as_str()),
-        [] => true,
-    }
+/// The key of a step that a mistake is under, or that a misspelt one stands for.
+fn meant_key(written: &str, hint: Option<&str>) -> String {
+    hint.and_then(|hint| hint.strip_prefix("did you mean `")?.strip_suffix("`?")).unwrap_or(written).to_owned()
 }
 
 fn with_order_hint(fault: Fault) -> Fault {

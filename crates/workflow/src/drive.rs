@@ -107,6 +107,9 @@ impl<'d> Driver<'d> {
 
     fn drive(&mut self, threads: &'d Scope<'d, '_>) -> Result<(RunState, i64)> {
         let (store, job) = (self.engine.store, &self.definition.job);
+        for gone in store.steps(self.run.id)?.iter().filter(|step| !job.steps.contains_key(&step.name)) {
+            self.say(&gone.name, LogLevel::Warning, "it ran in an earlier attempt, and is no longer in the job");
+        }
         loop {
             let (is_held, mut steps) = (store.run(self.run.id)?.held, self.steps()?);
             let any_hold = is_held || steps.iter().any(|step| step.held);
@@ -122,6 +125,7 @@ impl<'d> Driver<'d> {
             };
             match advance(&situation, &|index| self.scope.when(index, &steps)) {
                 Next::End(state, exit_code) if moves.is_empty() && self.running.is_empty() => {
+                    self.say_if_held(any_hold && state == RunState::Blocked);
                     return Ok((state, exit_code));
                 }
                 Next::Moves(more) => moves.extend(more),

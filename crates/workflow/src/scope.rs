@@ -3,7 +3,7 @@
 use dayend_project::{Definition, Phase};
 use dayend_record::{Arena, Fault, Result, Schema, Type, Value, names};
 use dayend_rules::{Expression, Scope, Variables};
-use dayend_store::{Params, Step};
+use dayend_store::{Params, Step, StepState};
 use jiff::civil::Date;
 
 /// A job this small has all its earlier steps in scope, so that a misspelt one gets its hint.
@@ -54,7 +54,10 @@ impl<'d> JobScope<'d> {
             let counts = step.map(|step| step.counts.unwrap_or_default());
             set("state", Type::Text, step.map(|step| Value::Text(step.state.word())));
             set("rc", Type::Integer, step.and_then(|step| step.rc).map(Value::Integer));
-            set("output", Type::Text, step.map(|step| Value::Text(step.output.as_deref().unwrap_or_default())));
+            // An output that was cut or masked is withheld: using it must fail, and not pass on something else.
+            if step.is_none_or(|step| step.output.is_some() || step.state != StepState::Succeeded) {
+                set("output", Type::Text, step.map(|step| Value::Text(step.output.as_deref().unwrap_or_default())));
+            }
             set("message", Type::Text, step.map(|step| Value::Text(step.message.as_deref().unwrap_or_default())));
             set("read", Type::Integer, counts.map(|it| Value::Integer(it.read as i64)));
             set("written", Type::Integer, counts.map(|it| Value::Integer(it.written as i64)));
@@ -62,8 +65,7 @@ impl<'d> JobScope<'d> {
             set("rejected", Type::Integer, counts.map(|it| Value::Integer(it.rejected as i64)));
         }
         if job.phase(index) != Phase::Main {
-            let failed =
-                steps.and_then(|steps| steps.iter().find(|step| step.state == dayend_store::StepState::Failed));
+            let failed = steps.and_then(|steps| steps.iter().find(|step| step.state == StepState::Failed));
             let known = |text| steps.map_or(Value::Null, |_| Value::Text(text));
             variables.set("failure.step", Type::Text, known(failed.map_or("", |step| &step.name)));
             variables.set(
@@ -83,9 +85,23 @@ impl<'d> JobScope<'d> {
     /// Whether the step at this index is to run.
     pub fn when(&self, index: usize, steps: &[Step]) -> Result<bool> {
         let Some(text) = &self.definition.job.steps[index].when else { return Ok(true) };
-        let holds = self.condition(text, &self.for_step(index, Some(steps)))?.holds(&[], 0, &Arena::new());
+        let holds = self.condition(text, &self.for_step(index, Some(steps))).map_err(explain_withheld)?.holds(
+            &[],
+            0,
+            &Arena::new(),
+        );
         holds.map_err(|reason| Fault::failed(format!("{reason}, in `when: {text}`")))
     }
+}
+
+/// `check` has passed the name, so at run time only a withheld output can be unknown.
+pub(crate) fn explain_withheld(fault: Fault) -> Fault {
+    if fault.message.contains("unknown name") && fault.message.contains(".output`") {
+        return fault.hint(
+            "that step's output was not kept, being over 64 KiB, not text, or holding a secret: pass it in a file",
+        );
+    }
+    fault
 }
 
 /// One item of a `for_each`, as the store keeps it: each field's name, type and text. A lone value has no name.

@@ -51,7 +51,13 @@ const CONSTRAINTS: &str = "
 const CASCADES: &str = "
     select distinct conrelid::regclass::text from pg_constraint
     where contype = 'f' and confdeltype in ('c', 'n', 'd') and conrelid <> confrelid
-      and (confrelid = ?::oid or confrelid in (select relid from pg_partition_tree(?::oid)))";
+      and (confrelid = ?::oid or confrelid in (select relid from pg_partition_tree(?::oid)))
+    union select oid::regclass::text from pg_inherits join pg_class on oid = inhrelid where inhparent = ?::oid and not relispartition";
+
+const FAMILY: &str = "
+    with recursive above (oid, depth) as (
+      select ?::oid, 0 union select inhparent, depth + 1 from above join pg_inherits on inhrelid = oid)
+    select oid::text from above order by depth desc limit 1";
 
 const NOT_DURABLE: &str = "
     select oid::regclass::text, relkind::text from pg_class
@@ -108,7 +114,8 @@ pub(super) fn describe(connection: &mut dyn Connection, name: &str) -> Result<(T
         details.constraints.insert(row.take()?, row.take()?);
     }
     table.cascades_to =
-        connection.query(CASCADES, params![oid, oid])?.iter_mut().map(|row| row.take()).collect::<Result<_>>()?;
+        connection.query(CASCADES, params![oid, oid, oid])?.iter_mut().map(|row| row.take()).collect::<Result<_>>()?;
+    table.family = connection.query_one(FAMILY, params![oid])?.take()?;
     if let Some(mut row) = connection.query(NOT_DURABLE, params![oid, oid])?.pop() {
         table.hazard = Some(hazard(&row.take::<String>()?, &row.take::<String>()?));
     }

@@ -2,9 +2,33 @@
 
 use dayend_record::{Arena, Decimal, MAX_DIGITS, Type, Value};
 use jiff::SignedDuration;
-use jiff::civil::Time;
+use jiff::civil::{Date, Time};
 
 use super::types::{EPOCH, Wire};
+
+/// The everyday types, stored in place: copying a value that was just put together stalls the processor.
+#[inline(always)]
+pub(super) fn decode_quickly<'a>(
+    bytes: &[u8],
+    wire: Wire,
+    ty: &Type,
+    arena: &'a Arena,
+    slot: &mut Value<'a>,
+) -> Option<()> {
+    match (wire, ty) {
+        (Wire::Int2 | Wire::Int4 | Wire::Int8, _) => *slot = Value::Integer(integer(bytes)?),
+        (Wire::Numeric, _) => *slot = Value::Decimal(numeric(bytes)?),
+        (Wire::Text, Type::Text) => *slot = Value::Text(arena.alloc_str(str::from_utf8(bytes).ok()?)),
+        (Wire::Date, _) => *slot = Value::Date(date(bytes)?),
+        _ => return None,
+    }
+    Some(())
+}
+
+#[inline]
+fn date(bytes: &[u8]) -> Option<Date> {
+    EPOCH.checked_add(SignedDuration::from_hours(integer(bytes)? * 24)).ok().filter(|date| date.year() > 0)
+}
 
 #[inline]
 pub(super) fn decode<'a>(bytes: &[u8], wire: Wire, ty: &Type, arena: &'a Arena) -> Result<Value<'a>, String> {
@@ -27,10 +51,7 @@ pub(super) fn decode<'a>(bytes: &[u8], wire: Wire, ty: &Type, arena: &'a Arena) 
             .ok()
             .map(|it| Value::Text(arena.alloc_str(it.hyphenated().encode_lower(&mut [0; 36])))),
         Wire::Bytes => Some(Value::Bytes(arena.alloc_slice_copy(bytes))),
-        Wire::Date => {
-            let date = integer(bytes).and_then(|days| EPOCH.checked_add(SignedDuration::from_hours(days * 24)).ok());
-            date.filter(|date| date.year() > 0).map(Value::Date)
-        }
+        Wire::Date => date(bytes).map(Value::Date),
         Wire::Time => integer(bytes)
             .and_then(|it| Time::midnight().checked_add(SignedDuration::from_micros(it)).ok())
             .map(Value::Time),

@@ -25,7 +25,7 @@ impl Encoder for CopyEncoder {
             if index > 0 {
                 out.push(b'\t');
             }
-            write_text(value, out)
+            write_text(*value, out)
         })?;
         out.push(b'\n');
         Ok(())
@@ -40,12 +40,12 @@ fn sized(bytes: &[u8], out: &mut Vec<u8>) {
 
 /// The value has its column's type and is within its limits, so the narrowing casts lose nothing.
 #[inline]
-fn write_binary(value: Value, wire: Wire, out: &mut Vec<u8>) -> Result<(), String> {
-    match (value, wire) {
+fn write_binary(value: &Value, wire: Wire, out: &mut Vec<u8>) -> Result<(), String> {
+    match (*value, wire) {
         (Value::Null, _) => out.extend_from_slice(&(-1i32).to_be_bytes()),
         (Value::Text(text), Wire::Uuid) => match uuid::Uuid::try_parse(text.trim()) {
             Ok(uuid) => sized(uuid.as_bytes(), out),
-            Err(_) if text.trim().is_empty() => return write_binary(Value::Null, wire, out),
+            Err(_) if text.trim().is_empty() => return write_binary(&Value::Null, wire, out),
             Err(_) => return Err(format!("expected a uuid, found {}", quote(text))),
         },
         (Value::Json(text), Wire::Jsonb) => {

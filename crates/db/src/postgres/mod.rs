@@ -212,6 +212,13 @@ impl Database for Postgres {
     }
 
     fn clear(&mut self, table: &Table) -> Result<()> {
+        if self.details.get(&table.sql_name).is_some_and(|details| details.row_security) {
+            return Err(Fault::definition(format!(
+                "row-level security may keep some rows of {} from being replaced",
+                table.name
+            ))
+            .hint("connect as its owner, or use `mode: upsert`"));
+        }
         // Without the lock, two replacements would each miss the other's rows, and both would stay.
         self.run(&format!("lock table {0} in share row exclusive mode; delete from {0}", table.sql_name))
     }

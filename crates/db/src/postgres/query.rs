@@ -10,7 +10,7 @@ use postgres::fallible_iterator::FallibleIterator;
 use postgres::types::{Format, FromSql, IsNull, Kind, ToSql, Type as PgType, to_sql_checked};
 use postgres::{Client, RowIter, Statement};
 
-use super::decode::decode;
+use super::decode::{decode, decode_quickly};
 use super::encode::write_literal;
 use super::errors::{as_data_error, describe_server_error, fault};
 use super::types::{self, Wire};
@@ -147,6 +147,9 @@ impl Source for Rows<'_> {
             let row = batch.push(Origin { record: self.records, ..Origin::default() }, &[]);
             for (index, (field, &wire)) in self.schema.fields.iter().zip(self.wires).enumerate() {
                 let Some(Raw(bytes)) = fetched.try_get(index).map_err(|error| fault(&error))? else { continue };
+                if decode_quickly(bytes, wire, &field.ty, arena, &mut row.values[index]).is_some() {
+                    continue;
+                }
                 match read_value(bytes, wire, &field.ty, arena) {
                     Ok(value) => row.values[index] = value,
                     Err(reason) => row.reject(Problem::in_field(&field.name, reason)),
@@ -161,7 +164,7 @@ impl Source for Rows<'_> {
     }
 }
 
-#[inline]
+#[inline(never)]
 fn read_value<'a>(bytes: &[u8], wire: Wire, ty: &Type, arena: &'a Arena) -> Result<Value<'a>, String> {
     let value = decode(bytes, wire, ty, arena)?;
     if wire == Wire::Unknown { convert(value, &Type::Text, ty, arena) } else { Ok(value) }

@@ -1,6 +1,6 @@
 //! PostgreSQL's types in Dayend's terms.
 
-use dayend_port::Limits;
+use dayend_port::{Limits, Literal};
 use dayend_record::Type;
 use postgres::types::Type as PgType;
 
@@ -71,10 +71,26 @@ pub(super) fn built_in(oid: u32, modifier: i32) -> (Type, Limits, Wire) {
         PgType::TIME => (Type::Time, Wire::Time),
         PgType::TIMESTAMP => (Type::Timestamp, Wire::Timestamp),
         PgType::TIMESTAMPTZ => (Type::Timestamptz, Wire::Timestamp),
-        _ => (Type::Text, Wire::Unknown),
+        other => {
+            limits.literal = literal(&other, modifier);
+            (Type::Text, Wire::Unknown)
+        }
     };
     limits.second_digits = second_digits.filter(|_| matches!(wire, Wire::Time | Wire::Timestamp));
     (ty, limits, wire)
+}
+
+fn literal(ty: &PgType, modifier: i32) -> Option<Literal> {
+    // An interval's modifier has its fields in the high half and its precision in the low. All ones mean no limit.
+    const ALL_FIELDS: i32 = 0x7fff;
+    Some(match *ty {
+        PgType::INTERVAL if modifier >= 0 && modifier >> 16 != ALL_FIELDS => Literal::Lossy,
+        PgType::INTERVAL | PgType::TIMETZ => Literal::Fraction(((modifier & 0xffff) as usize).min(6)),
+        PgType::DATE_RANGE | PgType::DATEMULTI_RANGE => Literal::Range(Type::Date),
+        PgType::TS_RANGE | PgType::TSMULTI_RANGE => Literal::Range(Type::Timestamp),
+        PgType::TSTZ_RANGE | PgType::TSTZMULTI_RANGE => Literal::Range(Type::Timestamptz),
+        _ => return None,
+    })
 }
 
 /// The precision is in the high half, and the scale is a signed 11-bit number.
@@ -89,7 +105,7 @@ pub(super) fn created_name(ty: &Type) -> String {
     match ty {
         Type::Decimal(Some(size)) => return format!("numeric({},{})", size.precision, size.scale),
         Type::Decimal(None) => "numeric",
-        Type::Text => "text",
+        Type::Text | Type::Unknown => "text",
         Type::Integer => "bigint",
         Type::Float => "double precision",
         Type::Boolean => "boolean",

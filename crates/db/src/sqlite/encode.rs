@@ -32,7 +32,7 @@ impl Encoder for BindEncoder {
             if value.is_null() && self.in_primary_key[index] {
                 return Err("expected a value for the primary key, found none".to_owned());
             }
-            write_value(value, &self.destination.field_types[index], self.affinities[index], out)
+            write_value(*value, &self.destination.field_types[index], self.affinities[index], out)
         })
     }
 }

@@ -1,5 +1,5 @@
 use dayend_port::{Encoder, FileShape, FileWriter, WriteFormat};
-use dayend_record::{Arena, Fault, Field, Leaf, Problem, Result, Schema, Type, Value, json, quote, value_at};
+use dayend_record::{Arena, Fault, Field, Leaf, Problem, Result, Schema, Type, Value, json, place_at, quote};
 
 use super::dialect::Dialect;
 use super::formula::needs_guard;
@@ -82,9 +82,23 @@ struct CsvEncoder {
 }
 
 impl CsvEncoder {
-    #[inline]
+    #[inline(always)]
     fn write_cell(&self, text: &[u8], is_guarded: bool, out: &mut Vec<u8>) -> Result<(), String> {
         let has_special = text.iter().fold(false, |found, &byte| found | self.special[usize::from(byte)]);
+        if !has_special && !is_guarded && matches!(text, [b'0'..=b'[' | b'a'..=b'z', ..]) {
+            out.extend_from_slice(text);
+            return Ok(());
+        }
+        self.write_unusual_cell(text, has_special, is_guarded, out)
+    }
+
+    fn write_unusual_cell(
+        &self,
+        text: &[u8],
+        has_special: bool,
+        is_guarded: bool,
+        out: &mut Vec<u8>,
+    ) -> Result<(), String> {
         // Bare, these would be taken for a null, a blank row, a byte order mark or the end of PostgreSQL's COPY.
         let is_mistakable = matches!(text, [] | [b' ' | b'\t' | 0x0C | 0xEF, ..] | b"\\.")
             || is_guarded && self.special[usize::from(b'\'')];
@@ -132,7 +146,7 @@ impl Encoder for CsvEncoder {
                 &[separator] => out.push(separator),
                 separator => out.extend_from_slice(separator),
             }
-            let value = value_at(values, &leaf.path);
+            let value = place_at(values, &leaf.path);
             is_empty &= value.is_null();
             let written = match value {
                 Value::Null => Ok(()),
@@ -141,7 +155,7 @@ impl Encoder for CsvEncoder {
                 }
                 Value::Group(_) | Value::List(_) => {
                     self.cell.clear();
-                    json::write(&value, &leaf.ty, &mut self.cell);
+                    json::write(value, &leaf.ty, &mut self.cell);
                     self.write_cell(&self.cell, false, out)
                 }
                 _ if self.plain_needs_no_quotes && !matches!(value, Value::Bytes(_)) => {
@@ -150,7 +164,7 @@ impl Encoder for CsvEncoder {
                 }
                 _ => {
                     self.cell.clear();
-                    self.speller.write(&value, &mut self.cell).and_then(|()| self.write_cell(&self.cell, false, out))
+                    self.speller.write(value, &mut self.cell).and_then(|()| self.write_cell(&self.cell, false, out))
                 }
             };
             written.map_err(|reason| Problem::in_field(&leaf.name, reason))?;

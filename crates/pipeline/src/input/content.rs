@@ -5,7 +5,8 @@
 
 use std::collections::VecDeque;
 use std::io::{self, Read};
-use std::path::{Path, PathBuf};
+use std::path::Path;
+use std::sync::mpsc::{Receiver, Sender, channel};
 use std::sync::{Arc, Mutex, PoisonError, Weak};
 
 use dayend_port::{Content, Stop};
@@ -17,6 +18,7 @@ use super::unpack::Packed;
 const BLOCK_BYTES: u64 = 256 << 10;
 /// More than any source reads ahead of its position, as a rule.
 const RECENT_BLOCKS: usize = 8;
+const BLOCKS_AHEAD: usize = 4;
 
 type Block = Arc<Vec<u8>>;
 
@@ -35,18 +37,13 @@ struct Hashed {
 impl FileContent {
     pub fn hash(path: &Path, member: Option<&str>, stop: &Stop) -> Result<FileContent> {
         let file = Packed::open(path, member)?;
-        let (mut bytes, mut block) = (file.read_from(0)?, Vec::new());
-        let (mut size, mut hashes) = (0, Vec::new());
-        while read_block(&mut bytes, &mut block)? > 0 {
-            stop.check()?;
-            size += block.len() as u64;
-            hashes.push(blake3::hash(&block));
-        }
+        let halfway = file.plain_size().map_or(0, |size| size / 2 / BLOCK_BYTES * BLOCK_BYTES);
+        let (size, hashes) = if halfway < RECENT_BLOCKS as u64 * BLOCK_BYTES {
+            hash_blocks(file.read_from(0)?, stop)?
+        } else {
+            hash_halves(&file, halfway, stop)?
+        };
         Ok(FileContent(Arc::new(Hashed { file, size, hashes, recent: Mutex::default(), stop: stop.clone() })))
-    }
-
-    pub fn path(&self) -> &PathBuf {
-        &self.0.file.path
     }
 
     /// The name that says what the format is: a zip member's, or else the file's own.
@@ -76,7 +73,8 @@ impl FileContent {
 
     fn reader_at(&self, block: usize) -> io::Result<VerifiedReader> {
         let bytes = self.0.file.read_from(block as u64 * BLOCK_BYTES)?;
-        Ok(VerifiedReader { content: self.0.clone(), bytes, next: block, held: VecDeque::new(), taken: 0 })
+        let supply = Supply::Here(Blocks { content: self.0.clone(), bytes, next: block });
+        Ok(VerifiedReader { content: self.0.clone(), supply, next: block, held: VecDeque::new(), taken: 0 })
     }
 }
 
@@ -84,6 +82,39 @@ impl Hashed {
     fn recent(&self) -> std::sync::MutexGuard<'_, VecDeque<(usize, Weak<Vec<u8>>)>> {
         self.recent.lock().unwrap_or_else(PoisonError::into_inner)
     }
+}
+
+/// Gives the size too.
+fn hash_blocks(mut bytes: impl Read, stop: &Stop) -> Result<(u64, Vec<blake3::Hash>)> {
+    let (mut size, mut hashes, mut block) = (0, Vec::new(), Vec::new());
+    while read_block(&mut bytes, &mut block)? > 0 {
+        stop.check()?;
+        // Readers take a short block for the last.
+        if size % BLOCK_BYTES != 0 {
+            return Err(changed(size));
+        }
+        size += block.len() as u64;
+        hashes.push(blake3::hash(&block));
+    }
+    Ok((size, hashes))
+}
+
+fn hash_halves(file: &Packed, halfway: u64, stop: &Stop) -> Result<(u64, Vec<blake3::Hash>)> {
+    let (first, second) = std::thread::scope(|scope| {
+        let second = scope.spawn(|| hash_blocks(file.read_from(halfway)?, stop));
+        let first = file.read_from(0).map_err(Fault::from).and_then(|bytes| hash_blocks(bytes.take(halfway), stop));
+        (first, second.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
+    });
+    let ((first_size, first), (second_size, second)) = (first?, second?);
+    if first_size != halfway {
+        return Err(changed(first_size));
+    }
+    Ok((first_size + second_size, [first, second].concat()))
+}
+
+fn changed(offset: u64) -> Fault {
+    Fault::failed(format!("the file changed while it was being read, at or after offset {offset}"))
+        .hint("wait until whatever writes it has finished, then run this again")
 }
 
 fn digest_of(hashes: &[blake3::Hash], rest: &[u8], size: u64) -> String {
@@ -124,9 +155,55 @@ impl Content for FileContent {
     }
 }
 
-struct VerifiedReader {
+struct Blocks {
     content: Arc<Hashed>,
     bytes: Box<dyn Read + Send>,
+    next: usize,
+}
+
+impl Blocks {
+    /// Empty at the end, once it is sure that the file has not grown.
+    fn verify_next(&mut self, mut block: Vec<u8>) -> io::Result<Vec<u8>> {
+        read_block(&mut self.bytes, &mut block)?;
+        if self.content.hashes.get(self.next) != (!block.is_empty()).then(|| blake3::hash(&block)).as_ref() {
+            return Err(changed(self.next as u64 * BLOCK_BYTES).into());
+        }
+        self.next += 1;
+        Ok(block)
+    }
+}
+
+enum Supply {
+    Here(Blocks),
+    /// From a thread that fills each buffer that it is sent.
+    Ahead(Sender<Vec<u8>>, Receiver<io::Result<Vec<u8>>>),
+}
+
+impl Supply {
+    fn next(&mut self, spare: Vec<u8>) -> io::Result<Vec<u8>> {
+        match self {
+            Supply::Here(blocks) => blocks.verify_next(spare),
+            Supply::Ahead(spares, verified) => {
+                let _ = spares.send(spare);
+                verified.recv().map_err(|_| io::Error::other("reading ended early"))?
+            }
+        }
+    }
+
+    fn go_ahead(&mut self) {
+        if let Supply::Here(_) = self {
+            let ((spares, to_fill), (filled, verified)) = (channel(), channel());
+            (0..BLOCKS_AHEAD).for_each(|_| drop(spares.send(Vec::new())));
+            if let Supply::Here(mut blocks) = std::mem::replace(self, Supply::Ahead(spares, verified)) {
+                std::thread::spawn(move || to_fill.iter().all(|spare| filled.send(blocks.verify_next(spare)).is_ok()));
+            }
+        }
+    }
+}
+
+struct VerifiedReader {
+    content: Arc<Hashed>,
+    supply: Supply,
     next: usize,
     /// The current block is the last.
     held: VecDeque<Block>,
@@ -134,21 +211,14 @@ struct VerifiedReader {
 }
 
 impl VerifiedReader {
-    /// Empty at the end, once it is sure that the file has not grown.
     fn next_block(&mut self) -> io::Result<Block> {
         self.content.stop.check()?;
         let oldest = if self.held.len() == RECENT_BLOCKS { self.held.pop_front() } else { None };
-        let mut block = oldest.and_then(Arc::into_inner).unwrap_or_default();
-        read_block(&mut self.bytes, &mut block)?;
-        if self.content.hashes.get(self.next) != (!block.is_empty()).then(|| blake3::hash(&block)).as_ref() {
-            let message = format!(
-                "the file changed while it was being read, at or after offset {}",
-                self.next as u64 * BLOCK_BYTES
-            );
-            return Err(Fault::failed(message)
-                .hint("wait until whatever writes it has finished, then run this again")
-                .into());
+        // A reader that has come this far is no mere sample, and is worth a thread.
+        if oldest.is_some() {
+            self.supply.go_ahead();
         }
+        let block = self.supply.next(oldest.and_then(Arc::into_inner).unwrap_or_default())?;
         let block = Arc::new(block);
         let mut recent = self.content.recent();
         recent.retain(|(_, block)| block.strong_count() > 0);
@@ -202,10 +272,19 @@ mod tests {
     }
 
     #[test]
+    fn two_threads_give_the_hashes_of_one() {
+        let folder = tempfile::tempdir().unwrap();
+        let bytes: Vec<u8> = (0..21 * BLOCK_BYTES + 10).map(|index| (index % 251) as u8).collect();
+        let hashed = content(&folder.path().join("a"), &bytes);
+        assert_eq!((hashed.size(), hashed.0.hashes.clone()), hash_blocks(&bytes[..], &Stop::default()).unwrap());
+        assert!(read(&hashed, 7).unwrap() == bytes[7..]);
+    }
+
+    #[test]
     fn any_change_after_the_first_pass_stops_the_read() {
         let folder = tempfile::tempdir().unwrap();
         let path = folder.path().join("a");
-        for size in [0, 100, BLOCK_BYTES as usize] {
+        for size in [0, 100, BLOCK_BYTES as usize, 20 * BLOCK_BYTES as usize + 5] {
             for changed in [vec![1; size + 1], vec![1; size.saturating_sub(1)], vec![2; size]] {
                 let hashed = content(&path, &vec![1; size]);
                 std::fs::write(&path, &changed).unwrap();

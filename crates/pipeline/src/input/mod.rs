@@ -11,7 +11,7 @@ use std::sync::Arc;
 
 use dayend_port::{Content, Hints, Layout, Position, ReadFormat, RecordType, Source};
 use dayend_project::{Read, Step};
-use dayend_record::{Arena, Batch, Fault, FaultKind, Field, Result, Schema, names};
+use dayend_record::{Arena, Batch, Fault, FaultKind, Field, Result, Row, Schema, Value, names};
 
 pub(crate) use self::content::FileContent;
 pub use self::paths::files_matching;
@@ -23,6 +23,9 @@ use crate::Context;
 use crate::ledger::InputNote;
 use crate::lookup::LookupTable;
 use crate::plan::Shape;
+
+/// How many of an input's records are remembered, to know it by after an edit.
+const FIRST_RECORDS: usize = 8;
 
 /// Where a step's records come from, before any is read.
 pub(crate) enum Feed<'f> {
@@ -140,19 +143,6 @@ impl Reading {
         self.inputs.iter().map(|input| input.note.clone()).collect()
     }
 
-    /// A step that replaced its own input could not be run again.
-    pub fn refuse_as_output(&self, path: &Path) -> Result<()> {
-        match path.canonicalize() {
-            Ok(real)
-                if self.inputs.iter().any(|input| input.content.path().canonicalize().is_ok_and(|it| it == real)) =>
-            {
-                Err(Fault::definition(format!("{} is also the step's input", path.display()))
-                    .hint("write another file"))
-            }
-            _ => Ok(()),
-        }
-    }
-
     pub fn input_count(&self) -> usize {
         if self.stream.is_some() { 1 } else { self.inputs.len() }
     }
@@ -218,22 +208,36 @@ pub(crate) fn in_file(name: &str) -> impl Fn(Fault) -> Fault {
     move |fault| if fault.kind == FaultKind::Failed { fault.context(name) } else { fault }
 }
 
+/// The same for a record with other quotes, separators, line endings or trailing zeros, or its fields in another order.
+fn record_digest(row: &Row) -> String {
+    let spelled = |value: &Value| {
+        if let Value::Decimal(it) = value { it.normalize().to_string() } else { value.to_string().trim().to_owned() }
+    };
+    let mut values: Vec<String> = row.values.iter().map(spelled).collect();
+    values.sort();
+    let known_by = if row.is_live() || row.raw.is_empty() {
+        values.join("\0").into_bytes()
+    } else {
+        row.raw.trim_ascii_end().to_vec()
+    };
+    blake3::hash(&known_by).to_hex()[..16].to_owned()
+}
+
 impl Input {
     fn survey(name: &str, content: FileContent, format: &dyn ReadFormat, hints: &Hints) -> Result<Input> {
         let layout = format.survey(Arc::new(content.clone()), hints).map_err(in_file(name))?;
         let arena = Arena::new();
-        let mut first = Batch::new(&arena, layout.schema().len(), 1);
-        layout.open(None).and_then(|mut source| source.fill(&mut first)).map_err(in_file(name))?;
-        let first_record = first.rows.first().map(|row| {
-            let spelled = format!("{:?}", row.values);
-            blake3::hash(if row.raw.is_empty() { spelled.as_bytes() } else { row.raw.trim_ascii_end() }).to_string()
-        });
+        let mut first = Batch::new(&arena, layout.schema().len(), FIRST_RECORDS);
+        // A fault further on is the load's to meet, after the records before it.
+        let filled = layout.open(None).and_then(|mut source| source.fill(&mut first));
+        filled.or_else(|fault| if first.rows.is_empty() { Err(fault) } else { Ok(()) }).map_err(in_file(name))?;
         let note = InputNote {
             name: name.to_owned(),
             digest: content.digest(),
             size: content.size(),
             surround: blake3::hash(&layout.surround().0).to_string(),
-            first_record,
+            first_records: first.rows.iter().map(record_digest).collect(),
+            readings: layout.readings(),
             records: layout.stated_records(),
             controls_hold: false,
         };

@@ -5,9 +5,9 @@ use std::io::Write;
 use std::path::PathBuf;
 use std::sync::{Mutex, PoisonError};
 
-use dayend_port::{BoundSql, Database, Source, Table};
+use dayend_port::{BoundSql, Database, Dialect, Source, Table};
 use dayend_project::Read;
-use dayend_record::{Arena, Fate, Fault, Result, Schema, Value, names};
+use dayend_record::{Arena, Fate, Fault, Field, Result, Schema, Type, Value, names};
 
 use super::{each_batch, spool};
 use crate::Context;
@@ -54,7 +54,10 @@ impl Query {
         let bindings = Bindings::constant(&sql.names, &context.variables).map_err(|fault| fault.under(&[key]))?;
         let arena = Arena::new();
         let values = bindings.evaluate(&[], 0, &arena).map_err(Fault::definition)?;
-        let schema = database.describe_query(&sql, &values).map_err(|fault| fault.under(&[key]))?;
+        let mut schema = database.describe_query(&sql, &values).map_err(|fault| fault.under(&[key]))?;
+        if let Some(table) = table.as_ref().filter(|_| database.dialect() != Dialect::Postgres) {
+            schema = with_marked_types(schema, table);
+        }
         let repeated =
             |&(index, name): &(usize, &str)| schema.names().take(index).any(|it| names::fold(it) == names::fold(name));
         if let Some((_, name)) = schema.names().enumerate().find(repeated) {
@@ -134,6 +137,16 @@ impl Query {
             let _ = fs::remove_file(path);
         }
     }
+}
+
+/// Where a database lacks a type, a created table marks the column that stands in for it. A query does not see marks.
+fn with_marked_types(schema: Schema, table: &Table) -> Schema {
+    let marked = |field: &Field| {
+        let ty = table.columns.iter().find(|column| column.name == field.name)?.ty.clone()?;
+        matches!((&field.ty, &ty), (Type::Text, Type::Decimal(_) | Type::Json) | (Type::Timestamp, Type::Timestamptz))
+            .then(|| Field::new(&field.name, ty))
+    };
+    schema.fields.iter().map(|field| marked(field).unwrap_or_else(|| field.clone())).collect()
 }
 
 /// Calls `visit` with each row of a query.

@@ -64,9 +64,11 @@ impl<R: Read> Source for SpoolSource<R> {
             batch.weigh(packed.len());
             let row = batch.push(origin, &[]);
             for value in &mut row.values[..self.width] {
-                *value = pack::read(&mut packed, arena).ok_or_else(|| Fault::failed("a spool file is damaged"))?;
+                pack::read_into(&mut packed, arena, value).ok_or_else(|| Fault::failed("a spool file is damaged"))?;
             }
-            if let (Some(field), Some(reason)) = (pack::read(&mut packed, arena), pack::read(&mut packed, arena)) {
+            if !packed.is_empty()
+                && let (Some(field), Some(reason)) = (pack::read(&mut packed, arena), pack::read(&mut packed, arena))
+            {
                 row.reject(Problem {
                     field: (!field.is_null()).then(|| field.to_string()),
                     reason: reason.to_string(),

@@ -34,6 +34,11 @@ impl Packed {
         Ok(Packed { path: path.to_owned(), inner_name, packing })
     }
 
+    /// `None` if it is compressed.
+    pub fn plain_size(&self) -> Option<u64> {
+        self.path.metadata().ok().filter(|_| self.packing == Packing::Plain).map(|file| file.len())
+    }
+
     pub fn read_from(&self, offset: u64) -> io::Result<Box<dyn Read + Send>> {
         let mut file = File::open(&self.path)?;
         if self.packing == Packing::Plain {

@@ -12,6 +12,7 @@ use dayend_record::{Counts, Fault, Reject, Result};
 use jiff::Timestamp;
 
 pub(crate) use self::load::{Checkpoint, InputNote, Load, LoadPlan, LoadState, Mark, Part, Reach, TargetNote};
+pub(crate) use self::schema::in_definitions;
 
 #[derive(Clone, Debug)]
 pub(crate) struct Ledger {
@@ -92,10 +93,10 @@ impl Ledger {
         self.load(database, &claim.take::<String>()?)
     }
 
-    /// A finished load keeps its claim. Any other gives way, since a person has chosen to load the content again.
+    /// A finished load with rows keeps its claim. Any other gives way, since a person has chosen to load the content again.
     pub fn claim(&self, database: &mut dyn Database, target: &str, digest: &str, load: &str) -> Result<()> {
         let sql = match self.claimant(database, target, digest)? {
-            Some(earlier) if earlier.state == LoadState::Finished => return Ok(()),
+            Some(earlier) if earlier.state == LoadState::Finished && earlier.counts().written > 0 => return Ok(()),
             Some(_) => "update {p}dayend_claims set load_id = ? where target = ? and content = ?",
             None => "insert into {p}dayend_claims (load_id, target, content) values (?, ?, ?)",
         };

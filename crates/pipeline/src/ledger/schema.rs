@@ -1,6 +1,6 @@
 //! The ledger's tables, and their versions.
 
-use dayend_port::{Database, in_transaction};
+use dayend_port::{Database, Dialect, in_transaction};
 use dayend_record::{Fault, FaultKind, Result};
 
 use super::Ledger;
@@ -21,11 +21,24 @@ const MIGRATIONS: [&[&str]; 1] = [&[
   raw {bytes} not null, carried {text} not null, primary key (load_id, part, ordinal)){engine}",
     "create table if not exists {p}dayend_marks (id {key} primary key, label {text} not null, output {text}){engine}",
     "create table if not exists {p}dayend_ledger (id bigint primary key, version bigint not null){engine}",
-    "insert into {p}dayend_ledger select 1, 0 from (select 1) as one where not exists (select 1 from {p}dayend_ledger)",
+    "insert into {p}dayend_ledger select 1, 1 from (select 1) as one where not exists (select 1 from {p}dayend_ledger)",
 ]];
 
 const TABLES: [&str; 6] =
     ["dayend_loads", "dayend_checkpoints", "dayend_claims", "dayend_rejects", "dayend_marks", "dayend_ledger"];
+
+/// Creates or alters tables, one process at a time where the database can hold that in a transaction.
+pub(crate) fn in_definitions<T>(
+    database: &mut dyn Database,
+    work: impl FnOnce(&mut dyn Database) -> Result<T>,
+) -> Result<T> {
+    match database.dialect() {
+        Dialect::Mysql => work(database),
+        Dialect::Postgres | Dialect::Sqlite => {
+            in_transaction(database, |database| database.lock_definitions().and_then(|()| work(database)))
+        }
+    }
+}
 
 impl Ledger {
     /// The one in the schema of the table that `name` names, or would name.
@@ -48,11 +61,13 @@ impl Ledger {
         if version == MIGRATIONS.len() {
             return Ok(());
         }
-        let installed = in_transaction(database, |database| {
-            database.lock_definitions()?;
+        let installed = in_definitions(database, |database| {
             let version = self.version(database)?;
             self.statements_from(version).iter().try_for_each(|sql| database.execute(sql, &[]).map(drop))
         });
+        // In MySQL a rival may have got there first.
+        let installed =
+            installed.or_else(|fault| if self.version(database) == Ok(MIGRATIONS.len()) { Ok(()) } else { Err(fault) });
         installed.map_err(|fault| self.with_sql_for_dba(database, version, fault))
     }
 
@@ -70,7 +85,7 @@ impl Ledger {
     fn statements_from(&self, version: usize) -> Vec<String> {
         let steps = MIGRATIONS.iter().skip(version).flat_map(|statements| statements.iter());
         let mut statements: Vec<String> = steps.map(|sql| self.sql(&self.dialect.table_definition(sql))).collect();
-        if !statements.is_empty() {
+        if version < MIGRATIONS.len() {
             statements.push(self.sql(&format!("update {{p}}dayend_ledger set version = {}", MIGRATIONS.len())));
         }
         statements

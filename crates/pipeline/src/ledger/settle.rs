@@ -161,6 +161,12 @@ impl Wish<'_> {
             }
         }
         if fresh.is_empty() {
+            let own =
+                self.context.load_before_rerun.as_ref().map(|id| ledger.load(database, id)).transpose()?.flatten();
+            if let Some(load) = own.filter(|load| load.state == LoadState::Finished && self.has_content_of(load)) {
+                self.context.note("this step has appended its input already; only --allow-duplicate appends it again");
+                return Ok(Verdict::Finished(load));
+            }
             return Ok(Verdict::Duplicate(skipped.join("; ")));
         }
         for load in &abandoned {
@@ -202,11 +208,16 @@ impl Wish<'_> {
     }
 
     /// A load that stopped has still appended the files that it got through, unless a person is starting it again.
+    /// One whose records were all rejected has appended nothing.
     fn has_appended(&self, load: &Load, digest: &str) -> bool {
         let got_through =
             |(index, input): (usize, &InputNote)| input.digest == digest && load.reach(index) == Reach::Done;
-        load.state == LoadState::Finished
-            || !self.context.choices.from_start && load.plan.inputs.iter().enumerate().any(got_through)
+        match load.state {
+            LoadState::Finished => load.counts().written > 0 || load.counts().rejected == 0,
+            LoadState::Open | LoadState::Abandoned => {
+                !self.context.choices.from_start && load.plan.inputs.iter().enumerate().any(got_through)
+            }
+        }
     }
 
     /// How `load` goes on, or `None` to start again in its place.
@@ -245,30 +256,28 @@ impl Wish<'_> {
     /// An abandoned load's rows are still there, so neither its file nor a fixed copy may be loaded unasked.
     fn refuse_repeating(&self, load: &Load, fresh: &[usize], database: &mut dyn Database) -> Result<()> {
         let written = load.counts().written;
-        if written == 0 || self.appended_targets().next().is_none() || self.context.choices.allow_duplicate {
+        if written == 0
+            || self.appended_targets().next().is_none()
+            || self.context.choices.allow_duplicate
+            || self.tables_are_empty(database)?
+        {
             return Ok(());
         }
         for (index, old) in load.plan.inputs.iter().enumerate() {
-            for new in fresh.iter().map(|&new| &self.inputs()[new]).filter(|new| new.note.resembles(old)) {
+            for new in fresh.iter().map(|&new| &self.inputs()[new]) {
                 let repeats = match load.reach(index) {
                     Reach::Untouched => false,
-                    Reach::UpTo(mark) => starts_the_same(new, old, mark)?,
-                    Reach::Scattered => new.note.first_record == old.first_record,
-                    Reach::Done => new.note.digest == old.digest,
+                    Reach::UpTo(mark) => old.opens_like(&new.note, mark.position.records),
+                    Reach::Scattered | Reach::Done => old.opens_like(&new.note, u64::MAX),
                 };
-                let so_far = format!(
-                    "{written} rows were already written by the abandoned {}, and {} repeats them",
-                    load.describe(),
-                    new.note.name
-                );
-                match repeats {
-                    true if self.context.choices.from_start => self.refuse_doubling(&so_far, written, database)?,
-                    true => {
-                        return Err(Fault::blocked(so_far).hint(
-                            "remove those rows and add --from-start (with --allow-duplicate unless the table is empty)",
-                        ));
-                    }
-                    false => {}
+                if repeats {
+                    let message = format!(
+                        "{written} rows were already written by the abandoned {}, and {} repeats them",
+                        load.describe(),
+                        new.note.name
+                    );
+                    return Err(Fault::blocked(message)
+                        .hint("remove those rows, and add --allow-duplicate unless the table is then empty"));
                 }
             }
         }
@@ -309,6 +318,14 @@ impl Wish<'_> {
         let mut resumption = Resumption { inputs: self.counterparts(load), moved: None };
         for (index, old) in load.plan.inputs.iter().enumerate() {
             let reach = load.reach(index);
+            let edited =
+                resumption.inputs[index].map(|new| &self.inputs()[new].note).filter(|_| reach != Reach::Untouched);
+            if let Some(field) = edited.and_then(|new| old.read_otherwise_in(new)) {
+                return Ok(Err(format!(
+                    "the edit to {} changes how `{field}` is read, in its committed records too",
+                    old.name
+                )));
+            }
             let is_unchanged = match (&reach, resumption.inputs[index].map(|new| &self.inputs()[new])) {
                 (Reach::Untouched, _) | (Reach::Done, None) => true,
                 (_, None) => return Ok(Err(format!("{} is half loaded, and is not among the inputs", old.name))),

@@ -119,7 +119,9 @@ impl LookupTable {
             return Ok(());
         }
         let reads = |table: &Table| match &stored.table {
-            Some(own) if own.hazard.is_none() => own.name == table.name,
+            Some(own) if own.hazard.is_none() => {
+                own.name == table.name || own.family.is_some() && own.family == table.family
+            }
             _ => true,
         };
         let may_change =

@@ -18,6 +18,8 @@ struct Latest {
     field: usize,
     /// For each record type, whether its rules read this one.
     read_by: Vec<bool>,
+    /// Otherwise the step's rules meet records of this type too, and may read it where there is none.
+    is_needed: bool,
     /// The group; or the record's number, if it was rejected; or nothing before the first.
     packed: Vec<u8>,
 }
@@ -40,7 +42,14 @@ impl<'c> Carry<'c> {
                 other != record_type && plan.written_types[other] && (by_output || reads(plan.fields_read(), *field))
             };
             let read_by = (0..record_types.len()).map(is_read_by).collect();
-            Latest { record_type, name: name.clone(), field: *field, read_by, packed: Vec::new() }
+            Latest {
+                record_type,
+                name: name.clone(),
+                field: *field,
+                read_by,
+                is_needed: !(plan.written_types[record_type] && reads(plan.fields_read(), *field)),
+                packed: Vec::new(),
+            }
         });
         let differ = corrected.iter().any(|one| *one != corrected[0]);
         let latest = latest.filter(|it| it.read_by.contains(&true)).collect();
@@ -85,6 +94,10 @@ impl<'c> Carry<'c> {
                     Value::Integer(record) => {
                         row.reject(Problem::in_record(format!("its {}, record {record}, was rejected", latest.name)))
                     }
+                    Value::Null if latest.is_needed => row.reject(Problem::in_record(format!(
+                        "its rules read a {}, and none comes before it",
+                        latest.name
+                    ))),
                     group => row.values[latest.field] = group,
                 }
             }

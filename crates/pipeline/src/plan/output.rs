@@ -73,11 +73,18 @@ impl Output {
         {
             let is_item = list.is_some() && index == step_width;
             // A child table takes what it has columns for from its parent, such as the key.
-            let optional = list.is_some() && (index < step_width && write.file.is_none() || index == step_width + 1);
+            let is_optional = |field: &Field| {
+                let is_extra = index < step_width && write.file.is_none() || index == step_width + 1;
+                list.is_some() && is_extra && names::find(&field.name, write.map.keys().map(String::as_str)).is_none()
+            };
+            let optional = is_optional(field);
             match (&field.ty, &list) {
                 (Type::Group(inner), _) if is_item || own_group == Some(index) => {
-                    let hoist =
-                        |(at, field): (usize, &Field)| Offer { field: field.clone(), path: vec![index, at], optional };
+                    let hoist = |(at, field): (usize, &Field)| Offer {
+                        field: field.clone(),
+                        path: vec![index, at],
+                        optional: is_optional(field),
+                    };
                     offers.extend(inner.fields.iter().enumerate().map(hoist));
                 }
                 (_, Some((_, item))) if is_item => {
@@ -90,6 +97,17 @@ impl Output {
             all.iter().filter_map(|other| find_list(other.explode.as_ref()?, &shape.scope(&qualified_only)).ok());
         for (path, _) in exploded {
             offers = offers.into_iter().flat_map(|offer| offer.without(&path)).collect();
+        }
+
+        let of_item: Vec<String> = offers
+            .iter()
+            .filter(|offer| list.is_some() && offer.path[0] == step_width)
+            .map(|it| it.field.name.clone())
+            .collect();
+        for Offer { field, path, .. } in &mut offers {
+            if path[0] < step_width && names::find(&field.name, of_item.iter().map(String::as_str)).is_some() {
+                field.name = format!("parent_{}", field.name);
+            }
         }
 
         let scope = Scope { schema: map.schema(), ..scope };
@@ -140,7 +158,7 @@ impl Output {
             return Ok(());
         }
         let record = row.origin.record;
-        let mut emit = |values: &[Value<'a>]| picks.pick(values, record, arena, picked).and_then(|()| write(picked));
+        let mut emit = |values: &[Value<'a>]| picks.pick(values, record, arena, picked).and_then(&mut *write);
         let holds = |values: &[Value<'a>]| {
             self.when.as_ref().map_or(Ok(true), |when| {
                 when.holds(values, record, arena)

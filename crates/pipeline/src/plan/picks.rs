@@ -22,11 +22,14 @@ pub(crate) struct Picks {
     pub bindings: Bindings,
     /// Last comes the name of the file that the row belongs in.
     pub file_name: Option<Template>,
+    /// The paths are the record's first fields, in order.
+    pub is_prefix: bool,
 }
 
 impl Picks {
     pub fn of<'o>(offers: impl IntoIterator<Item = &'o Offer>) -> Picks {
-        Picks { paths: offers.into_iter().map(|offer| offer.path.clone()).collect(), ..Picks::default() }
+        let paths: Vec<Vec<usize>> = offers.into_iter().map(|offer| offer.path.clone()).collect();
+        Picks { is_prefix: paths.iter().enumerate().all(|(index, path)| *path == [index]), paths, ..Picks::default() }
     }
 
     pub fn for_statements(statements: &[BoundSql], scope: &Scope) -> Result<Picks> {
@@ -40,13 +43,16 @@ impl Picks {
     }
 
     #[inline]
-    pub(super) fn pick<'a>(
+    pub(super) fn pick<'v, 'a>(
         &self,
-        values: &[Value<'a>],
+        values: &'v [Value<'a>],
         record: u64,
         arena: &'a Arena,
-        picked: &mut Vec<Value<'a>>,
-    ) -> Result<(), Problem> {
+        picked: &'v mut Vec<Value<'a>>,
+    ) -> Result<&'v [Value<'a>], Problem> {
+        if self.is_prefix && self.bindings.is_empty() && self.file_name.is_none() {
+            return Ok(&values[..self.paths.len()]);
+        }
         picked.clear();
         picked.extend(self.paths.iter().map(|path| value_at(values, path)));
         if !self.bindings.is_empty() {
@@ -58,7 +64,7 @@ impl Picks {
                 arena.alloc_str(&name.map_err(|reason| Problem::in_record(format!("the file's name: {reason}")))?),
             ));
         }
-        Ok(())
+        Ok(picked)
     }
 }
 

@@ -1,12 +1,16 @@
 //! A `job` step: another job, as a run of its own on the same business date.
 
 use dayend_pipeline::Progress;
+use dayend_project::Definition;
 use dayend_record::{Fault, Result};
-use dayend_store::{Ending, LogLevel, RunFilter, RunState, StepState};
+use dayend_store::{Admission, Ending, LogLevel, Params, Run, RunState, StepState};
 
 use super::Execution;
 use crate::advance::{EXIT_BLOCKED, EXIT_DONE_ALREADY, EXIT_FAILED, EXIT_STOPPED, failure};
 use crate::{Engine, Reporter, Request};
+
+/// A step notes its child where a records step notes its load.
+const RUN_PREFIX: &str = "run ";
 
 impl Execution<'_> {
     pub(super) fn child(&self, name: &str) -> Result<Ending> {
@@ -20,20 +24,20 @@ impl Execution<'_> {
             .map(render)
             .collect::<Result<Vec<_>>>()
             .map_err(|fault| fault.under(&["params"]))?;
-        let request = Request {
-            params: definition
-                .job
-                .bind_params(&given, &self.definition.folder, &definition.folder)
-                .map_err(|fault| fault.under(&["params"]))?,
-            date: Some(self.run.business_date),
-            is_dated: true,
-            choices: self.choices,
-            parent: Some((self.run.id, self.key())),
-            ..Request::default()
-        };
+        let params = definition
+            .job
+            .bind_params(&given, &self.definition.folder, &definition.folder)
+            .map_err(|fault| fault.under(&["params"]))?;
         let reporter = &Prefixed { reporter: self.engine.reporter, prefix: self.claim.step.label() };
-        let start = Engine { reporter, ..*self.engine }.run(&definition, &request, &self.stop)?;
-        self.engine.store.set_memo(self.claim, &start.run.to_string())?;
+        let engine = Engine { reporter, ..*self.engine };
+        let admission = self.admit_child(&definition, &params)?;
+        let own = match &admission {
+            Admission::Started(attempt) => Some(attempt.run),
+            Admission::InDoubt(run, _) => Some(run.id),
+            _ => None,
+        };
+        own.iter().try_for_each(|run| engine.store.set_load(self.claim, &format!("{RUN_PREFIX}{run}")))?;
+        let start = engine.act_on(admission, &definition, Some(&params), self.choices, &self.stop)?;
         let child = self.engine.store.run(start.run)?;
         let (state, rc) = match child.state {
             RunState::Succeeded => (StepState::Succeeded, child.exit_code.unwrap_or_default()),
@@ -43,9 +47,9 @@ impl Execution<'_> {
             RunState::Failed | RunState::Interrupted | RunState::Abandoned => (StepState::Failed, EXIT_FAILED),
         };
         let ended = format!("run {} of {} ended as {}", child.id, child.job, child.state.word());
-        let ending = match start.refusal {
+        let ending = match start.refusal.clone() {
             _ if state == StepState::Succeeded => {
-                self.say(LogLevel::Info, &ended);
+                self.say(LogLevel::Info, start.refusal.as_ref().map_or(&ended, |refusal| &refusal.message));
                 Ending::of(state, Some(rc))
             }
             Some(refusal) => failure(Fault { hint: refusal.hint, ..Fault::blocked(refusal.message) }, rc),
@@ -54,11 +58,50 @@ impl Execution<'_> {
         Ok(Ending { state, output: Some(child.id.to_string()), ..ending })
     }
 
+    /// The child is the same run as a person would get by asking for that job, parameters and date.
+    fn admit_child(&self, definition: &Definition, params: &Params) -> Result<Admission> {
+        let (engine, step) = (self.engine, &self.claim.step);
+        if let Some(own) = self.child_run(step.load.as_deref())? {
+            return engine.readmit(definition, own.id, self.choices);
+        }
+        if let Some(before_rerun) = self.child_run(step.prior_load.as_deref())? {
+            engine.rerun(definition, before_rerun.id, None)?;
+            return engine.readmit(definition, before_rerun.id, self.choices);
+        }
+        let (date, again, parent) = (Some(self.run.business_date), !self.run.once || step.round > 0, Some(self.run.id));
+        let request = Request {
+            params: params.clone(),
+            date,
+            is_dated: true,
+            again,
+            choices: self.choices,
+            corrects: None,
+            parent,
+        };
+        match engine.submit(definition, &request)? {
+            // A stream that names a job twice wants it twice.
+            Admission::Over(done) if done.parent == parent => {
+                engine.submit(definition, &Request { again: true, ..request })
+            }
+            admission => Ok(admission),
+        }
+    }
+
+    fn child_run(&self, noted: Option<&str>) -> Result<Option<Run>> {
+        let run = noted
+            .and_then(|noted| noted.strip_prefix(RUN_PREFIX)?.parse().ok())
+            .map(|run| self.engine.store.run(run))
+            .transpose()?;
+        Ok(run.filter(|run| !matches!(run.state, RunState::Abandoned | RunState::Superseded)))
+    }
+
     pub(super) fn abandon_child(&self) -> Result<u64> {
-        let children = self.engine.store.runs(&RunFilter { parent: Some(self.run.id), ..RunFilter::default() })?;
-        let definition = self.definition.child(self.step().job.as_deref().unwrap_or_default())?;
-        let unfinished = children.iter().filter(|child| child.job == definition.name && child.state.can_resume());
-        unfinished.map(|child| self.engine.abandon(&definition, child)).sum()
+        match self.child_run(self.claim.step.load.as_deref())?.filter(|child| child.state.can_resume()) {
+            Some(child) => {
+                self.engine.abandon(&self.definition.child(self.step().job.as_deref().unwrap_or_default())?, &child)
+            }
+            None => Ok(0),
+        }
     }
 }
 

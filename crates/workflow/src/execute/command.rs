@@ -39,7 +39,10 @@ impl Execution<'_> {
         };
         if rc == 0 || step.ok.contains(&rc) {
             self.say(LogLevel::Info, &format!("{how} after {:.2} s", began.elapsed().as_secs_f64()));
-            return Ok(Ending { output: Some(finished.output), ..Ending::of(StepState::Succeeded, Some(rc)) });
+            return Ok(Ending {
+                output: finished.is_whole.then_some(finished.output),
+                ..Ending::of(StepState::Succeeded, Some(rc))
+            });
         }
         let last_words = finished.tail.last().map(|line| format!(": {line}")).unwrap_or_default();
         Ok(Ending {

@@ -18,7 +18,7 @@ use dayend_store::{Attempt, Claim, Ending, LogLevel, Run, StepState};
 use self::records::Bookkeeper;
 use crate::Engine;
 use crate::advance::{EXIT_BLOCKED, EXIT_CLEAN, EXIT_DEFINITION, EXIT_FAILED, EXIT_STOPPED, failure};
-use crate::scope::{Item, JobScope};
+use crate::scope::{Item, JobScope, explain_withheld};
 
 pub(crate) struct Execution<'e> {
     pub engine: &'e Engine<'e>,
@@ -45,6 +45,11 @@ pub(crate) fn is_repeatable(step: &Step, definition: &Definition) -> bool {
         || step.http.as_ref().is_some_and(|http| !http.is_safe_to_repeat())
         || step.transfer.as_ref().is_some_and(|transfer| transfer.is_upload(&is_connection));
     step.repeatable || !is_risky
+}
+
+/// Names a step or an item among all others, in any attempt. Its processes carry it.
+pub(crate) fn token_of(run: &Run, step: &dayend_store::Step) -> String {
+    format!("{}/{}/{}", run.uuid, step.name, step.part)
 }
 
 /// Says how many records the run's half-done loads leave written.
@@ -130,9 +135,8 @@ impl Execution<'_> {
         self.item()?.map_or(Ok(()), |item| item.set(&mut self.variables))
     }
 
-    /// Names this step or item among all others, in any attempt. Its processes carry it.
     fn token(&self) -> String {
-        format!("{}/{}/{}", self.run.uuid, self.claim.step.name, self.claim.step.part)
+        token_of(self.run, &self.claim.step)
     }
 
     /// Names the work that must be done once: a rerun asks for it anew.
@@ -160,6 +164,7 @@ impl Execution<'_> {
             connect: self.engine.connect,
             store: Some(StoreAccess { url: self.engine.store.url(), work_folder }),
             earlier_load: self.claim.step.load.clone(),
+            load_before_rerun: self.claim.step.prior_load.clone(),
             label: format!("run {} of {}, step {}", self.run.id, self.run.job, self.claim.step.label()),
             token: self.token(),
             env: self.environment(),
@@ -188,6 +193,7 @@ impl Execution<'_> {
     }
 
     fn ending_for(&self, fault: Fault) -> Ending {
+        let fault = explain_withheld(fault);
         let mask = |text: String| self.secrets().map_or(text.clone(), |secrets| secrets.mask(&text));
         let fault = Fault { message: mask(fault.message), hint: fault.hint.map(mask), ..fault };
         match fault.kind {

@@ -24,9 +24,9 @@ impl Execution<'_> {
             })
         })?;
         match dayend_http::call(&options, &self.definition.folder, &self.key(), &self.stop, &self.secrets()?)? {
-            Answer::Answered { status, is_ok: true, body } => {
+            Answer::Answered { status, is_ok: true, body, is_whole } => {
                 self.say(LogLevel::Info, &format!("answered with status {status}"));
-                Ok(succeeded(body))
+                Ok(Ending { output: is_whole.then_some(body), ..succeeded(String::new()) })
             }
             Answer::Answered { status, body, .. } => {
                 let fault = Fault::failed(format!("answered with status {status}: {}", dayend_record::quote(&body)));

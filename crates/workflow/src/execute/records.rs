@@ -3,11 +3,11 @@
 use std::sync::{Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
-use dayend_pipeline::{Choices, Context, Observer, Outcome, Progress, Tone};
+use dayend_pipeline::{Choices, Context, Corrected, Observer, Outcome, Progress, Tone};
 use dayend_port::{Connect, Stop};
 use dayend_project::Definition;
 use dayend_record::{Counts, Fault, Reject, Result, thousands};
-use dayend_store::{Ending, LogLevel, Params, StepState};
+use dayend_store::{Ending, LogLevel, Params, RunFilter, StepState};
 
 use super::Execution;
 use crate::Reporter;
@@ -38,7 +38,7 @@ impl Execution<'_> {
         let (began, bookkeeper) = (Instant::now(), Bookkeeper::new(self));
         let corrects = self.corrected_rejects()?;
         let outcome =
-            dayend_pipeline::run(self.step(), &Context { corrects: corrects.as_deref(), ..self.context(&bookkeeper) });
+            dayend_pipeline::run(self.step(), &Context { corrects: corrects.as_ref(), ..self.context(&bookkeeper) });
         let books = std::mem::take(&mut *bookkeeper.books());
         let (counts, warned, output) = match outcome {
             Ok(Outcome::Done { counts, warned, output }) => (counts, warned, output),
@@ -57,15 +57,27 @@ impl Execution<'_> {
         Ok(Ending { counts: Some(counts), output: Some(output), ..Ending::of(StepState::Succeeded, Some(rc)) })
     }
 
-    /// What each reject of this step, in the run that is being corrected, could see of its headers.
-    fn corrected_rejects(&self) -> Result<Option<Vec<String>>> {
-        let Some(corrected) = self.run.corrects else { return Ok(None) };
+    /// `None` for a step that rejected nothing in the run that is being corrected: it simply runs.
+    fn corrected_rejects(&self) -> Result<Option<Corrected>> {
+        let (Some(run), store, step) = (self.run.corrects, self.engine.store, &self.claim.step.name) else {
+            return Ok(None);
+        };
         let mut carried = Vec::new();
-        self.engine.store.each_reject(corrected, &self.claim.step.name, &mut |reject| {
+        store.each_reject(run, step, &mut |reject| {
             carried.push(reject.carried);
             Ok(())
         })?;
-        Ok(Some(carried))
+        let mut left = carried.len() as u64;
+        for other in store
+            .runs(&RunFilter { corrects: Some(run), ..RunFilter::default() })?
+            .iter()
+            .filter(|other| other.id != self.run.id)
+        {
+            let done =
+                store.steps(other.id)?.into_iter().find(|it| it.name == *step && it.state == StepState::Succeeded);
+            left = left.saturating_sub(done.and_then(|step| step.counts).map_or(0, |counts| counts.written));
+        }
+        Ok((!carried.is_empty()).then_some(Corrected { carried, left }))
     }
 }
 
@@ -153,6 +165,7 @@ pub fn print(
         connect,
         store: None,
         earlier_load: None,
+        load_before_rerun: None,
         label: String::new(),
         token: format!("print/{}", std::process::id()),
         env: Vec::new(),

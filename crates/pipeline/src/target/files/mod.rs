@@ -8,7 +8,7 @@ use std::path::PathBuf;
 
 use dayend_port::{Database, EncodedRows, Mode, Refusals, in_transaction};
 use dayend_project::{Checkpoint as Cadence, Step};
-use dayend_record::{Fault, FaultKind, Reject, Result};
+use dayend_record::{Fault, Reject, Result};
 use serde::{Deserialize, Serialize};
 
 use self::aside::{Aside, Attempt, Ready, at, put_in_place};
@@ -17,9 +17,10 @@ use super::{PendingRejects, Target, hints};
 use crate::books::Books;
 use crate::commit::pump;
 use crate::control::first_pass;
-use crate::input::{Feed, Reading};
+use crate::input::{Feed, Query, Reading};
 use crate::ledger::settle::starts_the_same;
 use crate::ledger::{Checkpoint, Hold, Ledger, Load, LoadPlan, LoadState, TargetNote};
+use crate::overwrites::real_path;
 use crate::partition::Split;
 use crate::plan::{Plan, first_fault, in_write};
 use crate::produce::{Encoding, Task};
@@ -44,6 +45,7 @@ impl Written {
 }
 
 pub(crate) fn run(step: &Step, feed: &Feed, context: &Context) -> Result<Outcome> {
+    Query::forget_spools(context);
     let mut reading =
         Reading::open(step, feed, &hints(step, std::iter::empty(), context), !step.needs_first_pass(), context)?;
     let outputs = bind_outputs(step, &reading, context)?;
@@ -99,9 +101,6 @@ pub(crate) fn run(step: &Step, feed: &Feed, context: &Context) -> Result<Outcome
     if written.is_ok() || target.committed.counts.read == 0 && Written::of(&target.committed).ready.is_none() {
         target.attempt.sweep(true);
     }
-    if written.as_ref().is_err_and(|fault| fault.kind != FaultKind::Stopped) {
-        crate::input::Query::forget_spools(context);
-    }
     let _ = target.ledger.release(&mut *target.database, &load.id);
     written
 }
@@ -134,24 +133,18 @@ fn open_ledger(context: &Context) -> Result<(Box<dyn Database>, Ledger)> {
 
 pub(super) fn bind_outputs(step: &Step, reading: &Reading, context: &Context) -> Result<Vec<FileOutput>> {
     let plan = Plan::bind(step, reading.shape(context), None).map_err(first_fault)?;
-    let mut outputs: Vec<FileOutput> = Vec::new();
-    for (index, (write, output)) in step.write.iter().zip(&plan.outputs).enumerate() {
-        let at_file = |fault: Fault| in_write(index)(fault.under(&["file"]));
+    let bind = |(index, (write, output)): (usize, (&dayend_project::Write, _))| {
         let bound = FileOutput::bind(write, output, reading.shape(context)).map_err(in_write(index))?;
-        if !bound.is_split() {
-            context
-                .path(write.file.as_deref().unwrap_or_default())
-                .and_then(|path| reading.refuse_as_output(&path))
-                .map_err(at_file)?;
-        }
-        if outputs.iter().any(|other| other.name == bound.name) {
-            return Err(at_file(
-                Fault::definition(format!("{} is written twice", bound.name)).hint("give each output its own file"),
-            ));
-        }
-        outputs.push(bound);
-    }
-    Ok(outputs)
+        // A name that is the same for every record must have a value now.
+        write
+            .file
+            .iter()
+            .filter(|_| !bound.is_split())
+            .try_for_each(|name| context.render(name).map(drop))
+            .map_err(|fault| in_write(index)(fault.under(&["file"])))?;
+        Ok(bound)
+    };
+    step.write.iter().zip(&plan.outputs).enumerate().map(bind).collect()
 }
 
 /// Takes over the open load of these files, or begins one.
@@ -231,7 +224,9 @@ impl FileTarget<'_> {
         };
         let done_are_unchanged =
             (0..mark.input).all(|index| same(index).is_some_and(|(old, new)| old.digest == new.note.digest));
-        let current = same(mark.input).map_or(Ok(false), |(old, new)| starts_the_same(new, old, mark))?;
+        let current = same(mark.input).map_or(Ok(false), |(old, new)| {
+            Ok::<_, Fault>(old.read_otherwise_in(&new.note).is_none() && starts_the_same(new, old, mark)?)
+        })?;
         Ok(done_are_unchanged && (mark.position.records == 0 || current))
     }
 
@@ -288,7 +283,7 @@ impl FileTarget<'_> {
             )?);
         }
         let mut seen = std::collections::HashSet::new();
-        if let Some(twice) = ready.iter().find(|file| !seen.insert(&file.path)) {
+        if let Some(twice) = ready.iter().find(|file| !seen.insert(real_path(&file.path))) {
             return Err(Fault::failed(format!("two outputs would both write {}", twice.path.display())));
         }
         self.attempt.sync_folders()?;

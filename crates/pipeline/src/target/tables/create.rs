@@ -3,11 +3,11 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use dayend_port::{Database, Dialect, Encoder, Table, in_transaction};
+use dayend_port::{Database, Encoder, Table, in_transaction};
 use dayend_project::{Step, Write};
 use dayend_record::{Arena, Fault, Field, MAX_DIGITS, Problem, Result, Type, Value, names};
 
-use crate::ledger::{Checkpoint, Ledger};
+use crate::ledger::{Checkpoint, Ledger, in_definitions};
 use crate::plan::{Offer, Picks, Plan, in_write, new_columns};
 use crate::produce::{Encoding, Task};
 
@@ -88,12 +88,7 @@ pub(super) fn create_table(
         Ok(table)
     })?;
     let sql = create_sql(database, &table, write, columns);
-    let created = match database.dialect() {
-        Dialect::Mysql => database.execute(&sql, &[]),
-        _ => {
-            in_transaction(database, |database| database.lock_definitions().and_then(|()| database.execute(&sql, &[])))
-        }
-    };
+    let created = in_definitions(database, |database| database.execute(&sql, &[]));
     created.map_err(|fault| fault.context(format!("cannot create {}", table.name)))?;
     database.describe(name, true)
 }

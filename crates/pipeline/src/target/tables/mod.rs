@@ -12,7 +12,7 @@ use dayend_record::{Counts, Fault, FaultKind, Field, Result};
 use self::writer::{TableWriter, encodings};
 use super::hints;
 use crate::books::Books;
-use crate::check::order_matters;
+use crate::check::order_matters_to_lookup;
 use crate::commit::pump;
 use crate::control::first_pass;
 use crate::input::{Feed, Input, Query, Reading};
@@ -29,16 +29,12 @@ pub(crate) fn run(step: &Step, feed: &Feed, context: &Context) -> Result<Outcome
     let mut tables = Tables::open(step, context)?;
     let columns = tables.tables.iter().flatten().flat_map(|table| &table.columns);
     let hints = hints(step, columns.filter_map(|column| Some(Field::new(&column.name, column.ty.clone()?))), context);
-    let mut reading = Reading::open(step, feed, &hints, false, context)?;
-    let outcome = tables.load(&mut reading);
+    if step.read.as_ref().is_some_and(|read| read.db.is_some()) && !tables.has_written_before()? {
+        Query::forget_spools(context);
+    }
+    let outcome = tables.load(&mut Reading::open(step, feed, &hints, false, context)?);
     if let Some(id) = &tables.owned {
-        let database = &mut **locked(&tables.database);
-        let _ = tables.ledger.release(database, id);
-        if outcome.is_err()
-            && tables.ledger.load(database, id).is_ok_and(|load| load.is_some_and(|load| load.counts().written == 0))
-        {
-            Query::forget_spools(context);
-        }
+        let _ = tables.ledger.release(&mut **locked(&tables.database), id);
     }
     outcome
 }
@@ -130,15 +126,27 @@ impl<'t> Tables<'t> {
         })
     }
 
+    fn has_written_before(&self) -> Result<bool> {
+        let database = &mut **locked(&self.database);
+        match &self.context.earlier_load {
+            Some(id) if self.ledger.version(database)? > 0 => {
+                Ok(self.ledger.load(database, id)?.is_some_and(|load| load.counts().written > 0))
+            }
+            _ => Ok(false),
+        }
+    }
+
     fn load(&mut self, reading: &mut Reading) -> Result<Outcome> {
         let (step, context) = (self.step, self.context);
         reading
             .lookups
             .iter_mut()
             .try_for_each(|lookup| lookup.relate_to(&mut **locked(&self.database), &self.tables))?;
-        if let Some(live) = reading.lookups.iter().find(|lookup| lookup.is_live) {
-            order_matters(step, &format!("the lookup `{}` reads what this step writes", live.name), &[])?;
-        }
+        reading
+            .lookups
+            .iter()
+            .filter(|lookup| lookup.is_live)
+            .try_for_each(|live| order_matters_to_lookup(step, &live.name))?;
         let plan = Plan::bind(step, reading.shape(context), None).map_err(first_fault)?;
         encodings(step, &plan, reading.shape(context), &self.tables, &mut **locked(&self.database))?;
         let Settled { load, inputs, warned } = match self.settle(&plan, reading)? {
@@ -234,21 +242,25 @@ impl<'t> Tables<'t> {
 
     /// Begins or takes over the load. The inner error is the outcome of a step that has nothing to do.
     fn settle(&mut self, plan: &Plan, reading: &mut Reading) -> Result<Result<Settled, Outcome>> {
-        let (step, context) = (self.step, self.context);
-        self.ledger.install(&mut **locked(&self.database)).map_err(busy_is_blocked)?;
-        if self.tables.iter().flatten().any(|table| !table.exists) {
-            let all: Vec<usize> = (0..reading.inputs.len()).collect();
-            first_pass(step, reading, &all, context)?;
-            self.create_tables(plan, reading)?;
-        }
         let mut retry = Retry::patient();
         loop {
-            match self.try_to_settle(plan, reading).map_err(busy_is_blocked) {
+            let prepared = self.prepare(plan, reading);
+            match prepared.and_then(|()| self.try_to_settle(plan, reading)).map_err(busy_is_blocked) {
                 Ok(settled) => return Ok(settled),
-                Err(fault) => retry.wait_after(fault, context)?,
+                Err(fault) => retry.wait_after(fault, self.context)?,
             }
             let _ = locked(&self.database).reconnect();
         }
+    }
+
+    fn prepare(&mut self, plan: &Plan, reading: &mut Reading) -> Result<()> {
+        self.ledger.install(&mut **locked(&self.database))?;
+        if self.tables.iter().flatten().any(|table| !table.exists) {
+            let all: Vec<usize> = (0..reading.inputs.len()).collect();
+            first_pass(self.step, reading, &all, self.context)?;
+            self.create_tables(plan, reading)?;
+        }
+        Ok(())
     }
 
     fn try_to_settle(&mut self, plan: &Plan, reading: &mut Reading) -> Result<Result<Settled, Outcome>> {
@@ -380,7 +392,8 @@ fn refuse_unfit(table: &Table, mode: Mode, create: bool, database: &str) -> Resu
             table.name,
             table.cascades_to.join(", ")
         );
-        return Err(Fault::definition(message).hint("a foreign key cascades from it: use `mode: upsert`"));
+        return Err(Fault::definition(message)
+            .hint("they inherit from it, or a foreign key cascades from it: use `mode: upsert`"));
     }
     Ok(())
 }
