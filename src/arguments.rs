@@ -98,7 +98,7 @@ pub enum Command {
     Runs {
         /// Only this job's
         job: Option<String>,
-        #[arg(long, value_parser = PossibleValuesParser::new(RunState::WORDS).try_map(|word| RunState::from_word(&word).ok_or("unknown")))]
+        #[arg(long, value_parser = run_state())]
         state: Option<RunState>,
         /// Only this business date's
         #[arg(long)]
@@ -190,4 +190,8 @@ fn name_and_value(text: &str) -> Result<(String, String), &'static str> {
     text.split_once('=')
         .map(|(name, value)| (name.to_owned(), value.to_owned()))
         .ok_or("a parameter is written NAME=VALUE")
+}
+
+fn run_state() -> impl TypedValueParser<Value = RunState> {
+    PossibleValuesParser::new(RunState::WORDS).try_map(|word| RunState::from_word(&word).ok_or("unknown"))
 }

@@ -1,7 +1,7 @@
 use dayend_app::Inspection;
 use dayend_record::{Value, thousands};
-use serde_json::json;
 use serde_json::value::RawValue;
+use serde_json::{Map, json};
 
 use super::{printable, table, words};
 
@@ -87,19 +87,30 @@ pub struct InspectionData {
 pub fn inspection_data(file: &str, found: &Inspection) -> InspectionData {
     let layout = found.copybook.iter().map(|line| {
         let ty = line.ty.as_ref().map(ToString::to_string);
-        json!({"level": line.level, "name": line.name, "offset": line.offset, "length": line.length, "picture": line.picture, "type": ty, "note": line.note})
+        json!({
+            "level": line.level, "name": line.name, "offset": line.offset, "length": line.length,
+            "picture": line.picture, "type": ty, "note": line.note,
+        })
+    });
+    let settled: Map<_, _> = found.settled.iter().map(|(label, value)| (label.clone(), json!(value))).collect();
+    let types: Map<_, _> = found.record_types.iter().map(|(name, count)| (name.clone(), json!(count))).collect();
+    let fields: Vec<_> =
+        found.schema.leaves().iter().map(|leaf| json!({"name": leaf.name, "type": leaf.ty.to_string()})).collect();
+    let first_reject = found.first_reject.as_ref().map(|reject| {
+        let (origin, problem) = (&reject.origin, &reject.problem);
+        json!({"record": origin.record, "offset": origin.offset, "field": problem.field, "reason": problem.reason})
     });
     let facts = json!({
         "file": file,
         "size": found.size,
         "format": found.format,
-        "settled": found.settled.iter().map(|(label, value)| (label.clone(), json!(value))).collect::<serde_json::Map<_, _>>(),
+        "settled": settled,
         "layout": layout.collect::<Vec<_>>(),
-        "fields": found.schema.leaves().iter().map(|leaf| json!({"name": leaf.name, "type": leaf.ty.to_string()})).collect::<Vec<_>>(),
+        "fields": fields,
         "records": found.records,
         "bad_records": found.bad_records,
-        "record_types": found.record_types.iter().map(|(name, count)| (name.clone(), json!(count))).collect::<serde_json::Map<_, _>>(),
-        "first_reject": found.first_reject.as_ref().map(|it| json!({"record": it.origin.record, "offset": it.origin.offset, "field": it.problem.field, "reason": it.problem.reason})),
+        "record_types": types,
+        "first_reject": first_reject,
         "fault": found.fault.as_ref().map(|fault| json!({"message": fault.message, "hint": fault.hint})),
         "findings": found.findings,
     });

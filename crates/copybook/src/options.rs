@@ -212,7 +212,8 @@ impl Framing {
 pub(crate) fn padded_length(side: &str, option: Option<usize>, layout: usize) -> Result<usize> {
     match option {
         Some(length) if !(layout..=MAX_RECORD_BYTES).contains(&length) => Err(Fault::definition(format!(
-            "expected {side}.record_length to be from {layout}, the layout's length, to {MAX_RECORD_BYTES}, found {length}"
+            "expected {side}.record_length to be from {layout}, the layout's length, to {MAX_RECORD_BYTES}, \
+             found {length}"
         ))
         .hint("records that are shorter than the layout belong to another copybook, or to another version of it")
         .under(&["record_length"])),

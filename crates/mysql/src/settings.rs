@@ -138,7 +138,8 @@ fn tls(parts: &Parts) -> Result<(Option<SslOpts>, bool)> {
             Ok((Some(options.with_danger_accept_invalid_certs(true)), mode == "preferred"))
         }
         ("verify_ca", _) if authority.is_none() => Err(bad_url("ssl-mode=verify_ca needs ssl-ca=FILE")),
-        // The driver always trusts the public authorities too. Without a check of the name, anyone's certificate would do.
+        // The driver always trusts the public authorities too. Without a check of the name, anyone's certificate would
+        // do.
         ("verify_ca" | "verify_identity", _) => Ok((Some(options.with_root_cert_path(authority)), false)),
         _ => Err(bad_url("ssl-mode is one of disabled, preferred, required, verify_ca and verify_identity")),
     }

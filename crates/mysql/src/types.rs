@@ -128,7 +128,8 @@ impl Declared {
             "timestamp" => (Type::Timestamptz, seconds, Quirk::EpochUntil(last_timestamp(server))),
             "char" => (Type::Text, Limits { characters, ..none() }, Quirk::DropsTrailingSpaces),
             "varchar" => (Type::Text, Limits { characters, ..none() }, Quirk::None),
-            // These are sized in bytes of their own character set. Where that is not ours, the server has the last word.
+            // These are sized in bytes of their own character set. Where that is not ours, the server has the last
+            // word.
             "tinytext" | "text" | "mediumtext" | "longtext" => {
                 let is_utf8 = self.charset.as_ref().is_some_and(|charset| charset.starts_with("utf8"));
                 (Type::Text, Limits { characters: bytes, bytes: bytes.filter(|_| is_utf8), ..none() }, Quirk::None)

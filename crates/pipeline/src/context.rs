@@ -199,7 +199,7 @@ impl Context<'_> {
     }
 
     /// A log for another thread, and the lines that it has gathered.
-    pub(crate) fn output_log() -> (Arc<dyn Fn(&str) + Send + Sync>, std::sync::mpsc::Receiver<String>) {
+    pub(crate) fn output_log() -> (Arc<impl Fn(&str) + Send + Sync + use<>>, std::sync::mpsc::Receiver<String>) {
         let (sender, lines) = std::sync::mpsc::channel();
         (Arc::new(move |line: &str| drop(sender.send(line.to_owned()))), lines)
     }

@@ -1,4 +1,5 @@
-//! The pass over a whole input that comes before its first row: control totals, and the count behind a limit in percent.
+//! The pass over a whole input that comes before its first row: control totals, and the count behind a limit in
+//! percent.
 
 use dayend_port::Position;
 use dayend_project::{RejectLimit, Step};

@@ -43,8 +43,11 @@ fn run_once(
     {
         context.note("an earlier attempt committed these statements, so they are not run again");
         return mark.take::<Option<String>>()?.ok_or_else(|| {
-            Fault::blocked("an earlier attempt committed only some of the statements, as MySQL does at a CREATE, ALTER, DROP or TRUNCATE")
-                .hint("finish them by hand and use `dayend mark-ok`")
+            Fault::blocked(
+                "an earlier attempt committed only some of the statements, as MySQL does at a CREATE, \
+                ALTER, DROP or TRUNCATE",
+            )
+            .hint("finish them by hand and use `dayend mark-ok`")
         });
     }
     database

@@ -164,7 +164,8 @@ pub trait Database: Connection {
     /// A session that cannot or may not be ended is a `Blocked` fault that names it.
     fn evict(&mut self, key: i64, gone: bool) -> Result<()>;
 
-    /// The statement that lets this connection's user work with a table that someone else created, where there are users.
+    /// The statement that lets this connection's user work with a table that someone else created, where there are
+    /// users.
     fn grant(&mut self, sql_name: &str) -> Result<Option<String>>;
 
     /// Runs a user's statement inside a transaction. The inner error is a refusal for its data, after which the caller
@@ -177,8 +178,8 @@ pub trait Database: Connection {
     /// The fields of a query's result.
     fn describe_query(&mut self, sql: &BoundSql, bindings: &[Value]) -> Result<Schema>;
 
-    /// Reads a query from one snapshot, as a stream; inside a transaction, as part of it. `schema` is what `describe_query` gave.
-    /// A row's origin counts rows, and it has no raw bytes.
+    /// Reads a query from one snapshot, as a stream; inside a transaction, as part of it. `schema` is what
+    /// `describe_query` gave. A row's origin counts rows, and it has no raw bytes.
     fn read_query(
         &mut self,
         sql: &BoundSql,

@@ -95,7 +95,8 @@ mod tests {
 
     #[test]
     fn every_record_is_kept_or_refused_once_whatever_the_error_names() {
-        let blames: [fn(usize, &Range<usize>) -> Option<usize>; 4] = [
+        type Blame = fn(usize, &Range<usize>) -> Option<usize>;
+        let blames: [Blame; 4] = [
             |culprit, _| Some(culprit),
             |_, _| None,
             |_, stretch| Some(stretch.start),

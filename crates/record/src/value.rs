@@ -17,7 +17,8 @@ pub enum Value<'a> {
     Date(Date),
     Time(Time),
     Timestamp(DateTime),
-    /// An instant, as the date and time in UTC. `jiff::Timestamp` ends short of 9999-12-31, which files use for "never".
+    /// An instant, as the date and time in UTC. `jiff::Timestamp` ends short of 9999-12-31, which files use for
+    /// "never".
     Timestamptz(DateTime),
     Bytes(&'a [u8]),
     /// The text of one valid JSON document.

@@ -188,7 +188,8 @@ pub fn power(base: Decimal, exponent: Decimal) -> Exact {
     const TRUSTED_DIGITS: u8 = 32;
     let Some(exponent) = exponent.to_i64().filter(|whole| whole.unsigned_abs() <= MOST_EXPONENT) else {
         return Err(format!(
-            "expected a whole exponent of up to {MOST_EXPONENT}, found {exponent}: for any other, cast the base to float"
+            "expected a whole exponent of up to {MOST_EXPONENT}, found {exponent}: for any other, cast the \
+             base to float"
         ));
     };
     if base.units() == 0 && exponent < 0 {

@@ -1,4 +1,5 @@
-//! Lengths of time. As in PostgreSQL, months, days and clock time are kept apart, since none is a fixed number of another.
+//! Lengths of time. As in PostgreSQL, months, days and clock time are kept apart, since none is a fixed number of
+//! another.
 
 use std::fmt;
 

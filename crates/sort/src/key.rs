@@ -166,7 +166,8 @@ fn write_bytes(bytes: &[u8], out: &mut Vec<u8>) {
     out.push(0);
 }
 
-/// Each space says whether the next other byte is below a space or above it, or whether there are only spaces from here.
+/// Each space says whether the next other byte is below a space or above it, or whether there are only spaces from
+/// here.
 fn write_padded(bytes: &[u8], space: u8, out: &mut Vec<u8>) {
     const BELOW: u8 = 0;
     const END: u8 = 1;

@@ -1,7 +1,7 @@
 //! The sort step's engine: it orders records by their keys, and moves their bytes as they are.
 //!
-//! `read` makes an `item` of each record, with a `key` that compares as bytes. A second thread sorts each chunk of items
-//! into one of the `runs`, which spill to a file when memory is full. The last `merge` of those goes to `write`.
+//! `read` makes an `item` of each record, with a `key` that compares as bytes. A second thread sorts each chunk of
+//! items into one of the `runs`, which spill to a file when memory is full. The last `merge` of those goes to `write`.
 
 mod inputs;
 mod item;

@@ -95,7 +95,8 @@ impl<'j> Runs<'j> {
 
     fn cannot_write(&self, error: &io::Error) -> Fault {
         Fault::failed(format!("cannot write the sort's work file in {}: {error}", self.work_folder.display())).hint(
-            "a sort that is larger than `sort.memory` needs room there for its input and keys, and for up to twice that",
+            "a sort that is larger than `sort.memory` needs room there for its input and keys, and for up \
+             to twice that",
         )
     }
 

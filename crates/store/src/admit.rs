@@ -105,7 +105,8 @@ impl Store {
 
 impl Session<'_> {
     fn insert_run(&mut self, submission: &Submission, identity: &str, uuid: &str) -> Result<Admission> {
-        let insert = "insert into dayend_runs (uuid, job, identity, params, business_date, corrects, parent, business_key, once, state,
+        let insert = "insert into dayend_runs (uuid, job, identity, params, business_date, corrects, parent, \
+            business_key, once, state,
                         attempt, snapshot, seen_at, started_at)
                       values (?, ?, ?, ?, ?, ?, ?, ?, ?, 'running', 0, '', {now}, {now}) returning id";
         let Submission { job, corrects, parent, business_key, .. } = *submission;
@@ -155,7 +156,8 @@ impl Session<'_> {
             return Ok(());
         }
         self.execute(
-            "update dayend_steps set state = case repeatable when 0 then 'in_doubt' else 'stopped' end, message = 'interrupted'
+            "update dayend_steps set state = case repeatable when 0 then 'in_doubt' else 'stopped' end, message = \
+             'interrupted'
              where run_id = ? and state = 'running'",
             params![run.id],
         )?;
@@ -182,7 +184,8 @@ impl Session<'_> {
         // Leave to load a duplicate lasts for the run. Leave to start again over written rows is for one attempt only.
         let keeps_leave = with.allow_duplicate && !with.from_start;
         self.execute(
-            "update dayend_runs set state = 'running', exit_code = null, attempt = ?, snapshot = ?, owner = ?, seen_at = {now},
+            "update dayend_runs set state = 'running', exit_code = null, attempt = ?, snapshot = ?, owner = ?, \
+             seen_at = {now},
                ended_at = null, stop_requested = 0, allow_duplicate = allow_duplicate | ? where id = ?",
             params![number, &digest, &to_json(Owner::this_process()), keeps_leave, run],
         )?;
@@ -259,7 +262,8 @@ impl Session<'_> {
                 );
                 continue;
             }
-            let update = "update dayend_steps set ordinal = ?, has_counts = ?, repeatable = ?, fingerprint = ? where run_id = ? and name = ?";
+            let update = "update dayend_steps set ordinal = ?, has_counts = ?, repeatable = ?, fingerprint = ? where \
+                run_id = ? and name = ?";
             self.execute(
                 update,
                 params![ordinal, seed.has_counts, seed.repeatable, &seed.fingerprint, run, &seed.name],
@@ -268,7 +272,8 @@ impl Session<'_> {
             if seed.every_attempt && is_through {
                 self.reset_step(run, &seed.name)?;
             } else if !is_through {
-                let again = "update dayend_steps set state = 'pending', rc = null, tries = 0, message = null, hint = null, wake_at = null,
+                let again = "update dayend_steps set state = 'pending', rc = null, tries = 0, message = null, hint = \
+                    null, wake_at = null,
                                ended_at = null where run_id = ? and name = ? and state not in ('succeeded', 'skipped')";
                 self.execute(again, params![run, &seed.name])?;
             }

@@ -99,8 +99,10 @@ impl Store {
         let mut is_repeat = false;
         self.change(|session| {
             session.confirm(claim)?;
-            let there = "select 1 from dayend_run_rejects where run_id = ? and step = ? and part = ? and file = ? and record = ?";
-            if std::mem::replace(&mut is_repeat, true) && !session.query(there, &[&place[..], params![&first.file, first.origin.record]].concat())?.is_empty() {
+            let there = "select 1 from dayend_run_rejects where run_id = ? and step = ? and part = ? and file = ? \
+                and record = ?";
+            let key = [&place[..], params![&first.file, first.origin.record]].concat();
+            if std::mem::replace(&mut is_repeat, true) && !session.query(there, &key)?.is_empty() {
                 return Ok(());
             }
             let columns = "run_id, step, part, file, record, byte_offset, line, field, reason, raw, carried";
@@ -110,8 +112,10 @@ impl Store {
 
     /// Those of a step and all its items, in order, a page at a time.
     pub fn each_reject(&self, run: i64, step: &str, visit: &mut dyn FnMut(Reject) -> Result<()>) -> Result<()> {
-        let select = "select part, id, file, record, byte_offset, line, field, reason, raw, carried from dayend_run_rejects
-                      where run_id = ? and step = ? and (part, file, record, id) > (?, ?, ?, ?) order by part, file, record, id limit ?";
+        let select = "select part, id, file, record, byte_offset, line, field, reason, raw, carried from \
+            dayend_run_rejects
+                      where run_id = ? and step = ? and (part, file, record, id) > (?, ?, ?, ?) order by part, file, \
+                      record, id limit ?";
         let (mut part, mut file, mut record, mut id) = (0i64, String::new(), 0u64, 0i64);
         loop {
             let page = self.read(|session| session.query(select, params![run, step, part, &file, record, id, PAGE]))?;
@@ -134,7 +138,8 @@ impl Store {
 
     /// What goes before and after a step's raw rejects.
     pub fn reject_surround(&self, run: i64, step: &str) -> Result<(Vec<u8>, Vec<u8>)> {
-        let select = "select raw_head, raw_tail from dayend_steps where run_id = ? and name = ? and raw_head is not null order by part limit 1";
+        let select = "select raw_head, raw_tail from dayend_steps where run_id = ? and name = ? and raw_head is not \
+            null order by part limit 1";
         let found = self.read(|session| session.query(select, params![run, step]))?.pop();
         found.map_or(Ok(Default::default()), |mut row| Ok((row.take()?, row.take()?)))
     }

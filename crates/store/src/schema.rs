@@ -12,7 +12,8 @@ const MIGRATIONS: [&[&str]; 1] = [&[
     "create table dayend_runs (
        id {id}, uuid {key} not null, job {text} not null, identity {key} not null, params {text} not null,
        business_date {key} not null, state {key} not null, exit_code bigint, attempt bigint not null,
-       snapshot {key} not null, allow_duplicate bigint not null default 0, once bigint not null, corrects bigint, parent bigint,
+       snapshot {key} not null, allow_duplicate bigint not null default 0, once bigint not null, corrects bigint, \
+       parent bigint,
        business_key {text}, held bigint not null default 0, stop_requested bigint not null default 0, owner {text},
        seen_at bigint not null, started_at bigint not null, ended_at bigint)",
     "create index dayend_runs_by_date on dayend_runs (identity, business_date)",
@@ -29,7 +30,8 @@ const MIGRATIONS: [&[&str]; 1] = [&[
        rc bigint, has_counts bigint not null, records_read bigint not null default 0, written bigint not null default 0,
        filtered bigint not null default 0, rejected bigint not null default 0, tries bigint not null default 0,
        round bigint not null default 0, repeatable bigint not null, held bigint not null default 0, attempt bigint,
-       owner {text}, load_id {key}, prior_load {key}, fingerprint {key}, item {text}, memo {text}, output {text}, message {text}, hint {text},
+       owner {text}, load_id {key}, prior_load {key}, fingerprint {key}, item {text}, memo {text}, output {text}, \
+       message {text}, hint {text},
        raw_head {bytes}, raw_tail {bytes}, wake_at bigint, started_at bigint, ended_at bigint,
        primary key (run_id, part, name))",
     "create index dayend_steps_by_state on dayend_steps (run_id, name, state, part)",
@@ -43,7 +45,8 @@ const MIGRATIONS: [&[&str]; 1] = [&[
        id {id}, run_id bigint not null, step {key}, at bigint not null, level {key} not null, message {text} not null)",
     "create index dayend_log_by_run on dayend_log (run_id, id)",
     "create table dayend_audit (
-       id {id}, at bigint not null, actor {text} not null, action {key} not null, run_id bigint, detail {text} not null)",
+       id {id}, at bigint not null, actor {text} not null, action {key} not null, run_id bigint, detail \
+       {text} not null)",
     "create index dayend_audit_by_run on dayend_audit (run_id, id)",
 ]];
 

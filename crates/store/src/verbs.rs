@@ -72,15 +72,22 @@ impl Store {
             if step.state.is_through() {
                 return Err(Fault::definition(format!("`{label}` is {} already", step.state.word())));
             }
-            let mark = "update dayend_steps set state = 'succeeded', rc = 0, output = '', message = ?, hint = null, ended_at = {now}
-                        where run_id = ? and name = ? and (part = ? or ? = 0) and state not in ('succeeded', 'skipped')";
+            let mark = "update dayend_steps set state = 'succeeded', rc = 0, output = '', message = ?, hint = null, \
+                ended_at = {now}
+                        where run_id = ? and name = ? and (part = ? or ? = 0) and state not in \
+                        ('succeeded', 'skipped')";
             session.execute(mark, params![&format!("marked ok by {actor}"), id, &step.name, step.part, step.part])?;
-            session.execute("update dayend_runs set state = 'stopped', exit_code = 16 where id = ? and state = 'duplicate'", params![id])?;
+            session.execute(
+                "update dayend_runs set state = 'stopped', exit_code = 16 where id = ? and state = \
+                'duplicate'",
+                params![id],
+            )?;
             session.audit(actor, "mark-ok", id, &format!("{label}, which was {}", step.state.word()))
         })
     }
 
-    /// Makes a step or an item run again when the run resumes, and `descendants` after it. A finished run is opened again.
+    /// Makes a step or an item run again when the run resumes, and `descendants` after it. A finished run is opened
+    /// again.
     pub fn rerun(&self, id: i64, label: &str, descendants: &[&str], actor: &str) -> Result<()> {
         self.change(|session| {
             if session.run_for_change(id)?.state != RunState::Succeeded {
@@ -105,7 +112,8 @@ impl Store {
                 }
             }
             session.execute(
-                "update dayend_runs set state = 'stopped', exit_code = 16 where id = ? and state in ('succeeded', 'duplicate')",
+                "update dayend_runs set state = 'stopped', exit_code = 16 where id = ? and state in ('succeeded', \
+                 'duplicate')",
                 params![id],
             )?;
             session.audit(actor, "rerun", id, label)
@@ -140,8 +148,10 @@ impl Session<'_> {
     pub fn reset_step(&mut self, run: i64, name: &str) -> Result<()> {
         self.execute("delete from dayend_run_rejects where run_id = ? and step = ?", params![run, name])?;
         self.execute("delete from dayend_steps where run_id = ? and name = ? and part > 0", params![run, name])?;
-        let reset = "update dayend_steps set state = 'pending', round = round + 1, rc = null, records_read = 0, written = 0, filtered = 0,
-                       rejected = 0, tries = 0, prior_load = coalesce(load_id, prior_load), load_id = null, memo = null, output = null, message = null, hint = null,
+        let reset = "update dayend_steps set state = 'pending', round = round + 1, rc = null, records_read = 0, \
+            written = 0, filtered = 0,
+                       rejected = 0, tries = 0, prior_load = coalesce(load_id, prior_load), load_id = null, memo = \
+                       null, output = null, message = null, hint = null,
                        wake_at = null, started_at = null, ended_at = null where run_id = ? and part = 0 and name = ?";
         self.execute(reset, params![run, name]).map(drop)
     }

@@ -80,7 +80,8 @@ impl Store {
         let Claim { attempt: Attempt { run, .. }, step } = claim;
         self.change(|session| {
             session.own(claim.attempt)?;
-            let mark = "update dayend_steps set state = 'waiting', wake_at = null, memo = 'expanded' where state = 'running' and";
+            let mark = "update dayend_steps set state = 'waiting', wake_at = null, memo = 'expanded' where state = \
+                'running' and";
             if session.execute(&format!("{mark} {THIS_STEP}"), &place(claim))? == 0 {
                 return Ok(());
             }
@@ -192,20 +193,23 @@ impl Session<'_> {
     }
 
     fn make_ready(&mut self, run: i64, name: &str) -> Result<()> {
-        let ready = "update dayend_steps set state = 'ready' where run_id = ? and part = 0 and name = ? and state in ('pending', 'waiting')
+        let ready = "update dayend_steps set state = 'ready' where run_id = ? and part = 0 and name = ? and state in \
+            ('pending', 'waiting')
                      and held = 0 and (select held from dayend_runs where id = run_id) = 0";
         self.execute(ready, params![run, name]).map(drop)
     }
 
     fn claim(&mut self, attempt: Attempt, name: &str, most: usize) -> Result<Vec<Claim>> {
-        let due = "update dayend_steps set state = 'ready' where run_id = ? and name = ? and state = 'waiting' and part > 0 and wake_at <= ?";
+        let due = "update dayend_steps set state = 'ready' where run_id = ? and name = ? and state = 'waiting' and \
+            part > 0 and wake_at <= ?";
         self.execute(due, params![attempt.run, name, Timestamp::now().as_millisecond()])?;
         let ready = self.steps(
             "run_id = ? and name = ? and state = 'ready' order by part limit ?",
             params![attempt.run, name, most],
         )?;
         let take = format!(
-            "update dayend_steps set state = 'running', attempt = ?, owner = ?, wake_at = null, message = null, hint = null,
+            "update dayend_steps set state = 'running', attempt = ?, owner = ?, wake_at = null, message = null, hint \
+             = null,
                started_at = coalesce(started_at, {{now}}) where {THIS_STEP}"
         );
         let owner = to_json(Owner::this_process());
@@ -225,7 +229,8 @@ impl Session<'_> {
         }
         let ended = if ending.state == StepState::Waiting { "null" } else { "{now}" };
         let update = format!(
-            "update dayend_steps set state = ?, rc = ?, output = ?, message = ?, hint = ?, wake_at = ?, tries = tries + ?,
+            "update dayend_steps set state = ?, rc = ?, output = ?, message = ?, hint = ?, wake_at = ?, tries = tries \
+             + ?,
                owner = null, ended_at = {ended} where {condition} and {THIS_STEP}"
         );
         let [output, message, hint] =

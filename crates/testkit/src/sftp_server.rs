@@ -32,7 +32,8 @@ impl Sftp {
         }
         let settings = format!(
             "ListenAddress 127.0.0.1:{port}\nHostKey {path}/host_ed25519\nHostKey {path}/host_ecdsa\nPidFile none\n\
-             AuthorizedKeysFile {path}/user.pub\nAuthenticationMethods publickey\nStrictModes no\nDisableForwarding yes\n\
+             AuthorizedKeysFile {path}/user.pub\nAuthenticationMethods publickey\nStrictModes no\nDisableForwarding \
+             yes\n\
              Subsystem sftp internal-sftp\nForceCommand internal-sftp -d {path}/files {options}\n"
         );
         fs::write(home.path().join("settings"), settings).expect("a file");

@@ -175,20 +175,20 @@ impl StepChecker<'_> {
                 );
             }
         }
+        let never_holds = |text| {
+            scope.condition(text, &Variables::default()).is_ok_and(|it| it.holds(&[], 0, &Arena::new()) == Ok(false))
+        };
         match self.step.when.as_ref().map(|text| (text, scope.condition(text, &self.variables))) {
             Some((_, Err(fault))) => self.faults.push(fault.under(&["when"])),
             // With nothing in scope, only a constant compiles. A plain `false` is how people switch a step off.
-            Some((text, Ok(_))) if !text.eq_ignore_ascii_case("false") && !text.contains("env.") => {
-                if scope
-                    .condition(text, &Variables::default())
-                    .is_ok_and(|it| it.holds(&[], 0, &Arena::new()) == Ok(false))
-                {
-                    self.refuse(
-                        &["when"],
-                        format!("`{name}` is unreachable: its `when` can never hold"),
-                        "to switch a step off, write `when: false`",
-                    );
-                }
+            Some((text, Ok(_)))
+                if !text.eq_ignore_ascii_case("false") && !text.contains("env.") && never_holds(text) =>
+            {
+                self.refuse(
+                    &["when"],
+                    format!("`{name}` is unreachable: its `when` can never hold"),
+                    "to switch a step off, write `when: false`",
+                );
             }
             _ => {}
         }

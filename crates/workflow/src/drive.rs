@@ -100,6 +100,9 @@ struct Running {
     timed_out: bool,
 }
 
+/// A step's index, and the most claims to take of it.
+type Wanted = (usize, usize);
+
 impl<'d> Driver<'d> {
     fn is_stopping(&self) -> bool {
         self.stops.iter().any(|stop| stop.is_requested())
@@ -173,7 +176,7 @@ impl<'d> Driver<'d> {
 
     /// Ends the steps whose items are all over, and says how many more items of the others to claim.
     /// A step with an item running is shown to `advance` as running itself.
-    fn tend_items(&self, steps: &mut [Step], is_held: bool) -> Result<(Vec<Move>, Vec<(usize, usize)>)> {
+    fn tend_items(&self, steps: &mut [Step], is_held: bool) -> Result<(Vec<Move>, Vec<Wanted>)> {
         let (store, job) = (self.engine.store, &self.definition.job);
         let (mut moves, mut wanted) = (Vec::new(), Vec::new());
         for (index, step) in

@@ -255,7 +255,8 @@ impl Engine<'_> {
             }
             Admission::Earlier(run) => {
                 let hint = format!(
-                    "finish it with `dayend resume {0}`, give it up with `dayend abandon {0}`, or leave it and name a date with --date",
+                    "finish it with `dayend resume {0}`, give it up with `dayend abandon {0}`, or leave it and name a \
+                     date with --date",
                     run.id
                 );
                 refuse(&run, EXIT_BLOCKED, format!("for {} is {}", run.business_date, run.state.word()), Some(hint))
@@ -279,7 +280,8 @@ impl Engine<'_> {
                 let message =
                     format!("waits for a person: {} was interrupted, and is in doubt{still}", labels.join(", "));
                 let hint = format!(
-                    "find out whether it did its work. If so, `dayend mark-ok {0} {1}` and resume; if not, `dayend rerun {0} {1}`",
+                    "find out whether it did its work. If so, `dayend mark-ok {0} {1}` and resume; if not, `dayend \
+                     rerun {0} {1}`",
                     run.id, labels[0]
                 );
                 refuse(&run, EXIT_BLOCKED, message, Some(hint))

@@ -12,10 +12,12 @@ use crate::codec::show;
 use crate::options::READ;
 use crate::{Framing, Load, ReadOptions};
 
-const TEXT_MODE: &str = "the text is ASCII but packed or binary fields do not decode, as after a transfer in text mode, \
+const TEXT_MODE: &str = "the text is ASCII but packed or binary fields do not decode, as after a transfer in text \
+    mode, \
                          which no option can undo: transfer the file again in binary mode";
 
-const IF_CONVERTED: &str = ", but only if the file was written that way: if it was converted from EBCDIC, as by a transfer \
+const IF_CONVERTED: &str = ", but only if the file was written that way: if it was converted from EBCDIC, as by a \
+    transfer \
                             in text mode, its binary and packed fields are damaged and would give wrong numbers, so \
                             transfer it again in binary mode";
 
@@ -186,7 +188,8 @@ impl Examiner<'_> {
                 format!("the records are all {} bytes long: set {READ}.framing to fixed", base.record_length)
             }
             _ => format!(
-                "the records vary in length and have no RDW, which a transfer may have dropped: set {READ}.framing to none"
+                "the records vary in length and have no RDW, which a transfer may have dropped: set \
+                 {READ}.framing to none"
             ),
         })
     }

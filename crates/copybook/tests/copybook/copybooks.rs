@@ -18,18 +18,28 @@ fn copybooks_as_people_save_them() {
     let numbered = |code: &str| format!("000100{code:66}MEMBER01\n");
     for copybook in [
         "01 R.\n  05 A PIC X(2).\n  05 B PIC S9(5) COMP-3.\n".into(),
-        "\u{feff}       01 r.\r\n           05 a pic x(2).\r\n           05 b picture is s9(5) usage comp-3.\r\n\u{1a}".into(),
+        "\u{feff}       01 r.\r\n           05 a pic x(2).\r\n           05 b picture is s9(5) usage \
+         comp-3.\r\n\u{1a}"
+            .into(),
         "\t01 R.\r\t\t05 A\tPIC XX.\r\t\t05 B\tPIC S9(5), COMP-3".into(),
         "    05 A PIC XX.\n    05 B PIC S9(5) COMP-3.".into(),
         "* it's a remark\n05 A PIC XX. *> 05 Z PIC X.\n      * another\n05 B PIC S9(5) COMPUTATIONAL-3.".into(),
-        [" 01 R.", "* 05 Z PIC X.", "/", " EJECT", "  05 A PIC XX.", "D 05 Y PIC X.", "  05 B PIC S9(5) COMP-3."].map(numbered).concat(),
-        [" 01 R.", "  05 A PIC XX. 88 V VALUE 'A. B", "-  'C' 'D' THRU 'E'.", "  05 B PIC S9(5) COM", "-  P-3."].map(numbered).concat(),
+        [" 01 R.", "* 05 Z PIC X.", "/", " EJECT", "  05 A PIC XX.", "D 05 Y PIC X.", "  05 B PIC S9(5) COMP-3."]
+            .map(numbered)
+            .concat(),
+        [" 01 R.", "  05 A PIC XX. 88 V VALUE 'A. B", "-  'C' 'D' THRU 'E'.", "  05 B PIC S9(5) COM", "-  P-3."]
+            .map(numbered)
+            .concat(),
         format!("       05 A PIC XX.\n       05 B PIC S9(5){:60}COMP-3.\n       88 NONE VALUE 0.", ""),
         format!("000100 05 A PIC X(2){:60}.\n000200 05 B PIC S9(5) COMP-3.", ""),
         "01 R. 05 A PIC XX. 05 B PIC S9(5) COMP-3. 66 C RENAMES A THRU B.".into(),
         "01 R. COPY Part. 05 B PIC S9(5) COMP-3.\n--- part.cpy\n000100     05 A PIC XX.".into(),
-        "01 R. COPY 'p.txt' REPLACING ==:N:== BY ==2== ==:T:== BY ==== Z BY B.\n--- p.txt\n05 :T:A PIC X(:N:). 05 Z PIC S9(5) COMP-3.".into(),
-        "01 R. COPY P OF LIB REPLACING LEADING ==X-== BY ====.\n--- lib/P.CBL\n05 X-A PIC XX. COPY Q.\n--- lib/Q\n05 X-B PIC S9(5) COMP-3.".into(),
+        "01 R. COPY 'p.txt' REPLACING ==:N:== BY ==2== ==:T:== BY ==== Z BY B.\n--- p.txt\n05 :T:A PIC X(:N:). 05 Z \
+         PIC S9(5) COMP-3."
+            .into(),
+        "01 R. COPY P OF LIB REPLACING LEADING ==X-== BY ====.\n--- lib/P.CBL\n05 X-A PIC XX. COPY Q.\n--- lib/Q\n05 \
+         X-B PIC S9(5) COMP-3."
+            .into(),
     ] {
         assert_eq!(offsets(&copybook), "a@0+2 b@2+3 5", "{copybook}");
     }

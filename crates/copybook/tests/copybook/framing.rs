@@ -65,7 +65,8 @@ fn cases() -> Vec<(&'static str, Json, &'static str, &'static str)> {
             VIEWS,
             json!({"record_types": {"field": "KIND", "values": {"H": "header", "D": "detail", "x'C5'": "detail"}}}),
             r#""H31DA EB X  HAB""#,
-            "{kind:H,header:{day:31},detail:null} {kind:D,header:null,detail:{code:A}} {kind:E,header:null,detail:{code:B}} \
+            "{kind:H,header:{day:31},detail:null} {kind:D,header:null,detail:{code:A}} \
+             {kind:E,header:null,detail:{code:B}} \
              {kind:X,header:null,detail:null}!kind {kind:H,header:{day:null},detail:null}!day",
         ),
         (LEVELS, json!({"record": "detail"}), r#""2A""#, "{d_kind:2,code:A}"),

@@ -95,7 +95,8 @@ fn gnucobol_agrees_on_offsets() {
         let subscripts = [("k", "(1)"), ("l", "(1 1)"), ("m", "(1)")].iter().find(|(name, _)| *name == line.name);
         let item = format!("{}{}", line.name, subscripts.map_or("", |(_, subscripts)| subscripts));
         statements += &format!(
-            "SET HERE TO ADDRESS OF {item} SUBTRACT FIRST-N FROM HERE-N DISPLAY HERE-N ' ' FUNCTION BYTE-LENGTH({item})\n"
+            "SET HERE TO ADDRESS OF {item} SUBTRACT FIRST-N FROM HERE-N DISPLAY HERE-N ' ' FUNCTION \
+             BYTE-LENGTH({item})\n"
         );
     }
     let shown = cobol(tempfile::tempdir().unwrap().path(), copybook, &[], &statements);

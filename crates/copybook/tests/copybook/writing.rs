@@ -125,8 +125,10 @@ fn a_list_may_be_json_text() {
 
 #[test]
 fn headers_and_trailers_get_their_layouts_and_their_type() {
-    let levels = "01 FILE-HDR. 05 KIND PIC X. 05 N PIC 9. 01 CLAIM. 05 KIND PIC X. 05 A PIC XXX. 01 FILE-TRAILER. 05 KIND PIC X. 05 N PIC 99.";
-    let views = "01 R. 05 KIND PIC X. 05 CLAIM. 10 A PIC XXX. 05 FILE-HDR REDEFINES CLAIM. 10 N PIC 9. 05 FILE-TRAILER REDEFINES CLAIM. 10 N PIC 99.";
+    let levels = "01 FILE-HDR. 05 KIND PIC X. 05 N PIC 9. 01 CLAIM. 05 KIND PIC X. 05 A PIC XXX. 01 FILE-TRAILER. 05 \
+        KIND PIC X. 05 N PIC 99.";
+    let views = "01 R. 05 KIND PIC X. 05 CLAIM. 10 A PIC XXX. 05 FILE-HDR REDEFINES CLAIM. 10 N PIC 9. 05 \
+        FILE-TRAILER REDEFINES CLAIM. 10 N PIC 99.";
     let ends = Some(schema(&[("n", "integer")]));
     let shape = FileShape { body: schema(&[("kind", "text"), ("a", "text")]), header: ends.clone(), trailer: ends };
     let types = json!({"field": "kind", "values": {"H": "header", "D": "claim", "E": "claim", "T": "trailer"}});

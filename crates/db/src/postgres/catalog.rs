@@ -52,7 +52,8 @@ const CASCADES: &str = "
     select distinct conrelid::regclass::text from pg_constraint
     where contype = 'f' and confdeltype in ('c', 'n', 'd') and conrelid <> confrelid
       and (confrelid = ?::oid or confrelid in (select relid from pg_partition_tree(?::oid)))
-    union select oid::regclass::text from pg_inherits join pg_class on oid = inhrelid where inhparent = ?::oid and not relispartition";
+    union select oid::regclass::text from pg_inherits join pg_class on oid = inhrelid where inhparent = ?::oid and \
+    not relispartition";
 
 const FAMILY: &str = "
     with recursive above (oid, depth) as (

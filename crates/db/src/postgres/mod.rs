@@ -204,7 +204,8 @@ impl Database for Postgres {
     }
 
     fn has_rows(&mut self, table: &Table) -> Result<Option<bool>> {
-        let visible = "select has_any_column_privilege(name, 'select') and not row_security_active(name) from (select ? as name) one";
+        let visible = "select has_any_column_privilege(name, 'select') and not row_security_active(name) from (select \
+            ? as name) one";
         if !self.query_one(visible, dayend_port::params![&table.sql_name])?.take::<bool>()? {
             return Ok(None);
         }

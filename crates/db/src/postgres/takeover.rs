@@ -11,7 +11,8 @@ const PATIENCE: Duration = Duration::from_secs(5);
 
 const HOLDERS: &str = "
     select a.pid, coalesce(a.usename::text, ''), coalesce(host(a.client_addr), 'the server itself'),
-           coalesce(a.wait_event_type = 'Client' and a.state_change < clock_timestamp() - ? * interval '1 second', false),
+           coalesce(a.wait_event_type = 'Client' and a.state_change < clock_timestamp() - ? * interval '1 second', \
+           false),
            pg_has_role('pg_signal_backend', 'usage') or coalesce(pg_has_role(a.usesysid, 'usage'), false)
     from pg_locks l join pg_stat_activity a using (pid)
     where l.locktype = 'advisory' and l.objsubid = 1 and (l.classid::int8 << 32 | l.objid::int8) = ?

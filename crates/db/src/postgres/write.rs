@@ -196,7 +196,8 @@ impl Stage {
         };
         Stage {
             create: format!(
-                "create temporary table {name} ({}, dayend_row bigint generated always as identity (cache 1000)) on commit drop",
+                "create temporary table {name} ({}, dayend_row bigint generated always as identity (cache 1000)) on \
+                 commit drop",
                 typed.join(", ")
             ),
             empty: format!("truncate {name}"),

@@ -16,7 +16,8 @@ pub(super) struct TableDetails {
 
 const UNIQUE_INDEXES: &str = "
     select (select json_group_array(name) from pragma_index_info(list.name)) from pragma_index_list(?) list
-    where list.\"unique\" and not list.partial and not exists (select 1 from pragma_index_info(list.name) where name is null)";
+    where list.\"unique\" and not list.partial and not exists (select 1 from pragma_index_info(list.name) where \
+    name is null)";
 
 const CASCADES: &str = "
     select distinct other.name from sqlite_schema other, pragma_foreign_key_list(other.name) key

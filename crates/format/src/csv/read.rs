@@ -179,7 +179,8 @@ impl text::Rows for CsvRows {
         let Some((record, is_doubtful)) = self.next()? else { return Ok(false) };
         if is_doubtful {
             self.window.take_row(record.length, record.breaks, batch).0.reject(Problem::in_record(
-                "in a file of one column, a blank line could be a null or nothing: set `read.csv.empty_rows` to `keep` or `skip`",
+                "in a file of one column, a blank line could be a null or nothing: set `read.csv.empty_rows` to \
+                 `keep` or `skip`",
             ));
             return Ok(true);
         }

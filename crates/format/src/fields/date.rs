@@ -254,7 +254,10 @@ impl DateFormat {
         let Some(parts) = read_back.filter(is_whole) else {
             let what = if is_time { "time, such as \"%H%M%S\"" } else { "date, such as \"%d/%m/%Y\"" };
             return Err(Fault::definition(format!("expected a pattern for a whole {what}, found {}", quote(pattern)))
-                .hint("%Y is the year, %m the month, %d the day, %H the hour (or %I with %p), %M the minute and %S the second"));
+                .hint(
+                    "%Y is the year, %m the month, %d the day, %H the hour (or %I with %p), %M the minute and \
+                    %S the second",
+                ));
         };
         let implied = Some(match (parts.offset(), parts.hour()) {
             (Some(_), _) => Type::Timestamptz,

@@ -203,7 +203,8 @@ impl Declarations {
                 let (first, second, name) = (first + 1, index + 1, quote(name));
                 let message = format!("{unit} {line}: columns {first} and {second} are both named {name}");
                 return Err(Fault::failed(message).hint(format!(
-                    "rename one, or set `{key}.header: false` and `{key}.skip: {line}` and name every column in `{key}.fields`"
+                    "rename one, or set `{key}.header: false` and `{key}.skip: {line}` and name every column in \
+                     `{key}.fields`"
                 )));
             }
         }

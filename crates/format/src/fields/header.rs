@@ -197,8 +197,16 @@ fn refuse_wide_records(rows: &[TopRow], full: usize, search: HeaderSearch, field
         true => DECIMAL_COMMA_ADVICE,
         false => "name every column, and quote values that hold the separator",
     };
-    Err(Fault::failed(format!("{unit} {}: expected {expected} {noun}, found {found}: the header is {}", record.line, names.shown()))
-        .hint(format!("{advice}; if {unit} {above} is a title, set `{key}.skip: {above}`, with `{key}.header: false` if no header follows")))
+    Err(Fault::failed(format!(
+        "{unit} {}: expected {expected} {noun}, found {found}: the \
+        header is {}",
+        record.line,
+        names.shown()
+    ))
+    .hint(format!(
+        "{advice}; if {unit} {above} is a title, set `{key}.skip: {above}`, with `{key}.header: false` \
+            if no header follows"
+    )))
 }
 
 pub(crate) const DECIMAL_COMMA_ADVICE: &str =

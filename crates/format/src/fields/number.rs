@@ -138,7 +138,8 @@ impl<'t> Number<'t> {
             || bare_exponent && self.evidence == Evidence::None
     }
 
-    /// Whether addresses, phone numbers or footnotes look like this too: `10.100.100.200`, `604 555 123`, `(1)` or `1-`.
+    /// Whether addresses, phone numbers or footnotes look like this too: `10.100.100.200`, `604 555 123`, `(1)` or
+    /// `1-`.
     pub fn has_doubtful_form(&self) -> bool {
         self.has_late_sign || self.body.contains(char::is_whitespace) || self.body.matches('.').count() > 1
     }

@@ -77,7 +77,8 @@ impl Cutter {
                 Some(format!("expected {length} characters, found {found} at the end of the file"))
             }
             None if !beyond.is_empty() => Some(format!(
-                "expected {width} characters, found {} after them: check the widths in `read.fixed.fields`, or add a filler",
+                "expected {width} characters, found {} after them: check the widths in `read.fixed.fields`, or \
+                 add a filler",
                 quote(beyond)
             )),
             _ => None,

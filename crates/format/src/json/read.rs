@@ -95,7 +95,11 @@ impl ReadFormat for JsonReader {
             let is_alone = std::mem::take(&mut could_be_wrapper) && find_content(&mut window, frame.length)?.is_none();
             let record = Node::parse_json(input.check(&window.text()[..frame.value], line)?, &arena);
             if is_alone && let Some(path) = record.as_ref().ok().and_then(find_array) {
-                return Err(Fault::failed(format!("line {line}: expected an array of records, found one object")).hint(format!(
+                return Err(Fault::failed(format!(
+                    "line {line}: expected an array of records, \
+                    found one object"
+                ))
+                .hint(format!(
                     "set `{key}.records: {path}` to read the array inside it, or read it as `jsonl` if it is one record"
                 )));
             }

@@ -89,7 +89,8 @@ impl Input {
         let valid = text.utf8_chunks().next().map_or("", |chunk| chunk.valid());
         let before = &valid[valid.floor_char_boundary(valid.len().saturating_sub(30))..];
         format!(
-            "expected {} text, found other bytes after {}: set `{}.encoding` to the file's encoding, such as windows-1252",
+            "expected {} text, found other bytes after {}: set `{}.encoding` to the file's encoding, such as \
+             windows-1252",
             self.charset.name(),
             quote(before),
             self.key

@@ -130,7 +130,12 @@ impl Document {
             let event = event.map_err(|error| feed.syntax_fault(at, error))?;
             match &event {
                 Event::DocType(_) => {
-                    return Err(feed.fault(at, "the document has a DOCTYPE, which is refused: it could define entities or name other files")
+                    return Err(feed
+                        .fault(
+                            at,
+                            "the document has a DOCTYPE, which is refused: it could define entities \
+                        or name other files",
+                        )
                         .hint("remove the DOCTYPE"));
                 }
                 Event::Eof if self.depth > 0 => return Err(feed.truncated(at)),

@@ -117,7 +117,8 @@ fn encodings_are_never_guessed() {
 
 #[test]
 fn a_bad_row_is_a_reject() {
-    let expected = "a:integer b:integer | reject 2: expected 2 fields, found 1… | reject 3: expected 2 fields, found 3… \
+    let expected = "a:integer b:integer | reject 2: expected 2 fields, found 1… | reject 3: expected 2 fields, found \
+        3… \
         | reject 4: field 1 goes on after its closing quote… | reject 5: …the header again… | 1,2 | 3,4 | 5,6";
     check("csv", "", "a,b\nx\nx,y,z\n\"x\"y,z\na,b\n1,2\n3,4\n5,6\n", expected);
     check("csv", "", "a,b,\n1,2,\n3,4,\n5,6,x\n", "a:integer b:integer | 1,2 | 3,4 | reject 4: …column 3…");

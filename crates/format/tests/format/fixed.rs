@@ -30,7 +30,8 @@ fn a_cut_or_overlong_record_is_a_reject() {
         &fixed(""),
         "",
         "0010012\n001\n001001250Zoe  x\n00112.50 Zoe\n",
-        "… | reject 1: field amount: the line ends… | reject 2: field amount… | reject 3: expected 14… | reject 4: …implied…",
+        "… | reject 1: field amount: the line ends… | reject 2: field amount… | reject 3: expected 14… | reject \
+         4: …implied…",
     );
     check(
         &fixed(r#", "length": 14"#),

@@ -1,4 +1,5 @@
-//! A format is given as its name and its options in JSON, as in `csv {"header": false}`, and fields as `name:type` words.
+//! A format is given as its name and its options in JSON, as in `csv {"header": false}`, and fields as `name:type`
+//! words.
 
 use std::io::{self, Read};
 use std::sync::Arc;

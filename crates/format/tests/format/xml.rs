@@ -6,8 +6,10 @@ const CLEAN: &str = r#"id:integer name:text | 1,"Zoë & <Li>" | 2,null"#;
 fn documents_as_programs_write_them_read_alike() {
     let saved = [
         "<claims><claim><id>1</id><name>Zoë &amp; &lt;Li></name></claim><claim><id>2</id></claim></claims>",
-        "<?xml version='1.0' encoding='UTF-16'?>\r\n<!-- c -->\r\n<claims n='2'>\r\n <claim id='1' name='Zo&#235; &amp; &lt;Li>'/>\r\n <claim id='2'/>\r\n</claims>\r\n",
-        "<c:claims xmlns:c='u' xmlns:i='v'><c:claim xmlns='w'>\n<c:id> 1 </c:id><name><![CDATA[Zoë & ]]><!-- c --><![CDATA[<Li>]]></name></c:claim>\
+        "<?xml version='1.0' encoding='UTF-16'?>\r\n<!-- c -->\r\n<claims n='2'>\r\n <claim id='1' name='Zo&#235; \
+         &amp; &lt;Li>'/>\r\n <claim id='2'/>\r\n</claims>\r\n",
+        "<c:claims xmlns:c='u' xmlns:i='v'><c:claim xmlns='w'>\n<c:id> 1 </c:id><name><![CDATA[Zoë & ]]><!-- c \
+         --><![CDATA[<Li>]]></name></c:claim>\
          <?pi?><c:claim><id>2</id><name i:nil='true'/></c:claim></c:claims>",
     ];
     for text in saved {

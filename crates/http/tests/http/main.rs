@@ -24,7 +24,7 @@ fn send_in(folder: &Path, options: &Options, stop: &Stop) -> String {
     let mut secrets = Secrets::default();
     secrets.add("SESAME");
     match call(options, folder, "key-1", stop, &secrets) {
-        Ok(Answer::Answered { status, is_ok, body }) => {
+        Ok(Answer::Answered { status, is_ok, body, .. }) => {
             format!("{} {status}: {body}", if is_ok { "ok" } else { "not ok" })
         }
         Ok(Answer::InDoubt(why)) => format!("in doubt: {why}"),

@@ -8,7 +8,8 @@ use crate::{assert_says, destination, load, shown, start};
 fn a_table_is_described() {
     let (_server, mut db) = start(
         "create table Claims (id int auto_increment primary key, code varchar(9) not null, note varchar(9),
-             made datetime not null default current_timestamp, twice int as (length(note) * 2), unique (code, note), unique (note(3)));
+             made datetime not null default current_timestamp, twice int as (length(note) * 2), unique (code, note), \
+             unique (note(3)));
          create table `odd.``name` (claim int, foreign key (claim) references Claims (id) on delete cascade);
          create table kept (claim int, foreign key (claim) references Claims (id));
          create table old (n int) engine = MyISAM; create view seen as select * from kept",

@@ -1,4 +1,4 @@
-use dayend_record::{Arena, Decimal, Field, Type, Value, convert};
+use dayend_record::{Arena, Decimal, Type, Value, convert};
 
 use crate::{assert_says, destination, load, load_values, read, shown, start};
 

@@ -1,4 +1,5 @@
-//! Just enough of Thrift's compact protocol to see the sizes that a footer or a page states before memory is spent on them.
+//! Just enough of Thrift's compact protocol to see the sizes that a footer or a page states before memory is spent on
+//! them.
 
 const MAX_DEPTH: usize = 32;
 

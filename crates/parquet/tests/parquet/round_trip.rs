@@ -66,6 +66,7 @@ fn random_value<'a>(random: &mut Rng, ty: &Type, arena: &'a Arena) -> Value<'a> 
         datetime(1, 1, 1, 0, 0, 0, 0) + SignedDuration::from_micros(random.i64(0..315_537_897_600_000_000));
     match ty {
         _ if random.u8(..6) == 0 => Value::Null,
+        Type::Unknown => Value::Null,
         Type::Text => {
             Value::Text(arena.alloc_str(&(0..random.usize(..4)).map(|_| random.char(..)).collect::<String>()))
         }

@@ -69,8 +69,10 @@ impl Ledger {
 
     fn loads_where(&self, database: &mut dyn Database, condition: &str, params: &[Param]) -> Result<Vec<Load>> {
         let select = format!(
-            "select id, state, plan, started_at, fence, owner, {{now}} - seen_at, records_read, written, filtered, rejected, mark, output
-             from {{p}}dayend_loads join {{p}}dayend_checkpoints on load_id = id where {condition} order by started_at, id, part"
+            "select id, state, plan, started_at, fence, owner, {{now}} - seen_at, records_read, written, filtered, \
+             rejected, mark, output
+             from {{p}}dayend_loads join {{p}}dayend_checkpoints on load_id = id where {condition} order by \
+             started_at, id, part"
         );
         let mut loads: Vec<Load> = Vec::new();
         for mut row in database.query(&self.sql(&select), params)? {
@@ -93,7 +95,8 @@ impl Ledger {
         self.load(database, &claim.take::<String>()?)
     }
 
-    /// A finished load with rows keeps its claim. Any other gives way, since a person has chosen to load the content again.
+    /// A finished load with rows keeps its claim. Any other gives way, since a person has chosen to load the content
+    /// again.
     pub fn claim(&self, database: &mut dyn Database, target: &str, digest: &str, load: &str) -> Result<()> {
         let sql = match self.claimant(database, target, digest)? {
             Some(earlier) if earlier.state == LoadState::Finished && earlier.counts().written > 0 => return Ok(()),
@@ -189,7 +192,8 @@ impl Ledger {
             return Err(taken_over());
         }
         database.evict(hold.lock_key(), true)?;
-        let raise = "update {p}dayend_checkpoints set fence = fence + 1, seen_at = {now} where load_id = ? and part = ? and owner = ?";
+        let raise = "update {p}dayend_checkpoints set fence = fence + 1, seen_at = {now} where load_id = ? and part = \
+            ? and owner = ?";
         if database.execute(&self.sql(raise), params![&hold.load, hold.part, &to_json(Owner::this_process())])? != 1 {
             return Err(taken_over());
         }
@@ -198,10 +202,12 @@ impl Ledger {
         Ok(checkpoint)
     }
 
-    /// The first thing in every chunk. It locks the checkpoint, and fails unless that is still ours and still at `from`.
+    /// The first thing in every chunk. It locks the checkpoint, and fails unless that is still ours and still at
+    /// `from`.
     pub fn enter(&self, database: &mut dyn Database, hold: &Hold, from: &Checkpoint) -> Result<()> {
         database.hold(hold.lock_key())?;
-        let touch = "update {p}dayend_checkpoints set seen_at = {now} where load_id = ? and part = ? and fence = ? and records_read = ?";
+        let touch = "update {p}dayend_checkpoints set seen_at = {now} where load_id = ? and part = ? and fence = ? \
+            and records_read = ?";
         let touched =
             database.execute(&self.sql(touch), params![&hold.load, hold.part, hold.fence, from.counts.read])?;
         if touched == 1 { Ok(()) } else { Err(taken_over()) }

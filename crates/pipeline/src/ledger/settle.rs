@@ -71,7 +71,8 @@ impl Wish<'_> {
     }
 
     /// Under the ledger's lock, acts on a verdict, and gives the load that this process then owns. A new one is split
-    /// by `split`. `None` if the verdict no longer holds; the transaction may then commit, as at most a fence was raised.
+    /// by `split`. `None` if the verdict no longer holds; the transaction may then commit, as at most a fence was
+    /// raised.
     pub fn carry_out(
         &self,
         verdict: &Verdict,

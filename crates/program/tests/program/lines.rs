@@ -5,7 +5,8 @@ use crate::{Trial, editing, pass, schema, script};
 #[test]
 fn every_type_comes_back_as_it_went() {
     let input = schema(
-        "t text; i integer; d decimal(38,2); f float; b boolean; on date; at timestamptz; raw bytes; doc json; l list(decimal)",
+        "t text; i integer; d decimal(38,2); f float; b boolean; on date; at timestamptz; raw bytes; doc json; l \
+         list(decimal)",
     );
     let row = "é \"\n\\|-9223372036854775808|123456789012345678901234567890123456.10|1e300|true|9999-12-31|\
                2027-01-31 23:59:59.5Z|\\x00ff|{\"a\": 1.10}|[1.10,null]";

@@ -19,7 +19,8 @@ impl Compiler {
             return Ok(term);
         }
         Err(fault(expression.span(), "expected a value, found something that only has parts or is called").hint(
-            "write it in full, as in group.sum.amount or page.number; a field that is itself named group is record.group",
+            "write it in full, as in group.sum.amount or page.number; a field that is itself named group is \
+             record.group",
         ))
     }
 

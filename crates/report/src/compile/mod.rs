@@ -1,8 +1,8 @@
 //! Checks a template against its fields, and rewrites each block as a template of its own.
 //!
 //! Names are resolved here, so a misspelt one is found even in a branch that is rarely taken. Operators become calls of
-//! our exact ones. Every text and name goes into a table of constants, so that nothing needs quoting. The new code keeps
-//! each statement on its old line, for messages.
+//! our exact ones. Every text and name goes into a table of constants, so that nothing needs quoting. The new code
+//! keeps each statement on its old line, for messages.
 
 mod expression;
 mod scope;

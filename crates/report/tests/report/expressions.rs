@@ -47,7 +47,8 @@ fn null_prints_nothing() {
 fn macros_and_loops_work() {
     let template = "{% set width = 6 %}\n\
         {% macro money(n, places=2) %}{{ n|number(places)|right(width) }}{% endmacro %}\n\
-        {% block detail %}\n  {% for code in codes %}\n{{ loop.index }}{{ money(code) }}\n  {% endfor %}\n{% endblock %}\n";
+        {% block detail %}\n  {% for code in codes %}\n{{ loop.index }}{{ money(code) }}\n  {% endfor %}\n{% \
+        endblock %}\n";
     assert_eq!(report(&options(&[], None), template, &[RECORD]), "1  1.50\n2  2.00\n");
 }
 
@@ -100,7 +101,8 @@ fn a_records_text_stays_text() {
     assert_eq!(detail("<i>{{ region }}", record), "<i>{{ 7*7 }}<b>  Total \u{FFFD} \u{FFFD}\n");
     let html = WriteOptions { template: "R.HTML".into(), ..options(&[], None) };
     let template = "{% macro cell(v) %}<td>{{ v }}{% endmacro %}\
-                    {% block detail %}<tr>{{ cell(region) }}{{ region|left(5) ~ '' }}{{ cell('')|upper }}{% endblock %}";
+                    {% block detail %}<tr>{{ cell(region) }}{{ region|left(5) ~ '' }}{{ cell('')|upper }}{% \
+                    endblock %}";
     assert_eq!(report(&html, template, &["<b>\""]), "<tr><td>&lt;b&gt;&quot;&lt;b&gt;&quot; <TD>\n");
 }
 

@@ -23,7 +23,8 @@ const PAGED: &str = "\
 fn groups_break_with_exact_totals() {
     let options = options(&["region", "branch_no"], None);
     let records = ["S|1|0.10|2027-01-31", "S|1|0.20", "S|2|", "N|2|99999999999999999999.99|2026-01-01"];
-    let expected = "Claims\nS\n  1 0.10\n  2 0.20\n branch 1: 0.30\n  1 \n branch 2: 0.00\nS: 3, 0.10 to 0.20, so far 0.30\n\
+    let expected = "Claims\nS\n  1 0.10\n  2 0.20\n branch 1: 0.30\n  1 \n branch 2: 0.00\nS: 3, 0.10 to 0.20, so far \
+        0.30\n\
                     N\n  1 99999999999999999999.99\n branch 2: 99999999999999999999.99\n\
                     N: 1, 99999999999999999999.99 to 99999999999999999999.99, so far 100000000000000000000.29\n\
                     4 for 100000000000000000000.29 until 2027-01-31\n";

@@ -175,7 +175,8 @@ impl<'s> Binder<'s> {
         !unset.is_empty() || !secrets.is_empty() || reads.iter().chain(total_reads).any(|read| read.ty == Type::Unknown)
     }
 
-    /// Computes it now if no record can change it. A failure that may never happen is left for the record that meets it.
+    /// Computes it now if no record can change it. A failure that may never happen is left for the record that meets
+    /// it.
     fn fold(&self, mut typed: Typed) -> Result<Typed> {
         if typed.node.has_constant_parts() {
             match self.compute(&typed.node) {

@@ -77,7 +77,10 @@ struct Found {
 
 fn scan(mut text: &str, items: &[Item]) -> Option<Found> {
     let mut found = Found::default();
-    let is_number = |index: Option<usize>| matches!(index.and_then(|at| items.get(at)), Some(Item::Number { unit, .. }) if *unit < Unit::Offset);
+    let is_number = |index: Option<usize>| {
+        let item = index.and_then(|at| items.get(at));
+        matches!(item, Some(Item::Number { unit, .. }) if *unit < Unit::Offset)
+    };
     for (index, item) in items.iter().enumerate() {
         let (unit, value, used) = match *item {
             Item::Literal(ref literal) => {

@@ -1,4 +1,5 @@
-//! Lets fields be called `date`, `end`, `order` or `user`: where a value is due, a word is a name unless it must be more.
+//! Lets fields be called `date`, `end`, `order` or `user`: where a value is due, a word is a name unless it must be
+//! more.
 
 use dayend_record::Result;
 use sqlparser::keywords::Keyword::{self, *};

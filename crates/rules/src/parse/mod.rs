@@ -85,7 +85,8 @@ fn refuse_lost_quotes(tokens: &[TokenWithSpan]) -> Result<()> {
 
 fn too_deep() -> Fault {
     Fault::definition(format!(
-        "the expression is too deep: the limits are {MOST_NESTING} levels of nesting and {MOST_DEPTH} operators in a chain"
+        "the expression is too deep: the limits are {MOST_NESTING} levels of nesting and {MOST_DEPTH} \
+         operators in a chain"
     ))
     .hint("compute a part of it in an earlier map entry")
 }

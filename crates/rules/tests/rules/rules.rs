@@ -53,7 +53,8 @@ fn a_reject_says_what_failed_and_on_which_values() {
         ("known", "check known failed: `missing > 0`, where missing is null"),
         (
             "odd",
-            "check odd could not be made: expected an integer of 64 bits, found \"PAID\", in `status::int > 0`, where status is \"PAID\"",
+            "check odd could not be made: expected an integer of 64 bits, found \"PAID\", in `status::int > 0`, where \
+             status is \"PAID\"",
         ),
     ];
     let problems = reasons.map(|(name, reason)| Problem::in_field(name, reason)).to_vec();

@@ -220,7 +220,8 @@ impl Execution<'_> {
 
     fn in_doubt(&self, why: &str) -> Ending {
         let hint = format!(
-            "find out whether it did its work. If so, `dayend mark-ok {0} {1}` and resume; if not, `dayend rerun {0} {1}`",
+            "find out whether it did its work. If so, `dayend mark-ok {0} {1}` and resume; if not, `dayend \
+             rerun {0} {1}`",
             self.run.id,
             self.claim.step.label()
         );

@@ -48,7 +48,8 @@ impl Package {
         })
     }
 
-    /// Checks sizes and checksums. The reader of cells stops short of a part's end, and so would never see its checksum.
+    /// Checks sizes and checksums. The reader of cells stops short of a part's end, and so would never see its
+    /// checksum.
     pub fn verify(&self) -> Result<()> {
         let mut start = Vec::new();
         self.cursor().take(4).read_to_end(&mut start)?;

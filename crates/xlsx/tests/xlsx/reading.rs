@@ -102,10 +102,12 @@ fn bad_rows_are_rejects_with_their_row_and_a_csv_line() {
     let shown = show(&fixture("misfits"), r#"{"fields": {"amount": "integer"}}"#);
     for expected in [
         "row 2: 1,#DIV/0!\nfield amount: expected integer, found \"#DIV/0!\", which is a spreadsheet's error",
-        "row 3: 2,#FORMULA\nfield amount: expected integer, found \"#FORMULA\", which stands for a formula with no saved",
+        "row 3: 2,#FORMULA\nfield amount: expected integer, found \"#FORMULA\", which stands for a formula \
+         with no saved",
         "row 4: 3,5,note\nfound \"note\" in column C, which has no name",
         "row 5: id,amount\nexpected a record, found the header again",
-        "row 6: 4,12345678901234570000\nfield amount: expected integer, found 12345678901234570000, which a spreadsheet",
+        "row 6: 4,12345678901234570000\nfield amount: expected integer, found 12345678901234570000, which a \
+         spreadsheet",
     ] {
         assert!(shown.contains(expected), "{expected}\n{shown}");
     }
@@ -117,7 +119,8 @@ fn the_sheet_is_the_only_one_with_data_or_the_named_one() {
     for (options, expected) in [
         (
             "{}",
-            "the workbook has 2 sheets with data: \"Totals\", \"Lists\" (hidden)\n  hint: set `read.xlsx.sheet` to the one to read",
+            "the workbook has 2 sheets with data: \"Totals\", \"Lists\" (hidden)\n  hint: set `read.xlsx.sheet` to \
+             the one to read",
         ),
         (r#"{"sheet": "totals"}"#, "sum decimal|blank unknown|took text\n3.3|null|36:00:00"),
         (

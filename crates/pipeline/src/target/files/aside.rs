@@ -4,6 +4,8 @@ use std::collections::HashSet;
 use std::fs::{self, File};
 use std::io::{self, BufWriter, Read, Write};
 use std::path::{Path, PathBuf};
+use std::sync::mpsc::{RecvTimeoutError, channel};
+use std::time::Duration;
 
 use dayend_project::Packing;
 use dayend_record::{Fault, Result};
@@ -24,6 +26,8 @@ pub(crate) struct Aside {
     pub length: u64,
     file: File,
     hasher: blake3::Hasher,
+    /// It will never be put in place, so needs no hash.
+    is_spool: bool,
 }
 
 /// A whole file that only waits for its rename. Stored in the ledger.
@@ -69,7 +73,7 @@ impl Attempt {
         if let Ok(existing) = beside.metadata() {
             file.set_permissions(existing.permissions()).map_err(at(beside))?;
         }
-        Ok(Aside { path, length: 0, file, hasher: blake3::Hasher::new() })
+        Ok(Aside { path, length: 0, file, hasher: blake3::Hasher::new(), is_spool: false })
     }
 
     /// Makes the names of the files so far survive a power cut.
@@ -96,9 +100,27 @@ impl Attempt {
     pub fn write(&mut self, path: &Path, fill: impl FnOnce(&mut (dyn Write + Send)) -> Result<()>) -> Result<Ready> {
         let mut aside = self.create(path)?;
         let name = path.file_name().unwrap_or_default().to_string_lossy();
-        pack(&name, &mut aside, fill).map_err(at(path))?;
+        let file = aside.file.try_clone().map_err(at(path))?;
+        syncing_meanwhile(file, || pack(&name, &mut aside, fill)).map_err(at(path))?;
         aside.finish(path)
     }
+}
+
+/// Keeps the disk at work, so that the last sync has little left to wait for.
+fn syncing_meanwhile(file: File, write: impl FnOnce() -> io::Result<()>) -> io::Result<()> {
+    std::thread::scope(|scope| {
+        let (writing, ended) = channel::<()>();
+        let syncer = scope.spawn(move || {
+            while ended.recv_timeout(Duration::from_millis(200)) == Err(RecvTimeoutError::Timeout) {
+                file.sync_data()?;
+            }
+            Ok(())
+        });
+        let written = write();
+        drop(writing);
+        // A failed sync is reported only once, so it must not be lost here.
+        written.and(syncer.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
+    })
 }
 
 fn pack(name: &str, out: &mut Aside, fill: impl FnOnce(&mut (dyn Write + Send)) -> Result<()>) -> io::Result<()> {
@@ -134,6 +156,10 @@ fn sync_folder(folder: &Path) -> Result<()> {
 }
 
 impl Aside {
+    pub fn into_spool(self) -> Aside {
+        Aside { is_spool: true, ..self }
+    }
+
     /// Starts with the committed part of an earlier attempt's file. That attempt may be frozen and not dead, so its
     /// file is never written to again.
     pub fn continue_from(&mut self, earlier: &Path, length: u64) -> io::Result<()> {
@@ -154,7 +180,9 @@ impl Aside {
 impl Write for Aside {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
         let count = self.file.write(bytes)?;
-        self.hasher.update(&bytes[..count]);
+        if !self.is_spool {
+            self.hasher.update(&bytes[..count]);
+        }
         self.length += count as u64;
         Ok(count)
     }

@@ -5,6 +5,7 @@ mod output;
 
 use std::io::Write as _;
 use std::path::PathBuf;
+use std::time::Duration;
 
 use dayend_port::{Database, EncodedRows, Mode, Refusals, in_transaction};
 use dayend_project::{Checkpoint as Cadence, Step};
@@ -25,6 +26,9 @@ use crate::partition::Split;
 use crate::plan::{Plan, first_fault, in_write};
 use crate::produce::{Encoding, Task};
 use crate::{Context, Outcome, rejects};
+
+/// A spool is thrown away in the end, so unlike a file it reaches the disk only for the sake of checkpoints.
+const SPOOL_CHUNK: Duration = Duration::from_secs(10);
 
 /// What a checkpoint says about the files. Part of the ledger's format.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -188,7 +192,11 @@ impl FileTarget<'_> {
         let (context, earlier) = (self.context, Written::of(&self.committed));
         let goes_on = !context.choices.from_start && earlier.recipe == self.recipe && self.inputs_allow(load)?;
         // Nobody sees a checkpoint of a file, so `none` would only cost the means to resume.
-        let cadence = if step.checkpoint == Cadence::None { Cadence::Adaptive } else { step.checkpoint };
+        let cadence = match step.checkpoint {
+            Cadence::None | Cadence::Adaptive if self.has_only_spools() => Cadence::Every(SPOOL_CHUNK),
+            Cadence::None => Cadence::Adaptive,
+            chosen => chosen,
+        };
         let task = Task::whole(step, context, self.reading, cadence);
         let ready = earlier.ready.filter(|_| goes_on && task.share.is_done(&self.committed.mark));
         if ready.is_none() {
@@ -211,6 +219,10 @@ impl FileTarget<'_> {
             format!("wrote {}", paths.join(", "))
         });
         Ok(Outcome::Done { counts: end.counts, warned: false, output: paths.join("\n") })
+    }
+
+    fn has_only_spools(&self) -> bool {
+        !self.outputs.iter().any(FileOutput::is_direct)
     }
 
     /// Whether what the load has read is still the start of the inputs.
@@ -246,11 +258,11 @@ impl FileTarget<'_> {
         self.work.clear();
         for (index, output) in self.outputs.iter().enumerate() {
             let path = self.context.definition.folder.join(&output.name);
-            let mut work = self.attempt.create(&if output.is_direct() {
-                path.clone()
+            let mut work = if output.is_direct() {
+                self.attempt.create(&path)?
             } else {
-                self.context.work_folder()?.join("spool")
-            })?;
+                self.attempt.create(&self.context.work_folder()?.join("spool"))?.into_spool()
+            };
             let started = match earlier.get(index).filter(|_| self.resumed) {
                 Some((earlier, length)) => work.continue_from(earlier, *length),
                 None => work.write_all(&output.ends().unwrap_or_default().0),
@@ -297,9 +309,10 @@ impl FileTarget<'_> {
         ready: Option<Vec<Ready>>,
         also: impl FnOnce(&Ledger, &mut dyn Database, &str) -> Result<()>,
     ) -> Result<()> {
-        self.work.iter().try_for_each(|work| work.sync().map_err(at(&work.path)))?;
         // Finishing adds a tail to a work file, which no resume may take for rows.
-        let work = self.work.iter().filter(|_| ready.is_none()).map(|work| (work.path.clone(), work.length)).collect();
+        let work = if ready.is_none() { &self.work[..] } else { &[] };
+        work.iter().try_for_each(|work| work.sync().map_err(at(&work.path)))?;
+        let work = work.iter().map(|work| (work.path.clone(), work.length)).collect();
         to.output = serde_json::to_string(&Written { recipe: self.recipe.clone(), work, ready })
             .map_err(|error| Fault::failed(error.to_string()))?;
         let (before, rejects) = self.pending.take();
@@ -342,7 +355,11 @@ impl Target for FileTarget<'_> {
         self.pending.is_large()
     }
 
-    fn commit(&mut self, to: &mut Checkpoint, _: bool) -> Result<()> {
+    fn commit(&mut self, to: &mut Checkpoint, is_last: bool) -> Result<()> {
+        // The checkpoint of the finished files will cover these rows.
+        if is_last && self.has_only_spools() && self.pending.rejects.is_empty() {
+            return Ok(());
+        }
         self.save(to, None, |_, _, _| Ok(()))
     }
 

@@ -38,7 +38,8 @@ pub(crate) struct FileOutput {
 impl FileOutput {
     pub fn bind(write: &Write, output: &Output, shape: Shape) -> Result<FileOutput> {
         let text = write.file.as_deref().unwrap_or_default();
-        // A parameter wins over a field of its name, or a job that maps one to the other would write no file when empty.
+        // A parameter wins over a field of its name, or a job that maps one to the other would write no file when
+        // empty.
         let template =
             Template::compile(text, shape.variables).or_else(|_| Template::compile_with(text, &output.scope(shape)));
         let template = template.map_err(|fault| fault.under(&["file"]))?;

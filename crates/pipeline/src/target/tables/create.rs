@@ -61,7 +61,9 @@ struct Gauge(Arc<[AtomicBool]>);
 impl Encoder for Gauge {
     fn encode<'a>(&mut self, values: &[Value<'a>], _: &'a Arena, _: &mut Vec<u8>) -> Result<(), Problem> {
         for (value, is_long) in values.iter().zip(self.0.iter()) {
-            if matches!(value, Value::Decimal(it) if u32::from(it.digits()) > f64::DIGITS && u32::from(it.normalize().digits()) > f64::DIGITS)
+            if let Value::Decimal(it) = value
+                && u32::from(it.digits()) > f64::DIGITS
+                && u32::from(it.normalize().digits()) > f64::DIGITS
             {
                 is_long.store(true, Ordering::Relaxed);
             }

@@ -39,7 +39,8 @@ pub(crate) fn run(step: &Step, feed: &Feed, context: &Context) -> Result<Outcome
     outcome
 }
 
-/// Gives up the load that the step was working on. Its rows stay, and so does its claim on the input that they are from.
+/// Gives up the load that the step was working on. Its rows stay, and so does its claim on the input that they are
+/// from.
 pub(crate) fn abandon(step: &Step, id: &str, context: &Context) -> Result<Counts> {
     let mut database = context.open_database(db_of(step))?;
     let table =

@@ -1,0 +1,187 @@
+//! The step graph, and the kinds of step.
+
+use std::io::{BufRead, BufReader, Write};
+use std::net::TcpListener;
+
+use crate::support::{Db, Site, claims, wait_until};
+
+#[test]
+fn branches_run_side_by_side_and_join() {
+    let site = Site::new();
+    // Each branch waits for the other, so they end only if both are running.
+    site.job(
+        "night",
+        "
+steps:
+  start: {run: [echo, '7']}
+  left: {shell: 'touch left; until test -e right; do sleep 0.01; done', timeout: 60s}
+  right: {after: [start], shell: 'touch right; until test -e left; do sleep 0.01; done; exit 4', ok: [4], timeout: 60s}
+  unwanted: {after: [left], when: steps.start.output::integer > 7, shell: touch unwanted}
+  join: {after: [unwanted, right], when: steps.right.rc = 4, run: [touch, '${steps.unwanted.state} \
+  ${steps.start.output}']}",
+    );
+    let states = site.dayend("run night --json", 4).states();
+    assert_eq!(states, ["start succeeded", "left succeeded", "right succeeded", "unwanted skipped", "join succeeded"]);
+    assert!(site.path("skipped 7").exists() && !site.path("unwanted").exists());
+    site.dayend("show 1", 0).says(&["●─╮ start", "●─╯ join"]);
+}
+
+#[test]
+fn handlers_run_in_every_attempt_and_never_make_a_success() {
+    let site = Site::new();
+    site.job(
+        "night",
+        "
+steps:
+  once: {shell: echo once >> seen}
+  always: {shell: echo always >> seen, on_resume: rerun}
+  flaky: {shell: test -e go}
+  later: {shell: echo later >> seen}
+on_failure:
+  page: {run: [sh, -c, 'echo page $0 >> seen', '${failure.step}']}
+finally:
+  tidy: {shell: echo tidy >> seen; test ! -e untidy}",
+    );
+    site.dayend("run night", 8);
+    site.write("go", "").write("untidy", "").dayend("run night", 8);
+    std::fs::remove_file(site.path("untidy")).unwrap();
+    site.dayend("run night", 0);
+    assert_eq!(
+        site.read("seen").lines().collect::<Vec<_>>(),
+        ["once", "always", "page flaky", "tidy", "always", "later", "tidy", "always", "tidy"]
+    );
+}
+
+#[test]
+fn a_failed_step_is_tried_again_as_often_as_it_says() {
+    let site = Site::new();
+    site.job(
+        "night",
+        "params: {need: integer}\nsteps: {flaky: {shell: 'echo >> tries; test $(wc -l < tries) = \
+        $DAYEND_PARAM_NEED', retry: {times: 2, wait: 10ms}}}",
+    );
+    site.dayend("run night need=3", 0).says(&["try 2 of 3 comes in 10ms", "try 3 of 3 comes in 20ms"]);
+    site.dayend("run night need=99", 8);
+    assert_eq!(site.read("tries").len(), 6);
+}
+
+#[test]
+fn values_stay_values_and_secrets_stay_out_of_the_store() {
+    let site = Site::new();
+    site.set_env("DB_URL", "postgres://u:url-s3cret@h/d").set_env("API_TOKEN", "env-s3cret").job(
+        "night",
+        r#"
+key: order-${text}
+params: {text: text, file: path}
+steps:
+  arguments: {run: [sh, -c, 'printf "%s|" "$@" > seen', sh, '${text}', '${file}']}
+  shell: {shell: 'printf "%s" "${DAYEND_PARAM_TEXT}" >> seen; echo $DB_URL $API_TOKEN; seq 400000 >&2'}"#,
+    );
+    site.write("sub/here", "").shell("cd sub; dayend run night 'text=a b; $(touch owned) ${x}' file=./a.csv").exits(0);
+    assert_eq!(
+        site.read("seen"),
+        format!("a b; $(touch owned) ${{x}}|{}|a b; $(touch owned) ${{x}}", site.path("sub/a.csv").display())
+    );
+    let log = site.dayend("log 1 shell", 0).says(&["postgres://u:", "| 400000\n"]).out;
+    assert!(log.lines().count() < 300_000);
+    site.shell("grep -r s3cret .dayend").exits(1);
+    assert_eq!(site.dayend("runs --key 'order-a b; $(touch owned) ${x}' --json", 0).json_lines().len(), 1);
+    assert_eq!(site.dayend("runs --key other --json", 0).out, "");
+}
+
+#[test]
+fn only_the_items_that_did_not_succeed_run_again() {
+    let site = Site::new();
+    let db = Db::sqlite(&site);
+    db.serve(
+        &site,
+        "create table regions (code text, size integer); insert into regions values ('AB', 1), ('BC', 2), ('ON', 3)",
+    );
+    site.write("in/a.csv", claims(1..=5)).write("in/b.csv", claims(6..=9)).job(
+        "night",
+        "
+steps:
+  load:
+    for_each: {files: in/*.csv}
+    read: {file: '${item}'}
+    write: {db: db, table: claims, create: true}
+  each:
+    for_each: {db: db, query: select * from regions where size <= :steps.load.written}
+    parallel: 2
+    run: [sh, -c, 'test $0 != BC -o -e go && echo $DAYEND_ITEM_CODE $1 >> seen', '${item.code}', '${item.size * 10}']
+  none:
+    for_each: {files: nothing/*}
+    run: ['false']",
+    );
+    assert_eq!(site.dayend("run night --json", 8).says(&["each[2]"]).counts(), [9, 9, 0, 0]);
+    site.dayend("show 1", 0).says(&["each (2/3)", "each[2]"]);
+    db.run("insert into regions values ('QC', 4)");
+    site.write("go", "").dayend("run night", 0);
+    assert_eq!(site.shell("sort seen").out, "AB 10\nBC 20\nON 30\n");
+    db.has_claims(1..=9);
+}
+
+#[test]
+fn a_job_stream_resumes_inside_its_jobs() {
+    let site = Site::new();
+    site.job(
+        "child",
+        "params: {name: text}\nsteps: {first: {shell: echo $DAYEND_PARAM_NAME $DAYEND_BUSINESS_DATE >> \
+        seen}, second: {shell: test -e $DAYEND_PARAM_NAME}}",
+    );
+    site.job(
+        "stream",
+        "steps: {one: {job: child, params: {name: a}}, two: {job: child, params: {name: 'b${steps.one.rc}'}}}",
+    );
+    site.write("a", "").dayend("run stream --date 2027-01-04", 8).says(&["two/second", "dayend show 3"]);
+    site.write("b0", "").dayend("resume 1", 0);
+    assert_eq!(site.read("seen"), "a 2027-01-04\nb0 2027-01-04\n");
+    assert_eq!((site.show(3)["parent"].clone(), site.show(3)["attempt"].clone()), (1.into(), 2.into()));
+
+    std::fs::remove_file(site.path("a")).unwrap();
+    site.dayend("run stream --date 2027-01-05", 8);
+    site.dayend("abandon 4", 0);
+    assert_eq!(site.show(5)["state"], "abandoned");
+}
+
+#[test]
+fn a_wait_ends_when_its_file_comes_and_survives_a_kill() {
+    let site = Site::new();
+    site.job(
+        "night",
+        "steps: {pause: {wait: 20ms}, past: {wait: {until: '00:00'}}, file: {wait: {file: in/*.ok, \
+        quiet: 0}}, use: {run: [cp, '${steps.file.output}', seen]}}",
+    );
+    let running = site.start("run night");
+    wait_until("it waits", || site.state_of(1, "file") == "waiting");
+    running.kill();
+    let running = site.start("run night");
+    site.write("new.ok", "here").shell("mkdir in; mv new.ok in/").exits(0);
+    running.wait().exits(0);
+    assert_eq!(site.read("seen"), "here");
+    site.job("never", "steps: {file: {wait: {file: never}, timeout: 50ms}}")
+        .dayend("run never", 8)
+        .says(&["timed out", "never"]);
+}
+
+#[test]
+fn a_request_with_no_answer_is_in_doubt() {
+    let (site, listener) = (Site::new(), TcpListener::bind("127.0.0.1:0").unwrap());
+    site.set_env("API", &format!("http://{}", listener.local_addr().unwrap()));
+    site.job("call", "params: {id: text}\nsteps: {call: {http: {url: '${env.API}/orders/${id}', method: POST}}}");
+    let serve = |answer: &str| {
+        let (mut stream, _) = listener.accept().unwrap();
+        let head: Vec<String> =
+            BufReader::new(&stream).lines().map(Result::unwrap).take_while(|line| !line.is_empty()).collect();
+        stream.write_all(answer.as_bytes()).unwrap();
+        (head[0].clone(), head.into_iter().find(|line| line.to_lowercase().starts_with("idempotency-key")).unwrap())
+    };
+    let running = site.start("run call id=../a?b");
+    let (line, key) = serve("");
+    assert_eq!(line, "POST /orders/..%2Fa%3Fb HTTP/1.1");
+    running.wait().exits(12).says(&["in doubt"]);
+    site.dayend("resume 1", 12);
+    let running = site.start("rerun 1 call --json");
+    assert_eq!(serve("HTTP/1.1 200 OK\r\nContent-Length: 2\r\n\r\nok").1, key);
+    assert_eq!(running.wait().exits(0).json()["steps"][0]["output"], "ok");
+}

@@ -1,0 +1,19 @@
+//! The real binary, used as people use it, against real servers.
+
+mod corpus;
+mod databases;
+mod definitions;
+mod examples;
+mod files;
+mod formats;
+mod jobs;
+mod kills;
+mod mainframe;
+mod mending;
+mod operator;
+mod partitions;
+mod postgresql;
+mod rules;
+mod second_time;
+mod sqlite;
+mod support;

@@ -1,0 +1,129 @@
+//! Stopping, holding and mending a run.
+
+use crate::support::{Running, Site, wait_until};
+
+/// Its second step leaves a child in another session, notes that child's number, and waits for the file `go`.
+fn night(second_step_keys: &str) -> Site {
+    let site = Site::new();
+    site.job(
+        "night",
+        &format!(
+            "
+steps:
+  first: {{shell: echo first >> seen}}
+  second:
+    shell: test -e go || {{ setsid sleep 600 & echo $! > child; }}; echo second >> seen; until test -e go; do sleep \
+    0.01; done
+    {second_step_keys}
+  third: {{shell: echo third >> seen}}"
+        ),
+    );
+    site
+}
+
+fn start_second_step(site: &Site) -> Running {
+    let running = site.start("run night --json");
+    wait_until("the second step runs", || site.read("seen").contains("second"));
+    running
+}
+
+fn is_child_alive(site: &Site) -> bool {
+    std::fs::read_to_string(format!("/proc/{}/stat", site.read("child").trim())).is_ok_and(|stat| !stat.contains(") Z"))
+}
+
+#[test]
+fn a_stop_ends_the_whole_tree_and_leaves_the_step_in_doubt() {
+    let site = night("");
+    let running = start_second_step(&site);
+    site.dayend("stop 1", 0).says(&["stopped"]);
+    assert_eq!(running.wait().exits(16).states(), ["first succeeded", "second in_doubt", "third pending"]);
+    assert!(!is_child_alive(&site));
+    site.dayend("run night", 12).says(&["dayend mark-ok 1 second", "dayend rerun 1 second"]);
+    site.dayend("mark-ok 1 second", 0);
+    site.dayend("resume 1", 0);
+    assert_eq!(site.read("seen"), "first\nsecond\nthird\n");
+    let actions: Vec<_> = site.show(1)["audit"].as_array().unwrap().iter().map(|it| it["action"].clone()).collect();
+    assert_eq!(actions, ["start", "stop", "end", "mark-ok", "resume", "end"]);
+}
+
+#[test]
+fn a_timeout_ends_the_whole_tree_and_is_a_plain_failure() {
+    let site = night("timeout: 1s");
+    site.dayend("run night", 8).says(&["timed out after 1s"]);
+    assert!(!is_child_alive(&site));
+    site.write("go", "").dayend("run night", 0);
+}
+
+#[test]
+fn after_a_kill_a_command_waits_for_a_person_and_never_runs_twice_at_once() {
+    for (keys, command) in [("", "rerun 1 second"), ("repeatable: true", "run night")] {
+        let site = night(keys);
+        start_second_step(&site).kill();
+        assert!(is_child_alive(&site));
+        if keys.is_empty() {
+            site.dayend("run night", 12).says(&["in doubt"]);
+        }
+        let orphan = site.read("child");
+        let running = site.start(command);
+        wait_until("it runs again", || site.read("seen").matches("second").count() == 2);
+        let copy = site.read("child");
+        assert!(!is_child_alive(site.write("child", orphan)));
+        site.write("go", "").shell(&format!("kill {copy}")).exits(0);
+        running.wait().exits(0);
+        assert_eq!(site.read("seen"), "first\nsecond\nsecond\nthird\n");
+    }
+}
+
+#[test]
+fn a_live_run_waits_for_its_release_and_a_resume_does_not() {
+    let site = night("");
+    let running = start_second_step(&site);
+    site.dayend("hold 1 second", 2);
+    site.dayend("hold 1 third", 0);
+    site.write("go", "").shell("kill $(cat child)").exits(0);
+    wait_until("it says that it is held", || site.dayend("log 1", 0).out.contains("held"));
+    running.signal("TERM");
+    running.wait().exits(16);
+    site.dayend("resume 1", 12);
+    assert_eq!(site.read("seen"), "first\nsecond\n");
+    site.dayend("release 1", 0);
+    site.dayend("resume 1", 0);
+
+    std::fs::remove_file(site.path("go")).unwrap();
+    let running = start_second_step(site.write("seen", ""));
+    site.dayend("hold 2", 0);
+    site.write("go", "").shell("kill $(cat child)").exits(0);
+    wait_until("the second step is through", || site.state_of(2, "second") == "succeeded");
+    assert_eq!(site.state_of(2, "third"), "pending");
+    site.dayend("release 2", 0);
+    running.wait().exits(0);
+}
+
+#[test]
+fn a_rerun_takes_the_steps_descendants_and_no_others() {
+    let site = Site::new();
+    let step = |name: &str, after: &str| format!("  {name}: {{after: [{after}], shell: echo {name} >> seen}}\n");
+    site.job("night", &["steps:\n".to_owned(), step("a", ""), step("b", "a"), step("c", "b"), step("d", "a")].concat())
+        .dayend("run night", 0);
+    site.write("seen", "").dayend("rerun 1 b", 0);
+    assert_eq!(site.read("seen"), "b\nc\n");
+    site.dayend("rerun 1 bb", 2).says(&["did you mean `b`"]);
+    site.dayend("mark-ok 1 a", 2);
+    site.dayend("show 9", 2).says(&["no run 9"]);
+}
+
+#[test]
+#[ignore = "needs script, for a terminal"]
+fn progress_is_a_bar_on_a_terminal_and_plain_lines_elsewhere() {
+    let site = Site::new();
+    site.write("a.csv", crate::support::claims(1..=3000));
+    let copy = "dayend copy a.csv b.csv --set rate=1000";
+    site.set_env("TERM", "xterm").shell(&format!("script -qec 'stty cols 120; {copy}' /dev/null")).exits(0).says(&[
+        "=>",
+        "records/s",
+        " left",
+        "\x1b[",
+    ]);
+    let plain = site.shell(copy).exits(0).says(&["%", " left", "3,000 read, 3,000 written, 0 filtered, 0 rejected in"]);
+    assert!(!plain.err.contains(['\x1b', '\r']));
+}
