@@ -1,0 +1,44 @@
+"""Runs the benchmarks, and prints a Markdown table."""
+
+import argparse
+import tempfile
+from pathlib import Path
+
+import files
+import jobs
+import loading
+from harness import Bench
+
+PARTS = {
+    "postgresql": loading.postgresql,
+    "sqlite": loading.sqlite,
+    "convert": files.convert,
+    "sort": files.sort,
+    "jobs": jobs.steps,
+    "online": loading.online,
+    "memory": files.memory,
+}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("dayend", type=Path, help="a release build")
+    parser.add_argument("parts", nargs="*", help=f"any of: {', '.join(PARTS)}")
+    parser.add_argument("--rows", type=int, default=2_000_000)
+    parser.add_argument("--rounds", type=int, default=3)
+    arguments = parser.parse_args()
+    if unknown := set(arguments.parts) - set(PARTS):
+        parser.error(f"there is no part called {unknown.pop()}")
+    with tempfile.TemporaryDirectory(prefix="dayend-bench-") as folder:
+        bench = Bench(arguments.dayend.resolve(), Path(folder), arguments.rows, arguments.rounds)
+        try:
+            bench.start_server()
+            print("| Work | Dayend | Beside | Result | Target |\n|---|---|---|---|---|")
+            for name in arguments.parts or PARTS:
+                PARTS[name](bench)
+        finally:
+            bench.stop_server()
+
+
+if __name__ == "__main__":
+    main()
