@@ -75,7 +75,8 @@ def online(bench: Bench) -> None:
 
 def online_latency(bench: Bench, command: str | None) -> tuple[float, float]:
     """Gives milliseconds, and the load's rows a second."""
-    bench.shell(f"{empty_table()} && pgbench --initialize --scale=10 && psql -c checkpoint && rm -f pgbench_log.*")
+    bench.shell(f"{empty_table()} && pgbench --initialize --scale=10 && psql -c checkpoint")
+    bench.shell("rm -f pgbench_log.* && sync")
     load = bench.start(command) if command else None
 
     def loaded() -> int:
