@@ -185,3 +185,15 @@ fn a_request_with_no_answer_is_in_doubt() {
     assert_eq!(serve("HTTP/1.1 200 OK\r\nContent-Length: 2\r\n\r\nok").1, key);
     assert_eq!(running.wait().exits(0).json()["steps"][0]["output"], "ok");
 }
+
+#[test]
+fn the_business_date_turns_over_when_the_day_starts() {
+    let site = Site::new();
+    site.job("day", "steps: {a: {run: ['true']}}");
+    for (starts, minutes) in [("00:00", 0), ("06:00", 360), ("23:59", 1439)] {
+        let expected = || site.shell(&format!("date -u -d '{minutes} minutes ago' +%F")).out.trim().to_owned();
+        site.write("dayend.yaml", format!("zone: UTC\nday_starts: '{starts}'"));
+        let (before, run, after) = (expected(), site.dayend("run day --json", 0).json(), expected());
+        assert!(run["business_date"] == before || run["business_date"] == after, "{starts}: {run}");
+    }
+}

@@ -138,3 +138,117 @@ fn a_column_with_no_values_takes_any_type() {
     }
     assert_eq!(site.dayend("copy a.parquet -", 0).out, "{\"id\":1,\"fee\":null}\n");
 }
+
+#[test]
+fn corrections_run_only_the_steps_that_had_rejects_and_replace_no_file() {
+    let (site, db) = served(CLAIMS_TABLE);
+    let job = |load: &str| {
+        format!(
+            r#"
+params: {{file: path}}
+steps:
+  {load}: {{read: {{file: "${{file}}"}}, write: {{db: db, table: claims}}, rejects: {{limit: 2, write: {{file: rejects.csv}}}}}}
+  archive: {{read: {{file: "${{file}}"}}, write: {{file: archive.csv}}}}
+  fee: {{shell: echo charged >> seen}}"#
+        )
+    };
+    site.job("day", &job("load")).write("in.csv", claims_with_bad(1..=5, &[4, 5])).dayend("run day file=in.csv", 4);
+    let files = || ["archive.csv", "rejects.csv", "seen"].map(|name| site.read(name));
+    let (before, corrects) = (files(), "run day file=fixed.csv --corrects 1");
+    site.write("fixed.csv", claims(4..=4)).job("day", &job("renamed")).dayend(corrects, 2).says(&["`load`"]);
+    site.job("day", &job("load")).dayend(corrects, 0);
+    assert_eq!(files(), before);
+    db.has_claims(1..=4);
+
+    let split = "'out/${region}.csv' --set 'check.paid=n > 0' --set rejects.limit=1";
+    site.write("in.csv", "region,n\nBC,1\nBC,0\n").dayend(&format!("copy in.csv {split}"), 4);
+    site.write("fixed.csv", "region,n\nBC,2\n").dayend(&format!("copy fixed.csv {split} --corrects 3"), 8);
+    assert_eq!(site.read("out/BC.csv"), "region,n\nBC,1\n");
+}
+
+#[test]
+fn a_resume_never_leaves_its_own_half_done_load_behind() {
+    let (query, table) = (r#"{db: "sqlite:source.db", query: "select * from a"}"#, "table: claims");
+    let posting = r#"sql: ["insert into claims values (:id, :name, :amount)"]"#;
+    let cases = [
+        (query, table, ("from a", "from a order by id desc")),
+        (r#"{file: "a*.csv", latest: name}"#, table, ("a*", "*")),
+        ("{file: a.csv}", posting, ("load:", "post:")),
+    ];
+    for (read, write, (old, new)) in cases {
+        let (site, db) = served(CLAIMS_TABLE);
+        site.write("a.csv", claims(1..=30)).write("b.csv", claims(31..=35)).dayend("copy a.csv sqlite:source.db", 0);
+        let job = format!(
+            "steps:\n  load: {{read: {read}, write: {{db: db, {write}}}, checkpoint: {{records: 10}},
+            check: {{ok: id <> 25}}}}"
+        );
+        site.job("day", &job).dayend("run day", 8);
+        let mended = job.replace("25", "0");
+        site.job("day", &mended.replace(old, new)).dayend("resume 2", 12);
+        site.job("day", &mended).dayend("resume 2", 0);
+        db.has_claims(1..=30);
+    }
+}
+
+#[test]
+fn a_rerun_has_no_leave_of_its_own_to_append_again() {
+    for each in ["", "for_each: {values: [one]}, "] {
+        let (site, db) = served(CLAIMS_TABLE);
+        site.job("day", &format!("steps: {{{}}}", LOAD.replace("{read", &format!("{{{each}read"))));
+        site.write("claims.csv", claims(1..=2)).dayend("run day --allow-duplicate", 0);
+        site.dayend("rerun 1", 0);
+        site.write("claims.csv", claims(1..=3)).dayend("rerun 1", 12).says(&["2 rows were already written"]);
+        db.has_claims(1..=2);
+    }
+}
+
+#[test]
+fn an_unclear_rename_waits_for_a_person() {
+    let site = Site::new();
+    let job = |steps: &str| format!("steps: {{{steps}, last: {{shell: test -e go}}}}");
+    site.job("night", &job("one: {shell: echo paid >> seen}")).dayend("run night", 8);
+    site.write("go", "");
+    for unclear in ["pay: {shell: echo  paid >> seen}", "one: {shell: 'true'}, two: {shell: echo paid >> seen}"] {
+        site.job("night", &job(unclear)).dayend("resume 1", 12).says(&["keep `one` in the job"]);
+    }
+    assert_eq!(site.read("seen"), "paid\n");
+}
+
+#[test]
+fn a_step_that_names_another_job_now_runs_that_one() {
+    let site = Site::new();
+    site.job("old", "steps: {a: {run: ['true']}, b: {run: ['false']}}")
+        .job("new", "steps: {a: {shell: echo a >> seen}}");
+    site.job("night", "steps: {child: {job: old}}").dayend("run night", 8);
+    site.job("night", "steps: {child: {job: new}}").dayend("resume 1", 0);
+    assert_eq!((site.read("seen"), site.show(2)["state"].take()), ("a\n".to_owned(), "failed".into()));
+}
+
+#[test]
+fn a_file_starts_again_if_its_types_or_variables_have_changed() {
+    for (mended, rate, first) in [("7", "5", r#"{"n":7,"rate":"5"}"#), ("x", "6", r#"{"n":"7","rate":"6"}"#)] {
+        let site = Site::new();
+        let copy = "copy in.csv out.jsonl --set checkpoint.records=1 --set map.rate=env.RATE --set 'check.ok=n::text <> $$bad$$'";
+        site.set_env("RATE", "5").write("in.csv", "n\n7\n7\nbad\n").dayend(&copy.replace("$$", r"'\''"), 8);
+        site.set_env("RATE", rate)
+            .write("in.csv", format!("n\n7\n7\n{mended}\n"))
+            .dayend(&copy.replace("$$", r"'\''"), 0);
+        assert_eq!(site.read("out.jsonl").lines().next(), Some(first));
+    }
+}
+
+#[test]
+fn no_step_stores_a_secret() {
+    let (site, _) = served("");
+    site.job("child", "params: {x: text}\nsteps: {a: {run: ['true']}}").job(
+        "night",
+        r#"
+params: {api_token: text}
+steps:
+  sql: {sql: {db: db, statements: ["select :api_token"]}}
+  each: {for_each: {values: ["${api_token}"]}, run: ["true"]}
+  child: {after: [], job: child, params: {x: "${api_token}"}}"#,
+    );
+    site.dayend("run night api_token=swordfish42", 8).says(&["items are stored", "x_secret"]);
+    site.shell("! grep -rq swordfish42 .").exits(0);
+}

@@ -201,8 +201,13 @@ pub(crate) fn corrected_day(home: &Home, definition: &Definition, corrects: Opti
             Fault::definition(message).hint("to fix the record that stopped a run, mend its file and resume it")
         );
     }
-    if home.store.steps_with_rejects(run.id)?.is_empty() {
+    let steps = home.store.steps_with_rejects(run.id)?;
+    if steps.is_empty() {
         return Err(Fault::definition(format!("run {} has no rejects to correct", run.id)));
+    }
+    if let Some(gone) = steps.iter().find(|step| !definition.job.steps.contains_key(*step)) {
+        let message = format!("run {} has rejects of the step `{gone}`, which is no longer in the job", run.id);
+        return Err(Fault::definition(message).hint("give the step that name again"));
     }
     Ok(Some(run.business_date))
 }

@@ -43,7 +43,7 @@ pub(crate) fn refuse_overwrites(step: &Step, context: &Context) -> Result<()> {
             continue;
         };
         let is_rejects = index == step.write.len();
-        let is_corrected = context.corrects.is_some() && !is_rejects && context.earlier_load.is_none() && path.exists();
+        let is_corrected = context.corrects.is_some() && context.earlier_load.is_none() && path.exists();
         let clash = taken.iter().find(|(other, _)| *other == path).map(|(_, why)| *why);
         if let Some(why) = clash.or(is_corrected.then_some("would be replaced by the corrections alone")) {
             let entry = index.to_string();

@@ -10,8 +10,11 @@ use crate::plan::Bindings;
 use crate::retry::Retry;
 use crate::target::tables::refuse_the_store;
 
+const WITHHELD: &str = "***";
+
 /// `key` names this running of the step. The output is the last statement's first value, or else its number of rows.
-pub fn run_sql(sql: &Sql, key: &str, context: &Context) -> Result<String> {
+/// It is `None` if it holds a secret.
+pub fn run_sql(sql: &Sql, key: &str, context: &Context) -> Result<Option<String>> {
     refuse_the_store(&sql.db, context).map_err(|fault| fault.under(&["sql"]))?;
     let mut database = context.open_database(&sql.db).map_err(|fault| fault.under(&["sql"]))?;
     // Asking for a table that may be made lets a SQLite file be made too.
@@ -19,12 +22,13 @@ pub fn run_sql(sql: &Sql, key: &str, context: &Context) -> Result<String> {
     let ledger = Ledger::beside(&mut *database, None)?;
     ledger.install(&mut *database)?;
     let mut is_repeat = false;
-    Retry::patient().until_ok(context, || {
+    let output = Retry::patient().until_ok(context, || {
         if std::mem::replace(&mut is_repeat, true) {
             database.reconnect()?;
         }
         in_transaction(&mut *database, |database| run_once(&sql.statements, key, &ledger, database, context))
-    })
+    })?;
+    Ok(Some(output).filter(|output| output != WITHHELD))
 }
 
 fn run_once(
@@ -68,6 +72,9 @@ fn run_once(
             .map_err(|problem| place(Fault::failed(problem.to_string())))?;
         context.note(&format!("statement {}: {} rows", index + 1, effect.rows));
         output = effect.first_value.unwrap_or_else(|| effect.rows.to_string());
+    }
+    if context.secrets().mask(&output) != output {
+        output = WITHHELD.to_owned();
     }
     database.execute(&ledger.sql("update {p}dayend_marks set output = ? where id = ?"), params![&output, key])?;
     context.stop.check().map(|()| output)

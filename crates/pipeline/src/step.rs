@@ -30,10 +30,12 @@ pub fn run(step: &Step, context: &Context) -> Result<Outcome> {
     Ok(outcome)
 }
 
-/// Corrections join the rows that their run wrote, and must not replace them.
+/// Corrections join the rows that their run wrote, and must not replace them, nor its file of rejects.
 fn adding_to_what_is_there(step: &Step) -> Step {
     let mut step = step.clone();
-    step.write.iter_mut().for_each(|write| _ = write.mode.take_if(|mode| *mode == Mode::Replace));
+    step.rejects.write.take_if(|write| write.file.is_some());
+    let writes = step.write.iter_mut().chain(step.rejects.write.as_deref_mut());
+    writes.for_each(|write| _ = write.mode.take_if(|mode| *mode == Mode::Replace));
     step
 }
 

@@ -22,6 +22,8 @@ pub fn convert<'a>(value: Value<'a>, from: &Type, to: &Type, arena: &'a Arena) -
         | (Value::Bytes(_), Type::Bytes)
         | (Value::Json(_), Type::Json) => Ok(value),
         (Value::Decimal(decimal), Type::Decimal(Some(size))) => fit_decimal(decimal, *size),
+        // The everyday way of a mainframe's dates.
+        (Value::Text(text), Type::Date) if let Some(date) = iso::parse_date(text.as_bytes()) => Ok(Value::Date(date)),
         _ => change_type(value, from, to, arena),
     }
 }

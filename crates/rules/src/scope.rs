@@ -38,6 +38,22 @@ impl Variables {
         }
     }
 
+    /// The values of all that `text` may refer to, secrets too. For a digest that changes when they do.
+    pub fn spell_those_in(&self, text: &str) -> String {
+        let (text, arena) = (text.to_lowercase(), dayend_record::Arena::new());
+        let is_mentioned = |it: &&Variable| text.contains(it.name.to_lowercase().trim_start_matches("params."));
+        let mut spelled: Vec<String> = self
+            .entries
+            .iter()
+            .filter(is_mentioned)
+            .map(|it| format!("{}={:?}", it.name, it.value.get(&arena)))
+            .collect();
+        let is_read = |name: &std::ffi::OsStr| text.contains(&format!("env.{}", name.to_string_lossy().to_lowercase()));
+        spelled.extend(std::env::vars_os().filter(|(name, _)| is_read(name)).map(|entry| format!("{entry:?}")));
+        spelled.sort();
+        spelled.join(" ")
+    }
+
     pub(crate) fn find(&self, dotted_name: &str) -> Option<&Variable> {
         names::find(dotted_name, self.names()).map(|index| &self.entries[index])
     }

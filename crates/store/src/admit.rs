@@ -1,7 +1,7 @@
 //! Starts an attempt: of a new run, or of the unfinished one that a request turns out to mean.
 
 use dayend_port::{Owner, Param, params};
-use dayend_record::Result;
+use dayend_record::{Fault, Result};
 use jiff::civil::Date;
 
 use crate::session::{Session, to_json};
@@ -138,6 +138,7 @@ impl Session<'_> {
         }
         self.settle_interruption(&run)?;
         self.follow_renames(id, with.steps)?;
+        self.refuse_unclear_renames(id, with.steps)?;
         let mut in_doubt = self.steps("run_id = ? and state = 'in_doubt' order by ordinal, part", params![id])?;
         in_doubt.retain(|step| {
             let seed = with.steps.iter().find(|seed| seed.name == step.name);
@@ -204,18 +205,13 @@ impl Session<'_> {
     }
 
     /// A step that is gone, and a new one that does the very same, are one step: it must not run a second time.
+    /// One that was interrupted is not followed, since its processes and its mark go by its name.
     fn follow_renames(&mut self, run: i64, seeds: &[StepSeed]) -> Result<()> {
-        let rows = self.query(
-            "select name, fingerprint from dayend_steps where run_id = ? and part = 0 order by ordinal",
-            params![run],
-        )?;
-        let mut known = rows
-            .into_iter()
-            .map(|mut row| Ok((row.take()?, row.take()?)))
-            .collect::<Result<Vec<(String, String)>>>()?;
+        let mut known = self.fingerprints(run, "true")?;
         let added: Vec<&StepSeed> =
             seeds.iter().filter(|seed| known.iter().all(|(name, _)| *name != seed.name)).collect();
-        known.retain(|(name, _)| seeds.iter().all(|seed| seed.name != *name));
+        let interrupted = self.fingerprints(run, "state in ('in_doubt', 'stopped', 'waiting')")?;
+        known.retain(|step| seeds.iter().all(|seed| seed.name != step.0) && !interrupted.contains(step));
         for seed in added {
             let Some((old, _)) =
                 known.iter().position(|(_, fingerprint)| *fingerprint == seed.fingerprint).map(|at| known.remove(at))
@@ -230,6 +226,34 @@ impl Session<'_> {
                 "update dayend_run_rejects set step = ? where run_id = ? and step = ?",
                 params![&seed.name, run, &old],
             )?;
+        }
+        Ok(())
+    }
+
+    /// Each step's name and fingerprint.
+    fn fingerprints(&mut self, run: i64, condition: &str) -> Result<Vec<(String, String)>> {
+        let select = format!(
+            "select name, fingerprint from dayend_steps where run_id = ? and part = 0 and {condition} order by ordinal"
+        );
+        self.query(&select, params![run])?.into_iter().map(|mut row| Ok((row.take()?, row.take()?))).collect()
+    }
+
+    /// A step that has done work, and may now stand under another name, would do it again.
+    fn refuse_unclear_renames(&mut self, run: i64, seeds: &[StepSeed]) -> Result<()> {
+        let known = self.fingerprints(run, "true")?;
+        for (name, fingerprint) in self.fingerprints(run, "started_at is not null and state <> 'skipped'")? {
+            let now = seeds.iter().find(|seed| seed.name == name);
+            let may_be_it = |seed: &&StepSeed| match (now, known.iter().find(|(name, _)| *name == seed.name)) {
+                (None, None) => true,
+                (_, before) => seed.fingerprint == fingerprint && before.is_none_or(|(_, old)| *old != fingerprint),
+            };
+            let is_in_place = now.is_some_and(|seed| seed.fingerprint == fingerprint);
+            if let Some(other) = seeds.iter().filter(|seed| !is_in_place && !seed.every_attempt).find(may_be_it) {
+                let message =
+                    format!("the step `{name}` has run, and `{}` may be that step under another name", other.name);
+                return Err(Fault::blocked(message)
+                    .hint(format!("keep `{name}` in the job, under that name, until run {run} is over")));
+            }
         }
         Ok(())
     }

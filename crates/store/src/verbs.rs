@@ -1,9 +1,11 @@
 //! What an operator does to a run. Each act is audited.
 
+use std::collections::HashMap;
+
 use dayend_port::params;
 use dayend_record::{Fault, Result, names};
 
-use crate::session::Session;
+use crate::session::{Session, to_json};
 use crate::{Run, RunState, Step, Store};
 
 impl Store {
@@ -116,6 +118,8 @@ impl Store {
                  'duplicate')",
                 params![id],
             )?;
+            // Leave to append a duplicate was given for the work as it stood, not for doing it again.
+            session.execute("update dayend_runs set allow_duplicate = 0 where id = ?", params![id])?;
             session.audit(actor, "rerun", id, label)
         })
     }
@@ -147,6 +151,14 @@ impl Session<'_> {
     /// As if it had never run. A new round keeps what it did before from counting as done.
     pub fn reset_step(&mut self, run: i64, name: &str) -> Result<()> {
         self.execute("delete from dayend_run_rejects where run_id = ? and step = ?", params![run, name])?;
+        // The items are listed anew, and each must then know the load that it had made.
+        let items = self.steps("run_id = ? and name = ? and part > 0", params![run, name])?;
+        let loads: HashMap<String, String> =
+            items.into_iter().filter_map(|it| it.item.zip(it.load.or(it.prior_load))).collect();
+        if !loads.is_empty() {
+            let keep = "update dayend_steps set prior_load = ? where run_id = ? and part = 0 and name = ?";
+            self.execute(keep, params![&to_json(&loads), run, name])?;
+        }
         self.execute("delete from dayend_steps where run_id = ? and name = ? and part > 0", params![run, name])?;
         let reset = "update dayend_steps set state = 'pending', round = round + 1, rc = null, records_read = 0, \
             written = 0, filtered = 0,

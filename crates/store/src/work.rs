@@ -1,5 +1,7 @@
 //! What the owner of an attempt does: move steps on, claim them, and record what came of them.
 
+use std::collections::HashMap;
+
 use dayend_port::{Owner, Param, params};
 use dayend_record::{Counts, Fault, Result};
 use jiff::Timestamp;
@@ -85,10 +87,15 @@ impl Store {
             if session.execute(&format!("{mark} {THIS_STEP}"), &place(claim))? == 0 {
                 return Ok(());
             }
-            let rows = items.into_iter().flatten().zip(1i64..).map(|(item, part)| {
-                params![*run, part, &step.name, 0i64, "pending", step.counts.is_some(), true, step.round, item].to_vec()
+            let mut loads: HashMap<String, String> =
+                step.prior_load.as_deref().and_then(|it| serde_json::from_str(it).ok()).unwrap_or_default();
+            let items: Vec<_> = items.into_iter().flatten().map(|item| (item, loads.remove(item))).collect();
+            let rows = items.iter().zip(1i64..).map(|((item, load), part)| {
+                let has_counts = step.counts.is_some();
+                params![*run, part, &step.name, 0i64, "pending", has_counts, true, step.round, *item, load.as_deref()]
+                    .to_vec()
             });
-            let columns = "run_id, part, name, ordinal, state, has_counts, repeatable, round, item";
+            let columns = "run_id, part, name, ordinal, state, has_counts, repeatable, round, item, prior_load";
             session.database.insert_rows(&format!("dayend_steps ({columns})"), &rows.collect::<Vec<_>>())?;
             let ready = "update dayend_steps set state = 'ready',
                            repeatable = (select repeatable from dayend_steps where run_id = ? and part = 0 and name = ?)

@@ -71,6 +71,13 @@ pub struct Refusal {
     pub hint: Option<String>,
 }
 
+/// And those of the environment.
+pub(crate) fn secrets_among(params: &Params) -> Secrets {
+    let mut secrets = Secrets::from_environment();
+    params.iter().for_each(|(name, value)| secrets.add_named(name, &without_passwords(value)));
+    secrets
+}
+
 impl Engine<'_> {
     /// Starts a run or goes on with the unfinished one, and drives it to its end.
     pub fn run(&self, definition: &Definition, request: &Request, stop: &Stop) -> Result<Start> {
@@ -82,8 +89,7 @@ impl Engine<'_> {
         let business_date =
             request.date.map_or_else(|| definition.settings.business_date(jiff::Timestamp::now()), Ok)?;
         let scope = JobScope::new(definition, Some((&request.params, business_date)))?;
-        let mut secrets = Secrets::from_environment();
-        request.params.iter().for_each(|(name, value)| secrets.add_named(name, &without_passwords(value)));
+        let secrets = secrets_among(&request.params);
         let key = job.key.as_ref().map(|key| dayend_rules::Template::compile(key, scope.base())?.render());
         let business_key = key.transpose().map_err(|fault| fault.under(&["key"]))?.map(|key| secrets.mask(&key));
         let shown = |(name, value): (&String, &String)| match without_passwords(value) {

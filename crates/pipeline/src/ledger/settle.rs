@@ -137,10 +137,11 @@ impl Wish<'_> {
 
     pub fn decide(&self, ledger: &Ledger, database: &mut dyn Database) -> Result<Verdict> {
         let earlier = self.context.earlier_load.as_ref().map(|id| ledger.load(database, id)).transpose()?.flatten();
-        if let Some(load) = earlier.filter(|load| {
-            load.state == LoadState::Finished && self.has_content_of(load) && !self.context.choices.from_start
-        }) {
-            return Ok(Verdict::Finished(load));
+        let before_rerun =
+            self.context.load_before_rerun.as_ref().map(|id| ledger.load(database, id)).transpose()?.flatten();
+        let is_done = |load: &&Load| load.state == LoadState::Finished && self.has_content_of(load);
+        if let Some(load) = earlier.as_ref().filter(is_done).filter(|_| !self.context.choices.from_start) {
+            return Ok(Verdict::Finished(load.clone()));
         }
         let mut unfinished = ledger.unfinished_loads(database)?;
         unfinished
@@ -152,7 +153,11 @@ impl Wish<'_> {
         let resembles = |load: &&Load| {
             fresh.iter().any(|&new| load.plan.inputs.iter().any(|old| old.resembles(&self.inputs()[new].note)))
         };
-        let same_load = open.iter().find(|load| self.has_content_of(load)).or_else(|| open.iter().find(resembles));
+        // Whatever has been edited since, the step's own half-done load must not be left behind unseen.
+        let own =
+            earlier.iter().chain(&before_rerun).find(|load| load.state == LoadState::Open && load.counts().written > 0);
+        let same_load =
+            own.or(open.iter().find(|load| self.has_content_of(load))).or_else(|| open.iter().find(resembles));
         if let Some(load) = same_load {
             load.refuse_if_live()?;
             // So that abandoning this run reaches the load that stands in its way.
@@ -162,15 +167,15 @@ impl Wish<'_> {
             }
         }
         if fresh.is_empty() {
-            let own =
-                self.context.load_before_rerun.as_ref().map(|id| ledger.load(database, id)).transpose()?.flatten();
-            if let Some(load) = own.filter(|load| load.state == LoadState::Finished && self.has_content_of(load)) {
+            if let Some(load) = before_rerun.as_ref().filter(is_done) {
                 self.context.note("this step has appended its input already; only --allow-duplicate appends it again");
-                return Ok(Verdict::Finished(load));
+                return Ok(Verdict::Finished(load.clone()));
             }
             return Ok(Verdict::Duplicate(skipped.join("; ")));
         }
-        for load in &abandoned {
+        let own_finished =
+            before_rerun.iter().filter(|load| load.state == LoadState::Finished && self.may_share_a_target_with(load));
+        for load in abandoned.iter().chain(own_finished) {
             self.refuse_repeating(load, &fresh, database)?;
         }
         Ok(Verdict::Begin { inputs: fresh, skipped, instead_of: same_load.cloned() })
@@ -180,6 +185,12 @@ impl Wish<'_> {
         let same =
             |old: &InputNote, new: &InputNote| old.digest == new.digest && (new.has_records() || old.name == new.name);
         load.plan.inputs.iter().any(|old| self.inputs().iter().any(|new| same(old, &new.note)))
+    }
+
+    /// Statements may write anywhere.
+    fn may_share_a_target_with(&self, load: &Load) -> bool {
+        self.tables.iter().any(Option::is_none)
+            || self.appended_targets().any(|name| load.plan.targets.iter().any(|old| old.name == name))
     }
 
     fn appended_targets(&self) -> impl Iterator<Item = &str> {
@@ -254,7 +265,7 @@ impl Wish<'_> {
         ))
     }
 
-    /// An abandoned load's rows are still there, so neither its file nor a fixed copy may be loaded unasked.
+    /// The rows of a load that was abandoned, or is being rerun, are still there, so neither its file nor a fixed copy may be loaded unasked.
     fn refuse_repeating(&self, load: &Load, fresh: &[usize], database: &mut dyn Database) -> Result<()> {
         let written = load.counts().written;
         if written == 0
@@ -268,12 +279,17 @@ impl Wish<'_> {
             for new in fresh.iter().map(|&new| &self.inputs()[new]) {
                 let repeats = match load.reach(index) {
                     Reach::Untouched => false,
+                    _ if load.state == LoadState::Finished => {
+                        old.name == new.note.name
+                            || old.first_records.iter().any(|it| new.note.first_records.contains(it))
+                    }
                     Reach::UpTo(mark) => old.opens_like(&new.note, mark.position.records),
                     Reach::Scattered | Reach::Done => old.opens_like(&new.note, u64::MAX),
                 };
                 if repeats {
+                    let which = if load.state == LoadState::Abandoned { "abandoned" } else { "earlier" };
                     let message = format!(
-                        "{written} rows were already written by the abandoned {}, and {} repeats them",
+                        "{written} rows were already written by the {which} {}, and {} repeats them",
                         load.describe(),
                         new.note.name
                     );

@@ -1,7 +1,8 @@
 //! A `job` step: another job, as a run of its own on the same business date.
 
 use dayend_pipeline::Progress;
-use dayend_project::Definition;
+use dayend_port::url::without_passwords;
+use dayend_project::{Definition, ParamType};
 use dayend_record::{Fault, Result};
 use dayend_store::{Admission, Ending, LogLevel, Params, Run, RunState, StepState};
 
@@ -28,6 +29,7 @@ impl Execution<'_> {
             .job
             .bind_params(&given, &self.definition.folder, &definition.folder)
             .map_err(|fault| fault.under(&["params"]))?;
+        self.refuse_exposing_secrets(&definition, &params)?;
         let reporter = &Prefixed { reporter: self.engine.reporter, prefix: self.claim.step.label() };
         let engine = Engine { reporter, ..*self.engine };
         let admission = self.admit_child(&definition, &params)?;
@@ -56,6 +58,26 @@ impl Execution<'_> {
             None => failure(Fault::failed(ended).hint(format!("`dayend show {}` says why", child.id)), rc),
         };
         Ok(Ending { state, output: Some(child.id.to_string()), ..ending })
+    }
+
+    /// The child's run would store and print a secret that only this one knows for a secret.
+    fn refuse_exposing_secrets(&self, definition: &Definition, params: &Params) -> Result<()> {
+        let (ours, theirs) = (self.secrets()?, crate::engine::secrets_among(params));
+        for (name, value) in params
+            .iter()
+            .filter(|(name, _)| definition.job.params.get(*name).is_some_and(|it| it.ty != ParamType::Path))
+        {
+            let shown = theirs.mask(&without_passwords(value));
+            let is_computed =
+                self.step().params.get(name).is_some_and(|given| given.contains("${") && ours.mask(given) == *given);
+            if is_computed && ours.mask(&shown) != shown {
+                let fault = Fault::definition(format!("`{name}` is given a secret, which the other job would store"));
+                return Err(fault
+                    .hint(format!("name that parameter as one, such as `{name}_secret`"))
+                    .under(&["params"]));
+            }
+        }
+        Ok(())
     }
 
     /// The child is the same run as a person would get by asking for that job, parameters and date.
@@ -92,7 +114,8 @@ impl Execution<'_> {
             .and_then(|noted| noted.strip_prefix(RUN_PREFIX)?.parse().ok())
             .map(|run| self.engine.store.run(run))
             .transpose()?;
-        Ok(run.filter(|run| !matches!(run.state, RunState::Abandoned | RunState::Superseded)))
+        let job = self.definition.child(self.step().job.as_deref().unwrap_or_default())?.name.clone();
+        Ok(run.filter(|run| run.job == job && !matches!(run.state, RunState::Abandoned | RunState::Superseded)))
     }
 
     pub(super) fn abandon_child(&self) -> Result<u64> {

@@ -24,8 +24,15 @@ impl Execution<'_> {
             }
         };
         let listed = self.with_context(|context| {
-            for value in &for_each.values {
-                add(Item::of_text(&context.render(value)?))?;
+            let secrets = context.secrets();
+            for given in &for_each.values {
+                let value = context.render(given)?;
+                if secrets.mask(&value) != value && secrets.mask(given) == *given {
+                    return Err(
+                        Fault::definition("an item holds a secret, and items are stored").hint("pass it in `env`")
+                    );
+                }
+                add(Item::of_text(&value))?;
             }
             for pattern in &for_each.files {
                 let files = dayend_pipeline::files_matching(&context.path(pattern)?)?;

@@ -10,7 +10,7 @@ mod wait;
 use dayend_command::Secrets;
 use dayend_pipeline::{Choices, Context, StoreAccess};
 use dayend_port::Stop;
-use dayend_project::{Definition, Kind, Step};
+use dayend_project::{Definition, Kind, Phase, Step};
 use dayend_record::{Fault, FaultKind, Result};
 use dayend_rules::Variables;
 use dayend_store::{Attempt, Claim, Ending, LogLevel, Run, StepState};
@@ -89,18 +89,33 @@ impl Execution<'_> {
     }
 
     pub fn run(mut self) -> Finish {
-        let finish = match &self.step().for_each {
+        self.carry_out().unwrap_or_else(|fault| Finish::Ended(self.ending_for(fault)))
+    }
+
+    fn carry_out(&mut self) -> Result<Finish> {
+        if self.has_nothing_to_correct()? {
+            self.say(LogLevel::Info, "skipped: it has no rejects to correct");
+            return Ok(Finish::Ended(Ending::of(StepState::Skipped, None)));
+        }
+        match &self.step().for_each {
             Some(for_each) if self.claim.step.part == 0 => self.list_items(for_each).map(Finish::Items),
             _ => self.set_item().and_then(|()| self.dispatch()).map(Finish::Ended),
-        };
-        finish.unwrap_or_else(|fault| Finish::Ended(self.ending_for(fault)))
+        }
+    }
+
+    /// Such a step did all its work in the run that is being corrected.
+    fn has_nothing_to_correct(&self) -> Result<bool> {
+        let corrected = self.run.corrects.filter(|_| self.definition.job.phase(self.index) == Phase::Main);
+        corrected
+            .map_or(Ok(false), |run| Ok(!self.engine.store.steps_with_rejects(run)?.contains(&self.claim.step.name)))
     }
 
     fn dispatch(&self) -> Result<Ending> {
         match self.step().kind()? {
             Kind::Records => self.records(),
             Kind::Sql(sql) => {
-                self.with_context(|context| dayend_pipeline::run_sql(sql, &self.key(), context)).map(succeeded)
+                let output = self.with_context(|context| dayend_pipeline::run_sql(sql, &self.key(), context))?;
+                Ok(Ending { output, ..succeeded(String::new()) })
             }
             Kind::Command => self.command(),
             Kind::Http(http) => self.http(http),

@@ -57,7 +57,6 @@ impl Execution<'_> {
         Ok(Ending { counts: Some(counts), output: Some(output), ..Ending::of(StepState::Succeeded, Some(rc)) })
     }
 
-    /// `None` for a step that rejected nothing in the run that is being corrected: it simply runs.
     fn corrected_rejects(&self) -> Result<Option<Corrected>> {
         let (Some(run), store, step) = (self.run.corrects, self.engine.store, &self.claim.step.name) else {
             return Ok(None);
@@ -77,7 +76,7 @@ impl Execution<'_> {
                 store.steps(other.id)?.into_iter().find(|it| it.name == *step && it.state == StepState::Succeeded);
             left = left.saturating_sub(done.and_then(|step| step.counts).map_or(0, |counts| counts.written));
         }
-        Ok((!carried.is_empty()).then_some(Corrected { carried, left }))
+        Ok(Some(Corrected { carried, left }))
     }
 }
 

@@ -73,20 +73,6 @@ pub(crate) fn run(step: &Step, feed: &Feed, context: &Context) -> Result<Outcome
     if load.state == LoadState::Finished {
         return super::report_finished(&ledger, &mut *database, &load, &reading, context);
     }
-    let recipe = format!(
-        "{} {:?}",
-        context.label,
-        (
-            &step.read,
-            &step.lookup,
-            &step.program,
-            &step.map,
-            &step.check,
-            &step.filter,
-            &step.write,
-            context.definition.files.read_so_far()
-        )
-    );
     let mut target = FileTarget {
         database,
         ledger,
@@ -95,7 +81,7 @@ pub(crate) fn run(step: &Step, feed: &Feed, context: &Context) -> Result<Outcome
         reading: &reading,
         context,
         attempt: Attempt::new(plan.targets.iter().map(|target| target.name.as_str())),
-        recipe: blake3::hash(recipe.as_bytes()).to_string(),
+        recipe: recipe_of(step, &reading, context),
         work: Vec::new(),
         committed: load.parts[0].checkpoint.clone(),
         resumed: false,
@@ -107,6 +93,13 @@ pub(crate) fn run(step: &Step, feed: &Feed, context: &Context) -> Result<Outcome
     }
     let _ = target.ledger.release(&mut *target.database, &load.id);
     written
+}
+
+fn recipe_of(step: &Step, reading: &Reading, context: &Context) -> String {
+    let rules = (&step.lookup, &step.program, &step.env, &step.map, &step.check, &step.filter);
+    let definition = format!("{:?}", (&step.read, rules, &step.write, context.definition.files.read_so_far()));
+    let variables = context.variables.spell_those_in(&definition);
+    blake3::hash(format!("{} {definition} {variables} {:?}", context.label, reading.schema).as_bytes()).to_string()
 }
 
 /// Removes the load's temporary files. Nothing of it was ever visible.
@@ -297,6 +290,10 @@ impl FileTarget<'_> {
         let mut seen = std::collections::HashSet::new();
         if let Some(twice) = ready.iter().find(|file| !seen.insert(real_path(&file.path))) {
             return Err(Fault::failed(format!("two outputs would both write {}", twice.path.display())));
+        }
+        if let Some(file) = ready.iter().find(|file| self.context.corrects.is_some() && file.path.exists()) {
+            let message = format!("{} would be replaced by the corrections alone", file.path.display());
+            return Err(Fault::failed(message).hint("write another file"));
         }
         self.attempt.sync_folders()?;
         self.save(end, Some(ready.clone()), |_, _, _| Ok(())).map(|()| ready)
