@@ -83,10 +83,10 @@ impl Execution<'_> {
     /// The child is the same run as a person would get by asking for that job, parameters and date.
     fn admit_child(&self, definition: &Definition, params: &Params) -> Result<Admission> {
         let (engine, step) = (self.engine, &self.claim.step);
-        if let Some(own) = self.child_run(step.load.as_deref())? {
+        if let Some(own) = self.child_run(definition, step.load.as_deref())? {
             return engine.readmit(definition, own.id, self.choices);
         }
-        if let Some(before_rerun) = self.child_run(step.prior_load.as_deref())? {
+        if let Some(before_rerun) = self.child_run(definition, step.prior_load.as_deref())? {
             engine.rerun(definition, before_rerun.id, None)?;
             return engine.readmit(definition, before_rerun.id, self.choices);
         }
@@ -109,20 +109,18 @@ impl Execution<'_> {
         }
     }
 
-    fn child_run(&self, noted: Option<&str>) -> Result<Option<Run>> {
+    fn child_run(&self, job: &Definition, noted: Option<&str>) -> Result<Option<Run>> {
         let run = noted
             .and_then(|noted| noted.strip_prefix(RUN_PREFIX)?.parse().ok())
             .map(|run| self.engine.store.run(run))
             .transpose()?;
-        let job = self.definition.child(self.step().job.as_deref().unwrap_or_default())?.name.clone();
-        Ok(run.filter(|run| run.job == job && !matches!(run.state, RunState::Abandoned | RunState::Superseded)))
+        Ok(run.filter(|run| run.job == job.name && !matches!(run.state, RunState::Abandoned | RunState::Superseded)))
     }
 
     pub(super) fn abandon_child(&self) -> Result<u64> {
-        match self.child_run(self.claim.step.load.as_deref())?.filter(|child| child.state.can_resume()) {
-            Some(child) => {
-                self.engine.abandon(&self.definition.child(self.step().job.as_deref().unwrap_or_default())?, &child)
-            }
+        let definition = self.definition.child(self.step().job.as_deref().unwrap_or_default())?;
+        match self.child_run(&definition, self.claim.step.load.as_deref())?.filter(|child| child.state.can_resume()) {
+            Some(child) => self.engine.abandon(&definition, &child),
             None => Ok(0),
         }
     }
