@@ -17,6 +17,7 @@ from typing import Any
 from harness import Bench, report
 
 ROOT = Path(__file__).resolve().parent.parent
+CAMEL = f"env HOME={Path.home()} {ROOT}/bench/camel/run"
 BATCH = 1000
 KEYS = 10_000
 TABLE = """drop table if exists payments;
@@ -218,35 +219,44 @@ def rabbitmq(bench: Bench) -> Iterator[str]:
         yield f"amqp://guest:guest@127.0.0.1:{port}"
 
 
+def drained(bench: Bench, count: int, unmeasured: int) -> float:
+    wait_until(lambda: int(sql(bench, "select coalesce(max(n), 0) from payments")) >= count, 0.5)
+    assert sql(bench, "select count(*), count(distinct id) from payments") == f"{count}|{count}"
+    took = sql(bench, f"select extract(epoch from max(at) - min(at)) from payments where n > {unmeasured}")
+    return (count - unmeasured) / float(took)
+
+
+def fill(bench: Bench, url: str, count: int, queues: str) -> None:
+    bench.shell(f"/usr/bin/python3 -B {ROOT}/bench/fill_queues.py {url} {count} {queues} && sync")
+
+
+def camel_rate(bench: Bench, url: str, queue: str, count: int, batch: int) -> float:
+    sql(bench, f"{TABLE}; create unique index on payments (id)")
+    os.sync()
+    jdbc = f"jdbc:postgresql://127.0.0.1:{bench.env['PGPORT']}/postgres?user=postgres"
+    insert = "insert into payments (id, account, amount, sent, note) "
+    insert += "values (:#id, :#account, :#amount, :#sent, :#note) on conflict do nothing"
+    with running(bench, f"env CAMEL_BATCH={batch} {CAMEL} {url} {queue} '{jdbc}' '{insert}'"):
+        # The first half warms the JVM.
+        return drained(bench, count, count // 2)
+
+
 def from_rabbitmq(bench: Bench) -> None:
     count = bench.rows // 20
-    camel = f"env HOME={Path.home()} {ROOT}/bench/camel/run"
-    bench.shell(camel)
-
-    def drained(unmeasured: int) -> float:
-        wait_until(lambda: int(sql(bench, "select coalesce(max(n), 0) from payments")) >= count, 0.5)
-        assert sql(bench, "select count(*), count(distinct id) from payments") == f"{count}|{count}"
-        took = sql(bench, f"select extract(epoch from max(at) - min(at)) from payments where n > {unmeasured}")
-        return (count - unmeasured) / float(took)
-
-    ours, theirs = [], []
+    bench.shell(CAMEL)
+    ours, batched = [], []
     with rabbitmq(bench) as url:
         for turn in range(bench.rounds):
-            queues = f"dayend{turn} camel{turn}"
-            bench.shell(f"/usr/bin/python3 -B {ROOT}/bench/fill_queues.py {url} {count} {queues} && sync")
+            fill(bench, url, count, f"dayend{turn} camel{turn}")
             with serving(bench, "SQLite", f"{{amqp: {{url: '{url}', queue: dayend{turn}}}}}"):
-                ours.append(drained(0))
-            sql(bench, f"{TABLE}; create unique index on payments (id)")
-            os.sync()
-            jdbc = f"jdbc:postgresql://127.0.0.1:{bench.env['PGPORT']}/postgres?user=postgres"
-            insert = "insert into payments (id, account, amount, sent, note) "
-            insert += "values (:#id, :#account, :#amount, :#sent, :#note) on conflict do nothing"
-            with running(bench, f"{camel} {url} camel{turn} '{jdbc}' '{insert}'"):
-                # The first half warms the JVM.
-                theirs.append(drained(count // 2))
-    rate, peer = statistics.median(ours), statistics.median(theirs)
-    beside = f"Apache Camel: {peer:,.0f} a second"
-    report("RabbitMQ to PostgreSQL", f"{rate:,.0f} a second", beside, f"{rate / peer:.2f}x as fast", "2x")
+                ours.append(drained(bench, count, 0))
+            batched.append(camel_rate(bench, url, f"camel{turn}", count, BATCH))
+        fill(bench, url, count // 4, "plain")
+        plain = camel_rate(bench, url, "plain", count // 4, 1)
+    rate = statistics.median(ours)
+    for name, peer, target in [("with hand-written batching", statistics.median(batched), "2x"), ("plain", plain, "")]:
+        beside = f"Apache Camel, {name}: {peer:,.0f} a second"
+        report("RabbitMQ to PostgreSQL", f"{rate:,.0f} a second", beside, f"{rate / peer:.2f}x as fast", target)
 
 
 def routes(bench: Bench) -> None:

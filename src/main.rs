@@ -24,6 +24,10 @@ use crate::arguments::Arguments;
 use crate::console::Console;
 use crate::desk::Desk;
 
+/// A route spends a fifth of its time in the system's allocator, since one thread frees what another has made.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 const EXIT_STOPPED: i32 = 16;
 
 fn main() -> ExitCode {

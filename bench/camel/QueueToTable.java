@@ -15,7 +15,10 @@ import org.apache.camel.component.sql.SqlEndpoint;
 import org.apache.camel.main.Main;
 import org.springframework.amqp.rabbit.connection.CachingConnectionFactory;
 
-/** JSON messages from a RabbitMQ queue into PostgreSQL, in order, and acknowledged after their commit. */
+/**
+ * JSON messages from a RabbitMQ queue into PostgreSQL, in order, and acknowledged after their commit. With a batch of 1
+ * it is the route as Camel gives it. With more, our own code gathers the rows and acknowledges them.
+ */
 public final class QueueToTable extends RouteBuilder {
     private static final int BATCH = Integer.getInteger("batch", 1000);
 
@@ -53,11 +56,16 @@ public final class QueueToTable extends RouteBuilder {
             Runtime.getRuntime().halt(1);
         });
         ObjectMapper json = new ObjectMapper().enable(DeserializationFeature.USE_BIG_DECIMAL_FOR_FLOATS);
-        SqlEndpoint table = getContext().getEndpoint("sql:insert?batch=true&dataSource=#database", SqlEndpoint.class);
+        String sql = "sql:insert?dataSource=#database&batch=" + (BATCH > 1);
+        SqlEndpoint table = getContext().getEndpoint(sql, SqlEndpoint.class);
         table.setQuery(insert.replace(":#", ":?"));
 
-        from("spring-rabbitmq:default?autoDeclare=false&acknowledgeMode=MANUAL&queues=" + queue
-                + "&prefetchCount=" + 4 * BATCH)
+        String source = "spring-rabbitmq:default?autoDeclare=false&queues=" + queue;
+        if (BATCH == 1) {
+            from(source).unmarshal(new JacksonDataFormat(json, Map.class)).to(table);
+            return;
+        }
+        from(source + "&acknowledgeMode=MANUAL&prefetchCount=" + 4 * BATCH)
                 .unmarshal(new JacksonDataFormat(json, Map.class))
                 .aggregate(constant(true), QueueToTable::gather)
                 .completionSize(BATCH)

@@ -1,17 +1,23 @@
 //! What each version left on disk must open whole, and its half-done work must go on.
 //!
-//! `formats/N/` holds dumps of a store and of a target at version N. They never change.
+//! `formats/N/` holds dumps of a store at version N, and of its target. They never change.
 
-use crate::support::{Db, Site, claims, claims_with_bad};
+use crate::support::{Db, Site, claims, claims_with_bad, wait_until};
+
+fn restore(site: &Site, store: &str, target: &str) -> Db {
+    let in_place = |dump: &str| dump.replace("{folder}", site.path("").to_str().unwrap().trim_end_matches('/'));
+    let db = Db::sqlite(site);
+    db.serve(site, &in_place(target));
+    site.write(".dayend/.gitignore", "*\n");
+    Db::Sqlite(site.path(".dayend/store.db")).run(&in_place(store));
+    db
+}
 
 #[test]
 fn a_run_that_version_1_left_half_done_goes_on() {
     let site = Site::new();
-    let in_place = |dump: &str| dump.replace("{folder}", site.path("").to_str().unwrap().trim_end_matches('/'));
-    let db = Db::sqlite(&site);
-    db.serve(&site, &in_place(include_str!("formats/1/target.sql")));
-    site.write(".dayend/.gitignore", "*\n").job("night", include_str!("formats/1/night.yaml"));
-    Db::Sqlite(site.path(".dayend/store.db")).run(&in_place(include_str!("formats/1/store.sql")));
+    let db = restore(&site, include_str!("formats/1/store.sql"), include_str!("formats/1/target.sql"));
+    site.job("night", include_str!("formats/1/night.yaml"));
     assert_eq!(
         site.dayend("show 1 --json", 0).states(),
         ["charge succeeded", "done succeeded", "whole failed", "ranges failed", "keys failed"]
@@ -25,4 +31,26 @@ fn a_run_that_version_1_left_half_done_goes_on() {
     site.write("done.csv", claims(101..=105)).dayend("copy done.csv db --table claims", 10);
     db.has_claims((1..=105).filter(|&id| id != 5));
     assert_eq!((db.count("charges"), site.rejects(1)), (1, vec!["5 amount".to_owned()]));
+}
+
+/// The server was killed with a message written but not recorded, another suspended, one held, and a task open.
+#[test]
+fn messages_and_a_task_that_version_5_left_go_on() {
+    let site = Site::new();
+    let db = restore(&site, include_str!("formats/5/store.sql"), include_str!("formats/5/target.sql"));
+    site.job("refund", include_str!("formats/5/refund.yaml"));
+    site.write("routes/payments.yaml", include_str!("formats/5/payments.yaml"));
+    let _server = site.serve("");
+    site.dayend("routes resume payments", 0);
+    site.dayend("messages edit 2 --replace :-2 :2 --resume", 0);
+    wait_until("the route has finished", || site.dayend("routes --json", 0).json()["delivered"] == 4);
+    site.dayend("tasks complete 1 amount=7", 0);
+    site.await_state(1, "succeeded");
+    assert_eq!(db.rows("select account || amount from payments").join(" "), "a1 fee1 a4 b2 b3 refund7");
+
+    site.write("again.json", "{}");
+    assert_eq!(site.dayend("publish payments again.json --id fourth --json", 0).json()["duplicate"], true);
+    site.dayend("xref get accounts a", 0).says(&["A-1"]);
+    site.dayend("token list", 0).says(&["billing"]);
+    site.dayend("audit verify", 0);
 }

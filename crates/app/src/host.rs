@@ -14,6 +14,7 @@ use dayend_store::{Access, DeadlineState, LogLevel, Role, RunState, Token, Token
 use dayend_workflow::{Health, Membership, Reporter};
 use jiff::{SignedDuration, Timestamp};
 
+use crate::callers::{Caller, Callers};
 use crate::home::Home;
 use crate::operations::{Issued, ListRoutes, RouteView, SignIn, digest_of, hash_password, issue};
 use crate::routing::RouteKeeper;
@@ -28,14 +29,8 @@ pub struct Host {
     connect: Connect,
     membership: Membership,
     health: Health,
+    callers: Callers,
     stop: Stop,
-}
-
-/// Someone whose token is good.
-#[derive(Clone, Debug)]
-pub struct Caller {
-    pub name: String,
-    pub access: Access,
 }
 
 /// For a monitoring system.
@@ -76,7 +71,8 @@ impl App<'_> {
         }
         let home = self.home.get().cloned().ok_or_else(|| Fault::failed("the store is not open"))?;
         let (folder, connect, stop) = (self.folder.clone(), self.connect.clone(), self.stop.clone());
-        let host = Host { home, folder, connect, membership, health: Health::default(), stop };
+        let host =
+            Host { home, folder, connect, membership, health: Health::default(), callers: Callers::default(), stop };
         if host.serves() {
             // Before the first caller publishes.
             RouteKeeper::new(&host, self.broker()?).pass(site)?;
@@ -144,8 +140,12 @@ impl Host {
 
     /// `None` for a token that is unknown, revoked or expired.
     pub fn identify(&self, token: &str) -> Result<Option<Caller>> {
-        let token = self.home.store.token(&digest_of(token))?.filter(|token| token.kind != TokenKind::FirstCode);
-        Ok(token.map(|Token { name, access, .. }| Caller { name, access }))
+        self.callers.identify(&self.home.store, token)
+    }
+
+    /// The same without waiting, if the token was looked up a moment ago.
+    pub fn recall(&self, token: &str) -> Option<Caller> {
+        self.callers.recall(token)
     }
 
     /// Ends the session, here and on every other server.

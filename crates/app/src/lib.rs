@@ -1,5 +1,6 @@
 //! What a person can ask of Dayend, and the views that answer. This crate knows nothing of terminals or of HTTP.
 
+mod callers;
 mod check;
 mod copy;
 mod error;
@@ -30,10 +31,11 @@ pub use dayend_store::{Audience, FormField, Question, Task, TaskState};
 use dayend_workflow::Unrecorded;
 pub use dayend_workflow::{Findings, Membership, Reporter};
 
+pub use self::callers::Caller;
 pub use self::copy::{Copied, CopyRequest};
 pub use self::error::Error;
 use self::home::Home;
-pub use self::host::{Caller, Host, Measures};
+pub use self::host::{Host, Measures};
 pub use self::runs::RunRequest;
 pub use self::view::{Details, RunView, StepView};
 

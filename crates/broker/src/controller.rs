@@ -127,7 +127,7 @@ impl Broker {
                 }
                 Triage::Pass(Fate::Skipped) => ("skipped", None, Vec::new()),
                 Triage::Split(_) | Triage::Pass(_) => ("filtered", None, Vec::new()),
-                Triage::Faulty(reason) => ("suspended", Some(reason), Vec::new()),
+                Triage::Faulty(reason) | Triage::Doubted(reason) => ("suspended", Some(reason), Vec::new()),
                 Triage::Deliver => {
                     let texts = Texts::of(&delivery);
                     let view = texts.view(&delivery.message, delivery.lane.key());

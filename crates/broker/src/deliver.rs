@@ -36,6 +36,7 @@ pub struct Item {
     pub jobs: Vec<JobStart>,
     /// A destination has taken it just now.
     pub has_advanced: bool,
+    is_doubted: bool,
 }
 
 impl Item {
@@ -47,11 +48,12 @@ impl Item {
             postings: Vec::new(),
             jobs: Vec::new(),
             has_advanced: false,
+            is_doubted: matches!(triage, Triage::Doubted(_)),
         };
         match triage {
             Triage::Deliver => {}
             Triage::Pass(fate) => item.fate = Some(fate),
-            Triage::Faulty(reason) => item.suspend(reason),
+            Triage::Faulty(reason) | Triage::Doubted(reason) => item.suspend(reason),
             Triage::Split(parts) if parts.is_empty() => item.fate = Some(Fate::Filtered),
             Triage::Split(parts) => (item.fate, item.postings) = (Some(Fate::Delivered), parts),
         }
@@ -80,7 +82,7 @@ pub fn hold_followers(items: &mut [Item], occupied: &mut HashSet<Lane>) {
         let is_behind = !occupied.is_empty() && occupied.contains(&item.delivery.lane);
         match &item.fate {
             Some(Fate::Skipped | Fate::Discarded) => {}
-            _ if is_behind => (item.fate, item.delivery.reason) = (Some(Fate::Held), None),
+            _ if is_behind && !item.is_doubted => (item.fate, item.delivery.reason) = (Some(Fate::Held), None),
             Some(fate) if !fate.is_finished() => drop(occupied.insert(item.delivery.lane.clone())),
             _ => {}
         }
@@ -150,7 +152,8 @@ impl Courier<'_> {
             item.fate = Some(if is_through { Fate::Delivered } else { Fate::Held });
         }
         hold_followers(&mut items, occupied);
-        let mut settlement = Settlement { xrefs, ..Settlement::default() };
+        let has_receipts = self.bound.stages.iter().all(|stage| stage.database.is_some());
+        let mut settlement = Settlement { xrefs, has_receipts, ..Settlement::default() };
         for Item { delivery, fate, postings, jobs, .. } in items {
             if fate == Some(Fate::Delivered) {
                 settlement.postings.extend(postings);

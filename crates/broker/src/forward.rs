@@ -32,7 +32,7 @@ pub fn content_of(to: &Destination, parcel: &Parcel, delivery: &Delivery) -> Con
         key: if to.has_own_key() { parcel.values[0].clone() } else { delivery.lane.key().map(str::to_owned) },
         sender: sender.clone(),
         headers,
-        details: Details { content_type, origin, flaw: None, is_part: false, ..details.clone() },
+        details: Details { content_type, origin, flaw: None, may_repeat: None, is_part: false, ..details.clone() },
         body: parcel.body.clone(),
     }
 }

@@ -2,22 +2,23 @@
 
 use std::time::{Duration, Instant};
 
-use dayend_capture::{Capture, Change};
 use dayend_pipeline::Context;
-use dayend_port::messaging::{Envelope, Inlet, Outcome, Outlet, Received};
-use dayend_port::{Database, Stop};
+use dayend_port::Stop;
+use dayend_port::messaging::{Envelope, Outcome, Outlet};
 use dayend_project::{Route, Sink};
 use dayend_record::{Fault, FaultKind, Result};
-use dayend_store::messages::{Content, Details, Posting, check_key};
+use dayend_store::messages::{Posting, check_key};
 
+use crate::Broker;
 use crate::bind::fill;
 use crate::federation::Upstream;
+use crate::outbox::Outbox;
+use crate::queue::Queue;
 use crate::send::{open, open_replies, stable_id};
 use crate::worker::Shift;
 
 pub const MOST_AT_ONCE: usize = 1000;
-const RECEIVE_WAIT: Duration = Duration::from_millis(500);
-const OUTBOX_POLL: [Duration; 2] = [Duration::from_millis(10), Duration::from_millis(250)];
+pub const RECEIVE_WAIT: Duration = Duration::from_millis(500);
 /// After a batch of this size, more is on its way, and a short wait saves many commits.
 const BUSY: std::ops::Range<usize> = 20..MOST_AT_ONCE;
 const LINGER: Duration = Duration::from_millis(10);
@@ -38,7 +39,7 @@ impl Shift<'_> {
             self.with_setting(|setting| {
                 let context = setting.context()?;
                 self.refuse_shared_outbox()?;
-                let mut feed = open_feed(route, &context, &self.broker.id)?;
+                let mut feed = open_feed(route, &context, self.broker)?;
                 let mut replies = starts_jobs.then(|| open_replies(route, &context)).transpose()?;
                 let (mut in_hand, mut answered) = (Vec::new(), Instant::now());
                 self.persist(|| {
@@ -131,99 +132,15 @@ impl Shift<'_> {
     }
 }
 
-fn open_feed<'c>(route: &'c Route, context: &'c Context<'c>, own_id: &str) -> Result<Box<dyn Feed + 'c>> {
+fn open_feed<'c>(route: &'c Route, context: &'c Context<'c>, broker: &'c Broker) -> Result<Box<dyn Feed + 'c>> {
     let from = &route.from;
     let topic = from.topic.as_ref().map_or(route.name.clone(), ToString::to_string);
-    Ok(match (&from.capture, &from.dayend, &from.jms, &from.amqp) {
-        (Some(options), ..) => Box::new(Outbox {
-            capture: Capture::new(&route.name, options)?,
-            topic: options.topic.clone().unwrap_or(topic),
-            db: &options.db,
-            gives_keys: options.key.is_some() || route.records.key.is_none(),
-            context,
-            database: None,
-            read: Vec::new(),
-            wait: OUTBOX_POLL[0],
-        }),
-        (_, Some(options), ..) => Box::new(Upstream::new(options, &route.name, own_id, context)?),
-        (_, _, Some(options), _) => Box::new(Queue { inlet: open!(options, inlet, context)?, topic, sender: "jms" }),
-        (.., Some(options)) => Box::new(Queue { inlet: open!(options, inlet, context)?, topic, sender: "amqp" }),
+    let (inlet, sender) = match (&from.capture, &from.dayend, &from.jms, &from.amqp) {
+        (Some(options), ..) => return Ok(Box::new(Outbox::new(route, options, topic, context)?)),
+        (_, Some(options), ..) => return Ok(Box::new(Upstream::new(options, &route.name, &broker.id, context)?)),
+        (_, _, Some(options), _) => (open!(options, inlet, context)?, "jms"),
+        (.., Some(options)) => (open!(options, inlet, context)?, "amqp"),
         _ => return Err(Fault::definition("the route has no outside source")),
-    })
-}
-
-struct Queue {
-    inlet: Box<dyn Inlet>,
-    topic: String,
-    sender: &'static str,
-}
-
-impl Feed for Queue {
-    fn fetch(&mut self, stop: &Stop) -> Result<Vec<Posting>> {
-        let posting = |Received { envelope, unreadable, .. }| {
-            let correlation_id = envelope.reply().and_then(|reply| reply.correlation_id).or(envelope.correlation_id);
-            let Envelope { body, headers, content_type, id, key, reply_to, .. } = envelope;
-            let key = key.filter(|key| !key.is_empty());
-            // Some senders use one id for different messages.
-            let name = id.map(|id| format!("{id} {}", &blake3::hash(&body).to_hex()[..16]));
-            let details = Details { content_type, reply_to, correlation_id, flaw: unreadable, ..Details::default() };
-            let content =
-                Content { topic: self.topic.clone(), key, sender: self.sender.to_owned(), headers, details, body };
-            Posting { content, name, ..Posting::default() }
-        };
-        Ok(self.inlet.receive(MOST_AT_ONCE, RECEIVE_WAIT, stop)?.into_iter().map(posting).collect())
-    }
-
-    fn confirm(&mut self) -> Result<()> {
-        self.inlet.acknowledge()
-    }
-}
-
-struct Outbox<'c> {
-    capture: Capture,
-    topic: String,
-    db: &'c str,
-    /// The table's primary key is only the default, and yields to the route's `key`.
-    gives_keys: bool,
-    context: &'c Context<'c>,
-    /// It is put back only after it has worked, so that a fault brings a new connection.
-    database: Option<Box<dyn Database>>,
-    read: Vec<Change>,
-    wait: Duration,
-}
-
-impl Outbox<'_> {
-    fn with_database<T>(&mut self, work: impl FnOnce(&Self, &mut dyn Database) -> Result<T>) -> Result<T> {
-        let mut database = self.database.take().map_or_else(|| self.context.open_database(self.db), Ok)?;
-        let done = work(self, &mut *database)?;
-        self.database = Some(database);
-        Ok(done)
-    }
-}
-
-impl Feed for Outbox<'_> {
-    fn fetch(&mut self, stop: &Stop) -> Result<Vec<Posting>> {
-        self.read = self.with_database(|this, database| this.capture.read(database, MOST_AT_ONCE))?;
-        if self.read.is_empty() {
-            stop.sleep(self.wait)?;
-        }
-        self.wait = if self.read.is_empty() { (self.wait * 2).min(OUTBOX_POLL[1]) } else { OUTBOX_POLL[0] };
-        let posting = |change: &Change| Posting {
-            content: Content {
-                topic: format!("{}.{}", self.topic, change.operation),
-                key: change.key.clone().filter(|_| self.gives_keys),
-                sender: "capture".to_owned(),
-                headers: [("operation".to_owned(), change.operation.clone())].into(),
-                details: Details::default(),
-                body: change.body.clone(),
-            },
-            name: Some(change.id.clone()),
-            ..Posting::default()
-        };
-        Ok(self.read.iter().map(posting).collect())
-    }
-
-    fn confirm(&mut self) -> Result<()> {
-        self.with_database(|this, database| this.capture.delete(database, &this.read))
-    }
+    };
+    Ok(Box::new(Queue::new(inlet, topic, sender, &broker.store, &route.name)))
 }

@@ -12,6 +12,8 @@ pub enum Triage {
     Pass(Fate),
     /// It is suspended when its turn comes.
     Faulty(String),
+    /// It is suspended at once, so that a person can settle all such in one go.
+    Doubted(String),
     /// These take its place when its turn comes.
     Split(Vec<Posting>),
 }
@@ -23,6 +25,20 @@ pub fn describe(problem: &Problem) -> String {
 impl Bound<'_> {
     /// Sets the delivery's lane too.
     pub fn triage(&mut self, delivery: &mut Delivery) -> Triage {
+        let triage = self.examine(delivery);
+        let doubt = delivery.message.content.details.may_repeat.filter(|_| !matches!(triage, Triage::Pass(_)));
+        let Some(earlier) = doubt else { return triage };
+        // Any key may be among its parts.
+        if matches!(triage, Triage::Split(_)) && self.route.records.key.is_some() {
+            delivery.lane = Lane::Whole;
+        }
+        Triage::Doubted(format!(
+            "it is probably a repeat of message {earlier}: the broker has handed it out before, and it has no id; \
+             discard it, or resume it if the sender did send two alike"
+        ))
+    }
+
+    fn examine(&mut self, delivery: &mut Delivery) -> Triage {
         if delivery.is_discarded {
             return Triage::Pass(Fate::Discarded);
         }
@@ -75,6 +91,7 @@ impl Bound<'_> {
                 is_part: true,
                 content_type: Some("application/json".into()),
                 origin: None,
+                may_repeat: None,
                 ..details.clone()
             },
             body: Vec::new(),

@@ -47,6 +47,11 @@ fn too_many(what: &str) -> Refusal {
     Refusal::new(StatusCode::TOO_MANY_REQUESTS, format!("too many {what}"), Some("wait a little, and try again"))
 }
 
+fn bearer(headers: &HeaderMap) -> Option<&str> {
+    let (scheme, token) = headers.get(header::AUTHORIZATION)?.to_str().ok()?.split_once(' ')?;
+    scheme.eq_ignore_ascii_case("bearer").then(|| token.trim())
+}
+
 async fn blocking<T: Send + 'static>(work: impl FnOnce() -> Result<T, Refusal> + Send + 'static) -> Result<T, Refusal> {
     let bug = |_| Err(Refusal::new(StatusCode::INTERNAL_SERVER_ERROR, "Dayend has a bug: see the server's log", None));
     tokio::task::spawn_blocking(work).await.unwrap_or_else(bug)
@@ -123,12 +128,7 @@ impl Gateway {
         let peer = parts.extensions.get::<ConnectInfo<SocketAddr>>().map_or([0; 4].into(), |peer| peer.ip());
         let mut caller = None;
         if let Some(role) = route.role {
-            let (gateway, headers) = (self.clone(), parts.headers.clone());
-            let identify = move || match route.is_page {
-                true => session::identify(&gateway.host, &headers),
-                false => gateway.identify(&headers, peer),
-            };
-            let known = blocking(identify).await?;
+            let known = self.caller_of(&parts.headers, peer, route.is_page).await?;
             self.calls.check_key(&known.name).map_err(|_| too_many("calls a second"))?;
             self.host.app_for(known.clone()).allow(role, Concern::Filtered)?;
             caller = Some(known);
@@ -162,9 +162,20 @@ impl Gateway {
         Ok((status, [(header::CONTENT_TYPE, route.content_type)], headers, body).into_response())
     }
 
+    async fn caller_of(self: &Arc<Self>, headers: &HeaderMap, peer: IpAddr, is_page: bool) -> Result<Caller, Refusal> {
+        if let Some(caller) = bearer(headers).filter(|_| !is_page).and_then(|token| self.host.recall(token)) {
+            return Ok(caller);
+        }
+        let (gateway, headers) = (self.clone(), headers.clone());
+        blocking(move || match is_page {
+            true => session::identify(&gateway.host, &headers),
+            false => gateway.identify(&headers, peer),
+        })
+        .await
+    }
+
     pub fn identify(&self, headers: &HeaderMap, peer: IpAddr) -> Result<Caller, Refusal> {
-        let given = headers.get(header::AUTHORIZATION).and_then(|value| value.to_str().ok()?.split_once(' '));
-        let token = given.filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer")).map(|(_, token)| token.trim());
+        let token = bearer(headers);
         if let Some(caller) = token.map(|token| self.host.identify(token)).transpose()?.flatten() {
             return Ok(caller);
         }

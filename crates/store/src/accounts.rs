@@ -84,6 +84,11 @@ pub struct Token {
     pub expires_at: Option<Timestamp>,
 }
 
+impl Token {
+    /// How long a server may go on taking a named token after it began to look it up.
+    pub const TRUSTED_FOR: std::time::Duration = std::time::Duration::from_millis(100);
+}
+
 impl Store {
     pub fn users(&self) -> Result<Vec<User>> {
         let users = self.read(|session| session.users_where("true order by name", &[]))?;
@@ -200,6 +205,7 @@ impl Store {
         })
     }
 
+    /// Returns once no server can still trust it.
     pub fn revoke_token(&self, name: &str, actor: &str) -> Result<()> {
         self.change(|session| {
             if session.execute("delete from dayend_tokens where kind = 'named' and name = ?", params![name])? == 0 {
@@ -208,7 +214,9 @@ impl Store {
                 );
             }
             session.audit(actor, "token-revoke", None, name)
-        })
+        })?;
+        std::thread::sleep(Token::TRUSTED_FOR);
+        Ok(())
     }
 }
 

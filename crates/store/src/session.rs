@@ -70,6 +70,8 @@ fn connect(url: &str) -> Result<Box<dyn Database>> {
     let mut database = dayend_db::Sqlite::new(path)?;
     database.create()?;
     database.keep_statements(256)?;
+    // A server has eight such connections, and the system caches the file for them all.
+    Connection::execute(&mut database, "pragma cache_size = -4000", &[])?;
     Ok(Box::new(database))
 }
 
@@ -167,7 +169,22 @@ impl Store {
         })
     }
 
-    /// The same under the store's lock, which puts all changes in one order: the audit trail's and the dispatcher's.
+    /// The same with no sync, so that a power cut may undo it, unless a later change was synced.
+    pub(crate) fn change_unsynced<T>(&self, mut work: impl FnMut(&mut Session) -> Result<T>) -> Result<T> {
+        if self.is_shared() {
+            let unsynced = "set local synchronous_commit = off";
+            return self.change_unlocked(|session| session.execute(unsynced, &[]).and_then(|_| work(session)));
+        }
+        self.persist(&mut locked(&self.writer), PATIENCE, |database| {
+            database.execute("pragma synchronous = normal", &[])?;
+            let done = in_transaction(database, |database| work(&mut Session { database, head: None }));
+            // A passing fault ends the connection, which must not live on unsynced.
+            let restored = database.execute("pragma synchronous = extra", &[]);
+            restored.map_err(|fault| Fault { kind: FaultKind::Transient, ..fault }).and(done)
+        })
+    }
+
+    /// A transaction under the store's lock, which puts all changes in one order: the audit trail's and the dispatcher's.
     pub(crate) fn change<T>(&self, mut work: impl FnMut(&mut Session) -> Result<T>) -> Result<T> {
         let mut lines = Vec::new();
         let changed = self.persist(&mut locked(&self.writer), PATIENCE, |database| {

@@ -10,6 +10,8 @@ mod federation;
 mod node;
 mod nodes;
 mod repair;
+#[cfg(feature = "amqp")]
+mod repeats;
 
 use serde_json::Value;
 

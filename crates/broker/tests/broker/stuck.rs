@@ -64,3 +64,23 @@ fn a_secret_that_a_refusal_quotes_is_not_stored() {
     assert!(reason.starts_with(&format!("http {}: the status was 400: /hook/", service.url)), "{reason}");
     assert!(!reason.contains(env!("CARGO_PKG_NAME")), "{reason}");
 }
+
+#[test]
+fn a_message_that_crashes_the_program_or_fails_its_lookup_is_found_among_the_others() {
+    let crashing =
+        r#"program: {run: [sh, -c, 'while read -r it; do case $it in *n\":13*) exit 3;; esac; echo "$it"; done']}"#;
+    let failing = "lookup: {found: {db: cms, table: rates, key: {n: n}}}\ncheck: {rated: found.rate > 0}";
+    let tables = [
+        TABLE,
+        "create table known (n integer)",
+        "insert into known values (1), (2), (13)",
+        "create view rates as select n, abs(-9223372036854775807 - (n = 13)) as rate from known",
+    ];
+    for rules in [crashing, failing] {
+        let site = Site::new(&tables, &[("r", &format!("{KEYED}{rules}\nto: {{db: cms, table: t}}"))]);
+        publish(&site, "a1 b1 x13 x2 c1 a2");
+        site.run();
+        assert_eq!((site.ids(Suspended), site.ids(Held)), (vec![3], vec![4]), "{rules}");
+        assert_eq!(site.rows("cms", "k || n", "t"), "a1 b1 c1 a2");
+    }
+}

@@ -1,8 +1,9 @@
 use dayend_broker::{Asking, Wanted};
 use dayend_port::Stop;
 use dayend_store::messages::MessageState::{Filtered, Suspended, Unrouted};
-use dayend_store::messages::{Posting, Verdict};
+use dayend_store::messages::{Content, Posting, Verdict};
 
+use crate::order::TABLE;
 use crate::support::{Site, content, until};
 
 fn subscribe(site: &Site, topic: &str, when: Option<&str>, backlog_limit: Option<u32>) -> dayend_record::Result<()> {
@@ -102,4 +103,19 @@ fn publishers_that_share_commits_each_get_their_own_ids() {
         (0..8).for_each(|thread| drop(scope.spawn(move || (0..10).for_each(|it| publish(format!("{thread} {it}"))))));
     });
     assert_eq!(site.listed(Unrouted).len(), 80);
+}
+
+#[test]
+fn a_header_is_found_in_any_letter_case() {
+    let route = "from: {topic: t, when: \"message.headers ->> 'Region' = 'BC'\"}
+map: {k: \"message.headers->>'kind'\"}
+to: {db: cms, table: t}";
+    let site = Site::new(&[TABLE], &[("r", route)]);
+    for (n, headers) in [[("region", "BC"), ("KIND", "a")], [("Region", "AB"), ("region", "BC")]].iter().enumerate() {
+        let headers = headers.iter().map(|(name, value)| (name.to_string(), value.to_string())).collect();
+        let content = Content { headers, ..content("t", &format!("{{\"n\": {n}}}")) };
+        site.broker.publish(vec![Posting { content, ..Posting::default() }]).unwrap().unwrap();
+    }
+    site.run();
+    assert_eq!(site.rows("cms", "k || n", "t"), "a0");
 }

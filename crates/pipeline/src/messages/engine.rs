@@ -28,6 +28,7 @@ pub(super) struct Engine<'c> {
     pub recipe: Recipe,
     pub decoder: Decoder,
     mentions: Mentions,
+    headers_named: Vec<String>,
     /// Those of the envelope and the cross-references, and once `opened` the step's own.
     pub lookups: Vec<LookupTable>,
     opened: Option<Opened>,
@@ -96,6 +97,7 @@ impl<'c> Engine<'c> {
         }
         let statements = to.iter().flat_map(|outlet| &outlet.write.sql).map(String::as_str);
         let has_envelope = typed.iter().chain(&as_text).copied().chain(statements).any(envelope::is_named_in);
+        let headers_named = typed.iter().chain(&as_text).flat_map(|text| envelope::headers_named_in(text)).collect();
         // The fields that a probe does not name are left as text, so that more messages share a plan.
         let needed =
             (purpose == Purpose::Probe).then(|| Vec::from_iter(Mentions::of(&[&typed[..], &as_text].concat()).words));
@@ -118,6 +120,7 @@ impl<'c> Engine<'c> {
         Ok(Engine {
             context,
             mentions: Mentions::of(&typed),
+            headers_named,
             recipe: Recipe { step, outlets: to.clone(), xrefs: xref.clone(), has_envelope, purpose },
             decoder,
             lookups,
@@ -271,7 +274,7 @@ impl<'c> Engine<'c> {
                     pad_groups(row.values, &bound.schema, arena);
                 }
                 if self.recipe.has_envelope {
-                    row.values[bound.schema.len()] = envelope::value(message, arena);
+                    row.values[bound.schema.len()] = envelope::value(message, &self.headers_named, arena);
                 }
                 share.owners.push(index);
             }

@@ -1,9 +1,12 @@
 //! What a route's rules can read beside the content: `message.*` and `xref.*`. Each is a lookup's group to the plan,
 //! and is filled in here.
 
+use std::collections::BTreeMap;
+
 use dayend_project::Xref;
 use dayend_record::{Arena, Batch, Fate, Field, Problem, Result, Schema, Type, Value};
 use dayend_rules::{Expression, Scope};
+use serde_json::value::RawValue;
 
 use super::{CrossReferences, Message};
 
@@ -19,9 +22,31 @@ pub(super) fn schema() -> Schema {
     FIELDS.iter().map(|&name| Field::new(name, if name == "headers" { Type::Json } else { Type::Text })).collect()
 }
 
-pub(super) fn value<'a>(message: &Message<'a>, arena: &'a Arena) -> Value<'a> {
+/// The names that an expression asks `message.headers` for.
+pub(super) fn headers_named_in(text: &str) -> impl Iterator<Item = String> {
+    text.split("->").zip(text.split("->").skip(1)).filter_map(|(before, after)| {
+        let name = after.trim_start_matches('>').trim_start().strip_prefix('\'')?.split('\'').next()?;
+        before.trim_end().to_lowercase().ends_with("message.headers").then(|| name.to_owned())
+    })
+}
+
+/// HTTP does not keep the case of a header's name, so each header takes the spelling by which it is asked for.
+fn respelt<'a>(headers: &'a str, wanted: &[String], arena: &'a Arena) -> Option<&'a str> {
+    let given: BTreeMap<String, &RawValue> = serde_json::from_str(wanted.first().map(|_| headers)?).ok()?;
+    let mut spelt = given.clone();
+    for name in wanted.iter().filter(|name| !given.contains_key(*name)) {
+        if let Some((own, value)) = given.iter().find(|(own, _)| own.eq_ignore_ascii_case(name)) {
+            spelt.retain(|other, _| other != own || wanted.contains(own));
+            spelt.insert(name.clone(), value);
+        }
+    }
+    Some(arena.alloc_str(&serde_json::to_string(&spelt).ok()?))
+}
+
+pub(super) fn value<'a>(message: &Message<'a>, headers_named: &[String], arena: &'a Arena) -> Value<'a> {
     let text = |text: Option<&'a str>| text.map_or(Value::Null, Value::Text);
-    let headers = Value::Json(if message.headers.is_empty() { "{}" } else { message.headers });
+    let headers = if message.headers.is_empty() { "{}" } else { message.headers };
+    let headers = Value::Json(respelt(headers, headers_named, arena).unwrap_or(headers));
     let (id, topic) = (Value::Text(message.id), Value::Text(message.topic));
     Value::Group(arena.alloc_slice_copy(&[id, text(message.key), text(message.sender), topic, headers]))
 }

@@ -102,7 +102,7 @@ impl Receipts {
 
     /// Calls `run` with a condition on `receipt` and its values, as often as it takes to cover them all.
     fn in_parts(&self, receipts: &[String], mut run: impl FnMut(&str, &[Param]) -> Result<()>) -> Result<()> {
-        if self.dialect == Dialect::Postgres {
+        if self.dialect == Dialect::Postgres && !receipts.is_empty() {
             // Hidden from the planner, which would scan a table that it takes to be small.
             return run("receipt = any(array(select unnest(?::text[])))", params![&array_literal(receipts)]);
         }

@@ -41,6 +41,8 @@ pub(super) struct Link {
     receipts: Option<Receipts>,
     /// What the database is ready to write.
     prepared: Vec<Arc<RowForm>>,
+    /// Repeats come after a crash, and in a run. Otherwise it is quicker to be refused a receipt than to look for it.
+    expects_repeats: bool,
 }
 
 /// The columns that some of a destination's rows fill. Messages differ, since a field that is left out leaves its
@@ -134,7 +136,7 @@ impl<'c> Tables<'c> {
             let mut database = (self.context.connect)(&self.context.url(&self.db)?)?;
             database.watch(&self.context.stop);
             self.describe_in(&mut *database)?;
-            self.link = Some(Link { database, receipts: None, prepared: Vec::new() });
+            self.link = Some(Link { database, receipts: None, prepared: Vec::new(), expects_repeats: true });
         }
         Ok(self.link.as_mut().expect("opened just above"))
     }
@@ -285,6 +287,23 @@ impl Link {
         rounds
     }
 
+    /// Begins a transaction's work. Says which had a receipt already.
+    fn add_receipts(&mut self, receipts: &Receipts, ids: &[&str]) -> Result<Vec<bool>> {
+        let database = &mut *self.database;
+        receipts.enter(database)?;
+        if !self.expects_repeats {
+            if receipts.add(database, ids).is_ok() {
+                return Ok(vec![false; ids.len()]);
+            }
+            database.rollback();
+            database.begin().and_then(|()| receipts.enter(database))?;
+        }
+        let found = receipts.found(database, ids)?;
+        self.expects_repeats = found.contains(&true);
+        let new: Vec<&str> = ids.iter().zip(&found).filter(|(_, is_found)| !**is_found).map(|(id, _)| *id).collect();
+        receipts.add(database, &new).map(|()| found)
+    }
+
     /// `None` if a refused message shared a write with a later one of its key, which must be undone.
     fn write(
         &mut self,
@@ -293,14 +312,13 @@ impl Link {
         keeps_keys_apart: bool,
     ) -> Result<Option<Vec<Delivery>>> {
         let ids: Vec<&str> = batch.iter().map(|(message, _)| message.id).collect();
-        receipts.enter(&mut *self.database)?;
-        let found = receipts.found(&mut *self.database, &ids)?;
+        let found = self.add_receipts(receipts, &ids)?;
         let mut deliveries: Vec<Delivery> =
             found.iter().map(|&is_found| if is_found { Delivery::Repeated } else { Delivery::Held }).collect();
         let waiting: Vec<usize> = (0..batch.len()).filter(|&index| !found[index]).collect();
         let statements: Vec<Vec<BoundSql>> = self.prepared.iter().map(|form| form.statements.clone()).collect();
         let mut rows: Vec<EncodedRows> = self.prepared.iter().map(|_| EncodedRows::default()).collect();
-        let (mut held, mut delivered) = (HashSet::<&str>::default(), Vec::new());
+        let mut held = HashSet::<&str>::default();
         for mut round in self.rounds(batch, &waiting, keeps_keys_apart) {
             let is_held = |held: &HashSet<&str>, index: usize| batch[index].0.key.is_some_and(|key| held.contains(key));
             round.retain(|&index| !is_held(&held, index));
@@ -321,14 +339,12 @@ impl Link {
                         held.extend(batch[index].0.key);
                         Delivery::Refused(problem)
                     }
-                    None => {
-                        delivered.push(ids[index]);
-                        Delivery::Delivered
-                    }
+                    None => Delivery::Delivered,
                 };
             }
         }
-        receipts.add(&mut *self.database, &delivered)?;
+        let left = waiting.iter().filter(|&&index| deliveries[index] != Delivery::Delivered);
+        receipts.delete(&mut *self.database, &left.map(|&index| ids[index]).collect::<Vec<_>>())?;
         Ok(Some(deliveries))
     }
 }

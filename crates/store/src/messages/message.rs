@@ -40,6 +40,9 @@ pub struct Details {
     /// Why it cannot be delivered as it arrived.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub flaw: Option<String>,
+    /// It has no id, its broker has handed it out before, and this stored message is just like it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub may_repeat: Option<i64>,
     /// It is one item of a message that its route has split.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub is_part: bool,

@@ -73,6 +73,15 @@ pub struct Settlement {
     pub postings: Vec<Posting>,
     pub xrefs: Vec<Xref>,
     pub jobs: Vec<JobStart>,
+    /// Each destination keeps receipts, which would restore the record of a plain delivery.
+    pub has_receipts: bool,
+}
+
+impl Settlement {
+    fn needs_sync(&self) -> bool {
+        let is_plain = self.fates.iter().all(|(_, fate)| *fate == Fate::Delivered);
+        !(self.has_receipts && is_plain && self.postings.is_empty() && self.xrefs.is_empty())
+    }
 }
 
 #[derive(Debug, Default, PartialEq, Eq)]
@@ -102,14 +111,18 @@ impl Store {
                 Some(_) => session.settle(name, settlement, mark).map(Some),
             }
         };
-        if settlement.jobs.is_empty() { self.change_unlocked(work) } else { self.change(work) }
+        match settlement.jobs[..] {
+            [] if settlement.needs_sync() => self.change_unlocked(work),
+            [] => self.change_unsynced(work),
+            _ => self.change(work),
+        }
     }
 }
 
 impl Session<'_> {
     /// The subscription is locked.
     pub(super) fn settle(&mut self, name: &str, settlement: &Settlement, mark: i64) -> Result<Settled> {
-        let Settlement { fates, postings, xrefs, jobs } = settlement;
+        let Settlement { fates, postings, xrefs, jobs, .. } = settlement;
         jobs.iter().try_for_each(|job| self.start_job(name, job))?;
         let mut woken = Vec::new();
         if !postings.is_empty() {

@@ -143,6 +143,16 @@ impl Store {
         })
     }
 
+    /// The last run of messages that the subscription was offered up to an id, oldest first. Empty if none is kept.
+    pub fn offered_up_to(&self, subscription: &str, id: i64) -> Result<Vec<Message>> {
+        let select = "select first_id, last_id from dayend_offers where subscription = ? and last_id <= ?
+                      order by last_id desc limit 1";
+        self.read(|session| {
+            let run = session.rows(select, params![subscription, id], |row| Ok(row.take::<i64>()?..=row.take()?))?;
+            session.messages(&run.into_iter().flatten().collect::<Vec<_>>())
+        })
+    }
+
     /// Those of these messages' lanes in which an earlier message is unfinished.
     pub fn occupied_lanes(&self, subscription: &str, fresh: &[Delivery]) -> Result<HashSet<Lane>> {
         self.read(|session| session.occupied_lanes(subscription, fresh))
@@ -257,16 +267,17 @@ impl Session<'_> {
         }
         let ids: Vec<i64> = deliveries.iter().map(|it| it.message.id).collect();
         let select = "select message_id, event, body from dayend_message_events
-                      where message_id {in ids} and subscription = ? and event in ('edited', 'discarded') order by id";
+                      where message_id {in ids} and subscription = ? and event in ('edited', 'resumed', 'discarded')
+                      order by id";
         let read = |row: &mut SqlRow| Ok((row.take::<i64>()?, row.take::<String>()?, row.take()?));
         for (id, event, body) in self.rows(select, params![&to_json(&ids), subscription], read)? {
             let Ok(place) = ids.binary_search(&id) else { continue };
             let delivery = &mut deliveries[place];
-            if event == "edited" {
-                let content = &mut delivery.message.content;
-                (content.body, content.details.flaw, delivery.is_edited) = (body, None, true);
-            } else {
-                delivery.is_discarded = true;
+            let content = &mut delivery.message.content;
+            match &*event {
+                "edited" => (content.body, content.details.flaw, delivery.is_edited) = (body, None, true),
+                "resumed" => content.details.may_repeat = None,
+                _ => delivery.is_discarded = true,
             }
         }
         Ok(deliveries)
