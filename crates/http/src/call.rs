@@ -1,11 +1,10 @@
 use std::fs::{self, File};
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
-use std::sync::mpsc::{self, RecvTimeoutError};
-use std::thread;
 use std::time::{Duration, Instant};
 
 use dayend_command::Secrets;
+use dayend_net::unless_stopped;
 use dayend_port::Stop;
 use dayend_record::{Fault, Result};
 use tempfile::NamedTempFile;
@@ -19,7 +18,6 @@ use crate::request::Request;
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(30);
 const TIMEOUT: Duration = Duration::from_secs(300);
-const STOP_POLL: Duration = Duration::from_millis(20);
 const MOST_REDIRECTS: usize = 10;
 const BODY_BYTES: usize = 64 << 10;
 
@@ -64,20 +62,8 @@ fn exchange(
         ca: options.ca.as_ref().map(|path| folder.join(path)),
         connect_timeout: options.connect_timeout.map_or(CONNECT_TIMEOUT, |period| period.0),
     };
-    // Looking up a name cannot be interrupted, so the work has a thread that a stop can leave behind.
-    let (sender, outcome) = mpsc::channel();
     let (options, secrets) = (options.clone(), secrets.clone());
-    thread::Builder::new().spawn(move || {
-        let response = follow(&client, request, &options);
-        let _ = sender.send(response.and_then(|response| read(response, &options, file, &secrets)));
-    })?;
-    let answer = loop {
-        match outcome.recv_timeout(STOP_POLL) {
-            Ok(answer) => break answer?,
-            Err(RecvTimeoutError::Timeout) => stop.check()?,
-            Err(RecvTimeoutError::Disconnected) => return Err(Fault::failed("the HTTP client broke down")),
-        }
-    };
+    let answer = unless_stopped(stop, move || read(follow(&client, request, &options)?, &options, file, &secrets))??;
     if let (Answer::Answered { is_ok: true, .. }, Some(download)) = (&answer, download) {
         download.finish()?;
     }

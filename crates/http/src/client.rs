@@ -4,11 +4,11 @@ use std::path::PathBuf;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
+use dayend_net::tls::{Chain, TlsFiles, provider};
 use dayend_record::{Fault, Result};
-use rustls::pki_types::CertificateDer;
 use ureq::config::ConfigBuilder;
 use ureq::http::{self, Response, Uri};
-use ureq::tls::{Certificate, ClientCert, RootCerts, TlsConfig};
+use ureq::tls::{Certificate, ClientCert, PrivateKey, RootCerts, TlsConfig};
 use ureq::typestate::AgentScope;
 use ureq::unversioned::resolver::DefaultResolver;
 use ureq::unversioned::transport::{ConnectionDetails, Connector, DefaultConnector, Transport};
@@ -16,7 +16,6 @@ use ureq::{Agent, Error, Proxy, Timeout};
 use url::{Host, Url};
 
 use crate::request::{Body, Request, open_body};
-use crate::tls::{TlsFiles, provider};
 
 /// Stands between connecting and sending, and is shared with the thread that may stop the call.
 #[derive(Clone, Debug, Default)]
@@ -110,12 +109,11 @@ pub fn configure(
 ) -> Result<ConfigBuilder<AgentScope>> {
     let mut tls = TlsConfig::builder().unversioned_rustls_crypto_provider(provider());
     if url.scheme() == "https" {
-        let (roots, identity) = (files.roots()?, files.identity()?);
-        let convert =
-            |chain: &[CertificateDer]| Vec::from_iter(chain.iter().map(|der| Certificate::from_der(der).to_owned()));
-        tls = tls.root_certs(convert(&roots).into());
-        if let Some((chain, _)) = identity {
-            tls = tls.client_cert(Some(ClientCert::new_with_certs(&convert(&chain), files.key_for_ureq()?)));
+        let convert = |chain: Chain| Vec::from_iter(chain.iter().map(|der| Certificate::from_der(der).to_owned()));
+        tls = tls.root_certs(convert(files.roots()?).into());
+        if let (Some((chain, _)), Some(key_file)) = (files.identity()?, files.key_file()) {
+            let key = PrivateKey::from_pem(&std::fs::read(key_file)?).map_err(describe)?;
+            tls = tls.client_cert(Some(ClientCert::new_with_certs(&convert(chain), key)));
         }
     } else {
         tls = tls.root_certs(RootCerts::new_with_certs(&[]));

@@ -5,18 +5,18 @@ mod call;
 mod client;
 mod json;
 mod options;
+mod parse;
 mod request;
 mod session;
-mod tls;
 
 pub use call::{Answer, call};
 pub use client::is_loopback;
 pub use dayend_command::escape_for_url;
+pub use dayend_net::tls::TlsFiles;
 pub use json::Json;
 pub use options::{Method, Options};
-pub use request::{parse_header, parse_url};
+pub use parse::{parse_header, parse_url};
 pub use session::{Reply, Session};
-pub use tls::TlsFiles;
 
 /// A text in the options that may hold `${...}`, with the keys that lead to it.
 pub type Text<'o> = (Vec<String>, &'o mut String);

@@ -5,7 +5,7 @@ use indexmap::IndexMap;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use crate::request::{parse_header, parse_url};
+use crate::parse::{parse_header, parse_url};
 use crate::{Json, Text};
 
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]

@@ -6,12 +6,13 @@ use std::path::{Path, PathBuf};
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use dayend_command::{Secrets, escape_for_url};
-use dayend_record::{Fault, Result, quote};
+use dayend_record::{Fault, Result};
 use percent_encoding::percent_decode_str;
-use ureq::http::header::{ACCEPT, AUTHORIZATION, CONTENT_LENGTH, CONTENT_TYPE, TRANSFER_ENCODING};
-use ureq::http::{HeaderMap, HeaderName, HeaderValue};
+use ureq::http::HeaderMap;
+use ureq::http::header::{ACCEPT, AUTHORIZATION, CONTENT_TYPE};
 use url::Url;
 
+use crate::parse::{parse_header, parse_url};
 use crate::{Method, Options};
 
 const IDEMPOTENCY_KEY: &str = "idempotency-key";
@@ -110,32 +111,4 @@ fn take_login(url: &mut Url) -> Option<String> {
     url.set_password(None).and(url.set_username("")).ok()?;
     let decoded: Vec<u8> = percent_decode_str(&login).collect();
     (login != ":").then(|| format!("Basic {}", BASE64_STANDARD.encode(decoded)))
-}
-
-/// Its faults do not show the URL, any part of which may be a secret.
-pub fn parse_url(text: &str) -> Result<Url> {
-    let refuse = |why: &str| Fault::definition(format!("the URL {why}")).under(&["url"]);
-    let text = text.trim();
-    if !text.split_once("://").is_some_and(|(scheme, _)| ["http", "https"].contains(&&*scheme.to_lowercase())) {
-        return Err(refuse("must begin with http:// or https://"));
-    }
-    // The parser would drop the first and resolve the second, and the request would go to another resource.
-    if text.contains(char::is_control) {
-        return Err(refuse("holds a line break or another control character"));
-    }
-    let mut segments = text.split(['?', '#']).take(1).flat_map(|path| path.split(['/', '\\']));
-    if segments.any(|segment| matches!(&*percent_decode_str(segment).decode_utf8_lossy(), "." | "..")) {
-        return Err(refuse("has `.` or `..` as a part of its path"));
-    }
-    Url::parse(text).map_err(|error| refuse(&format!("is not valid: {error}")))
-}
-
-pub fn parse_header(name: &str, value: &str) -> Result<(HeaderName, HeaderValue)> {
-    let refuse = |why: &str| Fault::definition(format!("the header {} {why}", quote(name))).under(&["headers", name]);
-    let parsed = HeaderName::try_from(name).map_err(|_| refuse("has a character that a header's name cannot have"))?;
-    if [CONTENT_LENGTH, TRANSFER_ENCODING].contains(&parsed) {
-        return Err(refuse("follows from the body, and cannot be set"));
-    }
-    let value = HeaderValue::from_bytes(value.as_bytes());
-    Ok((parsed, value.map_err(|_| refuse("holds a line break or another control character"))?))
 }

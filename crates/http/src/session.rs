@@ -3,6 +3,7 @@
 use std::io::Read;
 use std::time::Duration;
 
+use dayend_net::tls::TlsFiles;
 use dayend_port::{MAX_RECORD_BYTES, Stop, Watchdog};
 use dayend_record::Result;
 use ureq::Agent;
@@ -10,8 +11,8 @@ use ureq::http::header::CONTENT_TYPE;
 use ureq::http::{HeaderName, HeaderValue, Request};
 use url::Url;
 
+use crate::Method;
 use crate::client::{configure, describe};
-use crate::{Method, TlsFiles};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 /// Below the five seconds after which Apache and Node.js close an idle connection, perhaps just as we use it.

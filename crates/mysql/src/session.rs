@@ -1,9 +1,10 @@
 //! One connection to the server, with its settings, its transaction and the named locks that end with it.
 
+use std::mem;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering};
-use std::sync::{Arc, mpsc};
-use std::{mem, thread};
 
+use dayend_net::unless_late;
 use dayend_record::{Fault, Result};
 use mysql::prelude::{FromRow, Protocol, Queryable};
 use mysql::{Conn, DriverError, Error, Params, QueryResult, Row};
@@ -206,15 +207,10 @@ pub(crate) fn drain<P: Protocol>(mut results: QueryResult<P>) -> mysql::Result<(
 /// The driver's timeout ends with the TCP handshake, and a server that then says nothing would hold us for ever.
 fn dial(settings: &Settings) -> Result<Conn> {
     let (options, tls_is_optional) = (settings.driver.clone(), settings.tls_is_optional);
-    let (sender, receiver) = mpsc::channel();
-    thread::Builder::new().spawn(move || {
-        let _ = sender.send(match Conn::new(options.clone()) {
-            Err(Error::DriverError(DriverError::TlsNotSupported)) if tls_is_optional => {
-                Conn::new(options.ssl_opts(None))
-            }
-            opened => opened,
-        });
+    let opened = unless_late(settings.connect_timeout, move || match Conn::new(options.clone()) {
+        Err(Error::DriverError(DriverError::TlsNotSupported)) if tls_is_optional => Conn::new(options.ssl_opts(None)),
+        opened => opened,
     })?;
-    let silent = |_| transient(format!("no MySQL server answered within {} s", settings.connect_timeout.as_secs()));
-    receiver.recv_timeout(settings.connect_timeout).map_err(silent)?.map_err(fault)
+    let silent = || transient(format!("no MySQL server answered within {} s", settings.connect_timeout.as_secs()));
+    opened.ok_or_else(silent)?.map_err(fault)
 }

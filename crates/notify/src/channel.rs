@@ -1,12 +1,9 @@
-use std::fmt;
-
 use dayend_record::{Fault, Result};
 use schemars::JsonSchema;
-use serde::de::value::SeqAccessDeserializer;
-use serde::de::{SeqAccess, Visitor};
-use serde::{Deserialize, Deserializer};
+use serde::Deserialize;
 
 use crate::email::Email;
+use crate::one_or_more::one_or_more;
 use crate::program;
 use crate::webhook::{Format, Webhook, url_or_mapping};
 
@@ -85,26 +82,4 @@ impl Channel {
             _ => Err(Fault::definition("expected one of `email`, `webhook`, `slack`, `teams` and `run`, found none")),
         }
     }
-}
-
-pub(crate) fn one_or_more<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<String>, D::Error> {
-    struct Texts;
-
-    impl<'de> Visitor<'de> for Texts {
-        type Value = Vec<String>;
-
-        fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-            f.write_str("a text or a list of texts")
-        }
-
-        fn visit_str<E>(self, text: &str) -> Result<Vec<String>, E> {
-            Ok(vec![text.to_owned()])
-        }
-
-        fn visit_seq<A: SeqAccess<'de>>(self, items: A) -> Result<Vec<String>, A::Error> {
-            Vec::deserialize(SeqAccessDeserializer::new(items))
-        }
-    }
-
-    deserializer.deserialize_any(Texts)
 }

@@ -1,17 +1,18 @@
 use std::path::Path;
 
+use dayend_net::unless_stopped;
 use dayend_port::Stop;
 use dayend_record::{Fault, Result, quote};
-use lettre::Message;
 use lettre::message::header::{HeaderName, HeaderValue, To};
 use lettre::message::{Mailbox, Mailboxes, SinglePart};
-use lettre::transport::smtp;
+use lettre::transport::smtp::{self, SmtpTransportBuilder};
+use lettre::{Message, Transport};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use crate::channel::one_or_more;
 use crate::notice::{self, Notice};
-use crate::relay::{Relay, deliver};
+use crate::one_or_more::one_or_more;
+use crate::relay::Relay;
 
 const DETAIL_BYTES: usize = 16 << 10;
 
@@ -84,6 +85,10 @@ impl Email {
             .singlepart(SinglePart::plain(format!("{preface}{}", parts.join("\n"))))
             .map_err(|error| Fault::failed(format!("cannot write the message: {error}")))
     }
+}
+
+fn deliver(transport: SmtpTransportBuilder, message: Message, stop: &Stop) -> Result<Result<(), smtp::Error>> {
+    unless_stopped(stop, move || transport.build().send(&message).map(drop))
 }
 
 fn parse_address<T: std::str::FromStr>(text: &str, key: &str) -> Result<T> {

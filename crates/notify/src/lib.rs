@@ -4,6 +4,7 @@ mod channel;
 mod chat;
 mod email;
 mod notice;
+mod one_or_more;
 mod program;
 mod relay;
 mod webhook;
@@ -13,6 +14,7 @@ use std::sync::mpsc::{self, RecvTimeoutError};
 use std::thread;
 use std::time::{Duration, Instant};
 
+use dayend_net::STOP_POLL;
 use dayend_port::Stop;
 use dayend_record::{Fault, FaultKind, Result};
 
@@ -23,7 +25,6 @@ pub use notice::Notice;
 /// The most that one message holds.
 pub const MOST_NOTICES: usize = 50;
 const TIME_ALLOWED: Duration = Duration::from_secs(20);
-const STOP_POLL: Duration = Duration::from_millis(20);
 
 /// Sends one message for all the notices, through a channel whose texts are filled in. After a fault it may have
 /// arrived all the same. A fault never holds a URL's path, a password or a header's value.

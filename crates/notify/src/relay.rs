@@ -1,23 +1,21 @@
 //! The mail server that an `smtp` URL names.
 
+use std::fs;
 use std::net::IpAddr;
 use std::path::Path;
-use std::sync::mpsc::{self, RecvTimeoutError};
-use std::{fs, thread};
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use dayend_command::Secrets;
-use dayend_port::Stop;
 use dayend_record::{Fault, FaultKind, Result};
+use lettre::SmtpTransport;
 use lettre::transport::smtp::authentication::Credentials;
 use lettre::transport::smtp::client::{Certificate, CertificateStore, Tls, TlsParameters};
 use lettre::transport::smtp::{self, SmtpTransportBuilder};
-use lettre::{Message, SmtpTransport, Transport};
 use percent_encoding::percent_decode_str;
 use url::Url;
 
-use crate::{STOP_POLL, TIME_ALLOWED, notice};
+use crate::{TIME_ALLOWED, notice};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 enum Protection {
@@ -116,22 +114,6 @@ impl Relay {
         let kind = if is_lasting { FaultKind::Failed } else { FaultKind::Transient };
         let message = format!("mail server {} on port {}: {}", self.host, self.port, notice::cut(&why, 500));
         Fault { hint: hint.map(String::from), ..Fault::new(kind, message) }
-    }
-}
-
-/// The exchange cannot be interrupted, so it has a thread that a stop can leave behind.
-pub(crate) fn deliver(
-    transport: SmtpTransportBuilder,
-    message: Message,
-    stop: &Stop,
-) -> Result<Result<(), smtp::Error>> {
-    let (sender, outcome) = mpsc::channel();
-    thread::Builder::new().spawn(move || drop(sender.send(transport.build().send(&message).map(drop))))?;
-    loop {
-        match outcome.recv_timeout(STOP_POLL) {
-            Err(RecvTimeoutError::Timeout) => stop.check()?,
-            result => return result.map_err(|_| Fault::failed("the mail client broke down")),
-        }
     }
 }
 

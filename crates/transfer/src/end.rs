@@ -7,8 +7,8 @@ use dayend_port::Stop;
 use dayend_record::{Fault, Result};
 use serde::{Deserialize, Serialize};
 
-use crate::place::Place;
-use crate::site::{self, Site, Stamp, Surroundings, draft_name, pour, transient};
+use crate::place::{Place, check_listed, draft_name, has_wildcard, matcher};
+use crate::site::{self, Site, Stamp, Surroundings, pour, transient};
 
 /// What a file held when it was read.
 #[derive(Clone, Serialize, Deserialize)]
@@ -59,6 +59,24 @@ impl End {
 
     pub fn stat(&mut self, name: &str) -> Result<Option<Stamp>> {
         self.at(name, |site, path| site.stat(path))
+    }
+
+    /// The files that the place names, in order.
+    pub fn names(&mut self) -> Result<Vec<String>> {
+        let pattern = self.place.name.clone();
+        let mut listed = match has_wildcard(&pattern) {
+            true => self.at("", |site, folder| site.list(folder, &matcher(&pattern)))?,
+            false => vec![pattern],
+        };
+        listed.sort_unstable();
+        listed.dedup();
+        let mut names = Vec::new();
+        for name in listed.into_iter().filter(|name| name != "." && name != "..") {
+            self.surroundings.stop.check()?;
+            check_listed(&name).map_err(|fault| fault.context(self.place.show_whole()))?;
+            names.extend(self.stat(&name)?.map(|_| name));
+        }
+        Ok(names)
     }
 
     pub fn make_folder(&mut self) -> Result<()> {

@@ -3,17 +3,14 @@
 use std::fs::File;
 use std::io::Write;
 use std::path::Path;
-use std::time::Duration;
 
 use dayend_port::url::without_passwords;
 use dayend_record::{Fault, Result};
 
 use crate::Context;
 use crate::end::End;
-use crate::place::{Place, check_listed, has_wildcard, matcher};
+use crate::place::Place;
 use crate::site::{Surroundings, pour};
-
-const STALL: Duration = Duration::from_secs(60);
 
 /// A file or a pattern, written as a transfer's `from` is. After a `Transient` fault, a call may be made again.
 pub struct Remote(End);
@@ -21,7 +18,7 @@ pub struct Remote(End);
 impl Remote {
     pub fn new(from: &str, context: &Context) -> Result<Remote> {
         crate::options::source_fault(&Place::path_in(from)?).map_or(Ok(()), Err)?;
-        let surroundings = Surroundings { folder: context.folder.to_owned(), stop: context.stop.clone(), stall: STALL };
+        let surroundings = Surroundings::usual(context.folder, context.stop.clone());
         Ok(Remote(End::new(Place::resolve(from, context.connection)?, &surroundings)))
     }
 
@@ -32,16 +29,7 @@ impl Remote {
 
     /// The names of the files that are there, in order.
     pub fn names(&mut self) -> Result<Vec<String>> {
-        self.with_end(|end| {
-            let pattern = end.place.name.clone();
-            let mut names = match has_wildcard(&pattern) {
-                true => end.at("", |site, folder| site.list(folder, &matcher(&pattern)))?,
-                false => end.stat(&pattern)?.map(|_| pattern).into_iter().collect(),
-            };
-            names.iter().try_for_each(|name| check_listed(name))?;
-            names.sort();
-            Ok(names)
-        })
+        self.with_end(End::names)
     }
 
     /// Fails unless the file stayed the same from start to end.

@@ -125,7 +125,16 @@ pub(crate) fn matcher(pattern: &str) -> impl Fn(&str) -> bool {
     }
     let pattern = glob::Pattern::new(&escaped).expect("without brackets and ** every pattern is valid");
     let options = glob::MatchOptions { require_literal_leading_dot: true, ..glob::MatchOptions::new() };
-    move |name| pattern.matches_with(name, options) && !crate::site::is_draft(name)
+    move |name| pattern.matches_with(name, options) && !is_draft(name)
+}
+
+/// It holds nothing of the file's own name, so that no pattern which waits for the file matches it.
+pub(crate) fn draft_name(tag: &str) -> String {
+    format!(".dayend-{tag}.part")
+}
+
+pub(crate) fn is_draft(name: &str) -> bool {
+    name.starts_with(".dayend-") && name.ends_with(".part")
 }
 
 /// Refuses a listed name that could lead out of a folder or into a command, or that was not UTF-8.

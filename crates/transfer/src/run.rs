@@ -7,7 +7,7 @@ use dayend_record::{Fault, FaultKind, Result};
 
 use crate::end::End;
 use crate::memo::{Memo, State, new_id};
-use crate::place::{Place, check_listed, has_wildcard, matcher};
+use crate::place::{Place, has_wildcard};
 use crate::retire::retire;
 use crate::site::{Stamp, Surroundings, transient};
 use crate::url::Scheme;
@@ -146,21 +146,9 @@ impl<'a> Run<'a> {
     }
 
     fn list(&mut self) -> Result<()> {
-        let (pattern, from) = (self.source.place.name.clone(), self.source.place.show_whole());
-        let mut listed = match has_wildcard(&pattern) {
-            true => self.source.at("", |site, folder| site.list(folder, &matcher(&pattern)))?,
-            false => vec![pattern.clone()],
-        };
-        listed.sort_unstable();
-        listed.dedup();
-        let mut names = Vec::new();
-        for name in listed.into_iter().filter(|name| name != "." && name != "..") {
-            self.context.stop.check()?;
-            check_listed(&name).map_err(|fault| fault.context(&from))?;
-            names.extend(self.source.stat(&name)?.map(|_| name));
-        }
+        let (names, from) = (self.source.names()?, self.source.place.show_whole());
         if names.is_empty() {
-            let what = if has_wildcard(&pattern) { "no file matches" } else { "there is no file" };
+            let what = if has_wildcard(&self.source.place.name) { "no file matches" } else { "there is no file" };
             return self.missing(format!("{what} {from}"), "if that is in order, set `if_missing: skip`");
         }
         self.memo = Memo { id: new_id(), from, to: self.target.place.show_whole(), names, ..Memo::default() };

@@ -3,15 +3,15 @@
 use std::path::Path;
 use std::sync::Arc;
 
+use dayend_net::tls;
 use dayend_record::{Fault, Result};
 use postgres::config::SslMode;
 use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
 use rustls::client::{verify_server_cert_signed_by_trust_anchor, verify_server_name};
 use rustls::crypto::{self, WebPkiSupportedAlgorithms};
-use rustls::pki_types::pem::PemObject;
-use rustls::pki_types::{CertificateDer, PrivateKeyDer, ServerName, UnixTime};
+use rustls::pki_types::{CertificateDer, ServerName, UnixTime};
 use rustls::server::ParsedCertificate;
-use rustls::{CertificateError, ClientConfig, DigitallySignedStruct, RootCertStore, SignatureScheme};
+use rustls::{CertificateError, DigitallySignedStruct, SignatureScheme};
 use tokio_postgres_rustls::MakeRustlsConnect;
 use x509_cert::Certificate;
 use x509_cert::der::oid::db::{rfc4519, rfc5280};
@@ -37,41 +37,20 @@ pub(super) fn configure(settings: &Settings) -> Result<(SslMode, MakeRustlsConne
             )));
         }
     };
-    let trusted = match root_file {
-        _ if !check_chain => None,
-        Some(path) if !system_roots => Some(read_certificates(&path)?),
-        _ => Some(rustls_native_certs::load_native_certs().certs),
-    };
-    #[allow(deprecated, reason = "ring lacks post-quantum key exchange, but builds with no CMake")]
-    let provider = Arc::new(crypto::ring::default_provider());
-    let verifier = Verifier { trusted, check_name, algorithms: provider.signature_verification_algorithms };
-    let builder = ClientConfig::builder_with_provider(provider)
-        .with_safe_default_protocol_versions()
-        .map_err(|error| Fault::failed(error.to_string()))?
-        .dangerous()
-        .with_custom_certificate_verifier(Arc::new(verifier));
+    let trusted = check_chain.then(|| tls::trusted(root_file.as_deref().filter(|_| !system_roots))).transpose()?;
+    let verifier = Verifier { trusted, check_name, algorithms: tls::provider().signature_verification_algorithms };
+    let builder = tls::builder().dangerous().with_custom_certificate_verifier(Arc::new(verifier));
     let identity = settings
         .file("sslcert", ".postgresql/postgresql.crt")
         .zip(settings.file("sslkey", ".postgresql/postgresql.key"));
     let mut config = match identity.filter(|_| mode != SslMode::Disable) {
-        Some((certificate, key_file)) => {
-            let key = PrivateKeyDer::from_pem_file(&key_file).map_err(|error| unreadable(&key_file, &error))?;
-            builder
-                .with_client_auth_cert(read_certificates(&certificate)?, key)
-                .map_err(|error| unreadable(&certificate, &error))?
-        }
+        Some((certificate, key)) => builder
+            .with_client_auth_cert(tls::read_chain(&certificate)?, tls::read_key(&key)?)
+            .map_err(|error| Fault::failed(format!("cannot use {} for TLS: {error}", certificate.display())))?,
         None => builder.with_no_client_auth(),
     };
     config.alpn_protocols = vec![b"postgresql".to_vec()];
     Ok((mode, MakeRustlsConnect::new(config)))
-}
-
-fn read_certificates(path: &Path) -> Result<Vec<CertificateDer<'static>>> {
-    CertificateDer::pem_file_iter(path).and_then(Iterator::collect).map_err(|error| unreadable(path, &error))
-}
-
-fn unreadable(path: &Path, error: &dyn std::error::Error) -> Fault {
-    Fault::definition(format!("cannot use {} for TLS: {error}", path.display())).hint("it must be a PEM file")
 }
 
 #[derive(Debug)]
@@ -95,8 +74,7 @@ impl ServerCertVerifier for Verifier {
         let (parsed, fields) = (ParsedCertificate::try_from(certificate)?, decode(certificate)?.tbs_certificate);
         // PostgreSQL's manual makes a self-signed certificate that is its own root, which a chain cannot hold.
         if !trusted.contains(certificate) {
-            let mut roots = RootCertStore::empty();
-            roots.add_parsable_certificates(trusted.iter().cloned());
+            let roots = tls::root_store(trusted.clone());
             verify_server_cert_signed_by_trust_anchor(&parsed, &roots, intermediates, now, self.algorithms.all)?;
         } else if fields.validity.not_after.to_unix_duration().as_secs() < now.as_secs() {
             return Err(CertificateError::Expired.into());

@@ -37,8 +37,7 @@ impl Server {
 
     /// With the folder's `server.pem` and `server.key`.
     pub fn start_tls(replies: &[&str], folder: &Path) -> Server {
-        #[allow(deprecated, reason = "ring is the one provider that we build")]
-        let provider = Arc::new(rustls::crypto::ring::default_provider());
+        let provider = dayend_net::tls::provider();
         let chain = vec![CertificateDer::from_pem_file(folder.join("server.pem")).unwrap()];
         let key = PrivateKeyDer::from_pem_file(folder.join("server.key")).unwrap();
         let config = ServerConfig::builder_with_provider(provider).with_safe_default_protocol_versions().unwrap();

@@ -13,7 +13,7 @@ mod sftp;
 mod tls;
 
 use std::io::Read;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use dayend_port::Stop;
@@ -21,7 +21,8 @@ use dayend_record::{Fault, FaultKind, Result};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use crate::place::split;
+use crate::options::default_stall_seconds;
+use crate::place::{draft_name, split};
 use crate::url::{Scheme, Server};
 
 const BLOCK_BYTES: usize = 256 << 10;
@@ -115,6 +116,13 @@ pub(crate) struct Surroundings {
     pub stall: Duration,
 }
 
+impl Surroundings {
+    /// For work that has no `stall_seconds` of its own.
+    pub fn usual(folder: &Path, stop: Stop) -> Surroundings {
+        Surroundings { folder: folder.to_owned(), stop, stall: Duration::from_secs(default_stall_seconds().into()) }
+    }
+}
+
 pub(crate) fn connect(server: &Server, surroundings: &Surroundings) -> Result<Box<dyn Site>> {
     Ok(match server.scheme {
         Scheme::File => Box::new(local::Local::new(&surroundings.folder)),
@@ -127,15 +135,6 @@ pub(crate) fn connect(server: &Server, surroundings: &Surroundings) -> Result<Bo
         #[cfg(not(all(feature = "ftp", feature = "sftp", feature = "s3")))]
         _ => unreachable!("the URL of a protocol that is not built does not parse"),
     })
-}
-
-/// It holds nothing of the file's own name, so that no pattern which waits for the file matches it.
-pub(crate) fn draft_name(tag: &str) -> String {
-    format!(".dayend-{tag}.part")
-}
-
-pub(crate) fn is_draft(name: &str) -> bool {
-    name.starts_with(".dayend-") && name.ends_with(".part")
 }
 
 pub(crate) fn transient(message: impl Into<String>) -> Fault {

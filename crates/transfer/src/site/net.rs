@@ -7,12 +7,12 @@ use std::sync::mpsc::{self, RecvTimeoutError};
 use std::thread::{self, JoinHandle};
 use std::time::Duration;
 
+use dayend_net::{STOP_POLL, unless_stopped};
 use dayend_record::{Fault, Result};
 use socket2::{SockRef, TcpKeepalive};
 
 use super::{Surroundings, transient};
 
-const STOP_POLL: Duration = Duration::from_millis(20);
 /// Firewalls forget a quiet connection, such as FTP's control connection during a long file.
 const KEEPALIVE: Duration = Duration::from_secs(30);
 
@@ -47,16 +47,8 @@ fn cut(socket: &TcpStream) {
 }
 
 pub(super) fn dial(host: &str, port: u16, surroundings: &Surroundings) -> Result<(TcpStream, Watch)> {
-    // Neither a name's lookup nor a connect can be interrupted, so a stop leaves them behind on their thread.
-    let (sender, receiver) = mpsc::channel();
     let (address, stall) = ((host.to_owned(), port), surroundings.stall);
-    thread::Builder::new().spawn(move || sender.send(connect(address, stall)))?;
-    let stream = loop {
-        match receiver.recv_timeout(STOP_POLL) {
-            Err(RecvTimeoutError::Timeout) => surroundings.stop.check()?,
-            result => break result.unwrap_or_else(|error| Err(io::Error::other(error))),
-        }
-    };
+    let stream = unless_stopped(&surroundings.stop, move || connect(address, stall))?;
     let stream = stream.map_err(|error| transient(format!("cannot connect to {host} on port {port}: {error}")))?;
     let socket = Arc::new(stream.try_clone()?);
     let ((alive, ended), watched, stop) = (mpsc::channel(), socket.clone(), surroundings.stop.clone());

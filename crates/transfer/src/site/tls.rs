@@ -1,27 +1,14 @@
-//! Whose certificates to trust.
+//! Whose certificates to trust, and what a failure of TLS means.
 
-use std::sync::Arc;
-
+use dayend_net::tls::{self, Chain};
 use dayend_record::{Fault, Result};
-use rustls::pki_types::CertificateDer;
-use rustls::pki_types::pem::PemObject;
 
 use super::{Surroundings, transient};
 use crate::url::Server;
 
-#[allow(deprecated, reason = "it lacks only post-quantum key exchange, which would take a second crypto library")]
-pub(super) fn provider() -> Arc<rustls::crypto::CryptoProvider> {
-    Arc::new(rustls::crypto::ring::default_provider())
-}
-
 /// Those in the URL's `ca` file, or else the system's.
-pub(super) fn trusted(server: &Server, surroundings: &Surroundings) -> Result<Vec<CertificateDer<'static>>> {
-    let Some(file) = server.settings.get("ca") else { return Ok(rustls_native_certs::load_native_certs().certs) };
-    match CertificateDer::pem_file_iter(surroundings.folder.join(file)).and_then(Iterator::collect::<Result<Vec<_>, _>>)
-    {
-        Ok(certificates) if certificates.is_empty() => Err(Fault::failed(format!("{file} holds no PEM certificate"))),
-        result => result.map_err(|error| Fault::failed(format!("cannot read {file}: {error}"))),
-    }
+pub(super) fn trusted(server: &Server, surroundings: &Surroundings) -> Result<Chain> {
+    tls::trusted(server.settings.get("ca").map(|file| surroundings.folder.join(file)).as_deref())
 }
 
 pub(super) fn fault(error: &rustls::Error) -> Fault {

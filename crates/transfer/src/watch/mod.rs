@@ -6,7 +6,7 @@ mod take;
 use std::cell::RefCell;
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use dayend_port::Stop;
 use dayend_port::url::without_passwords;
@@ -15,7 +15,7 @@ use dayend_record::{Fault, FaultKind, Result};
 pub use completion::Completion;
 
 use crate::end::End;
-use crate::options::{default_stall_seconds, source_fault};
+use crate::options::source_fault;
 use crate::place::{Place, check_listed, has_wildcard, matcher};
 use crate::site::{Sighting, Surroundings};
 use crate::url::Scheme;
@@ -68,7 +68,7 @@ impl Watcher {
         let place = Place::resolve(&pattern, connection)?;
         completion.check(&place.name)?;
         let folder = std::path::absolute(Path::new(".").join(folder))?;
-        let source = End::new(place, &surroundings(&folder));
+        let source = End::new(place, &Surroundings::usual(&folder, Stop::default()));
         Ok(Watcher { source, completion, folder, unchanged: HashMap::new(), refused: Vec::new() })
     }
 
@@ -165,9 +165,4 @@ impl Watcher {
         let place = &self.source.place;
         if self.is_remote() { place.server.show(&place.path(name)) } else { self.path_of(name).display().to_string() }
     }
-}
-
-fn surroundings(folder: &Path) -> Surroundings {
-    let stall = Duration::from_secs(default_stall_seconds().into());
-    Surroundings { folder: folder.to_owned(), stop: Stop::default(), stall }
 }

@@ -2,13 +2,14 @@
 
 use std::path::{Path, PathBuf};
 
+use dayend_port::Stop;
 use dayend_record::{FaultKind, Result};
 use jiff::{SignedDuration, Timestamp};
 
-use super::{Arrival, surroundings};
+use super::Arrival;
 use crate::end::{Content, End};
-use crate::place::Place;
-use crate::site::{Stamp, draft_name, is_draft};
+use crate::place::{Place, draft_name, is_draft};
+use crate::site::{Stamp, Surroundings};
 
 const FOLDER_DIGITS: usize = 16;
 /// A live download writes far more often than this, or gives up.
@@ -20,7 +21,7 @@ pub(super) fn hash(source: &mut End, arrival: &Arrival) -> Result<Option<String>
 }
 
 pub(super) fn fetch(source: &mut End, arrival: &Arrival, into: &Path) -> Result<Option<(String, PathBuf)>> {
-    let mut target = End::new(Place::local_folder(into), &surroundings(into));
+    let mut target = End::new(Place::local_folder(into), &Surroundings::usual(into, Stop::default()));
     remove_abandoned_drafts(&mut target)?;
     let draft = draft_name(&format!("{:016x}", fastrand::u64(..)));
     let fetched = fetch_through(source, arrival, &mut target, &draft);

@@ -35,7 +35,11 @@ fn refuses_untrusted_certificates(partner: &Partner) {
         assert_fault(send_with(partner, |url| with_last(url, "ca", ca)), Failed, "certificate is not trusted");
     }
     assert_fault(send_with(partner, |url| url.replace("127.0.0.1", "localhost")), Failed, "not valid for name");
-    assert_fault(send_with(partner, |url| with_last(url, "ca", "&ca=a")), Failed, "a holds no PEM certificate");
+    assert_fault(
+        send_with(partner, |url| with_last(url, "ca", "&ca=a")),
+        Failed,
+        "a: expected certificates in PEM form",
+    );
 }
 
 #[test]

@@ -3,11 +3,12 @@
 
 use std::sync::Arc;
 
+use dayend_net::tls::{builder, provider, root_store};
 use dayend_record::{Fault, Result};
 use rustls::client::WebPkiServerVerifier;
 use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
 use rustls::pki_types::{CertificateDer, ServerName, UnixTime};
-use rustls::{ClientConfig, DigitallySignedStruct, Error, RootCertStore, SignatureScheme};
+use rustls::{DigitallySignedStruct, Error, SignatureScheme};
 use suppaftp::RustlsConnector;
 
 use crate::site::{Surroundings, tls};
@@ -16,15 +17,14 @@ use crate::url::Server;
 pub(super) fn connector(server: &Server, surroundings: &Surroundings) -> Result<RustlsConnector> {
     let trusted = tls::trusted(server, surroundings)?;
     let pinned = if server.settings.contains_key("ca") { trusted.clone() } else { Vec::new() };
-    let mut roots = RootCertStore::empty();
-    roots.add_parsable_certificates(trusted);
-    let provider = tls::provider();
-    let chains = WebPkiServerVerifier::builder_with_provider(roots.into(), provider.clone()).build().map_err(|_| {
-        Fault::failed("there is no certificate to trust").hint("install the system's, or add ca=FILE to the URL")
-    })?;
-    let builder = ClientConfig::builder_with_provider(provider).with_safe_default_protocol_versions();
-    let builder = builder.map_err(|error| tls::fault(&error))?.dangerous();
-    let config = builder.with_custom_certificate_verifier(Arc::new(Verifier { pinned, chains })).with_no_client_auth();
+    let chains =
+        WebPkiServerVerifier::builder_with_provider(root_store(trusted).into(), provider()).build().map_err(|_| {
+            Fault::failed("there is no certificate to trust").hint("install the system's, or add ca=FILE to the URL")
+        })?;
+    let config = builder()
+        .dangerous()
+        .with_custom_certificate_verifier(Arc::new(Verifier { pinned, chains }))
+        .with_no_client_auth();
     Ok(Arc::new(config).into())
 }
 

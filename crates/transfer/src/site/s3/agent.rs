@@ -22,7 +22,7 @@ pub(super) fn agent(server: &Server, surroundings: &Surroundings) -> Result<Agen
         tls::trusted(server, surroundings)?.iter().map(|der| Certificate::from_der(der).to_owned()).collect();
     let tls = TlsConfig::builder()
         .root_certs(RootCerts::new_with_certs(&trusted))
-        .unversioned_rustls_crypto_provider(tls::provider());
+        .unversioned_rustls_crypto_provider(dayend_net::tls::provider());
     let config =
         Agent::config_builder().tls_config(tls.build()).http_status_as_error(false).max_redirects(0).proxy(None);
     Ok(Agent::with_parts(
