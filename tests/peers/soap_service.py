@@ -132,6 +132,8 @@ class Handler(BaseHTTPRequestHandler):
 
     def answer(self, status: int, content_type: str, body: bytes) -> None:
         self.send_response(status)
+        if "X-Retry-After" in self.headers:
+            self.send_header("Retry-After", self.headers["X-Retry-After"])
         self.send_header("Content-Type", content_type)
         self.send_header("Content-Length", str(len(body)))
         self.end_headers()

@@ -4,8 +4,7 @@ use std::process::Command;
 
 use tempfile::TempDir;
 
-use crate::file_server::{Process, issue_certificate, listens};
-use crate::server::free_port;
+use crate::server::{Process, free_port, issue_certificate, listens};
 
 const SERVER: &str = r#"
 import pathlib, re, sys
@@ -30,6 +29,10 @@ class Handler(handlers.FTPHandler if tls == "none" else handlers.TLS_FTPHandler)
         if tls == "implicit":
             super().handle()
 
+    def on_file_sent(self, file):
+        if file.endswith(".once"):
+            pathlib.Path(file).unlink()
+
     def respond(self, reply, *rest, **named):
         offer = re.match(r"227 .*,(\d+),(\d+)\)", reply)
         if offer and (here / "announced").exists():
@@ -41,7 +44,7 @@ Handler.authorizer.add_user("partner", "s3cret/pw", str(here / "files"), perm="e
 servers.FTPServer(("127.0.0.1", port), Handler).serve_forever()
 "#;
 
-/// An FTP server of one test's own. It stops when dropped.
+/// An FTP server of one test's own. It deletes a file named `*.once` when that is fetched, and stops when dropped.
 pub struct Ftp {
     _process: Process,
     home: TempDir,

@@ -1,7 +1,6 @@
 //! Real servers for tests and benchmarks. Each is a throwaway on 127.0.0.1, with its data in a temporary folder.
 
 mod artemis_server;
-mod file_server;
 mod ftp_server;
 mod mariadb_server;
 mod oidc_provider;

@@ -4,7 +4,7 @@ use std::process::Command;
 
 use tempfile::TempDir;
 
-use crate::file_server::Process;
+use crate::server::Process;
 
 const SERVER: &str = r#"
 import { generateKeyPairSync } from "node:crypto";

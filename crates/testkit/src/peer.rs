@@ -7,8 +7,7 @@ use std::sync::Mutex;
 
 use tempfile::TempDir;
 
-use crate::file_server::{Process, issue_certificate};
-use crate::server::{free_port, run};
+use crate::server::{Process, free_port, issue_certificate, run};
 
 pub(crate) fn in_project(path: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("../..").join(path)

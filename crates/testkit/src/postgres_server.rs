@@ -14,8 +14,17 @@ pub struct Postgres {
 
 impl Postgres {
     pub fn start() -> Postgres {
+        Postgres::start_with_locales(&[])
+    }
+
+    /// Such as `de_DE`. They need not be installed, since they are compiled for this server alone.
+    pub fn start_with_locales(locales: &[&str]) -> Postgres {
         let server = Postgres { folder: TempDir::with_prefix("dayend-pg-").expect("a folder"), port: free_port() };
         server.hand_over(server.folder.path());
+        for locale in locales {
+            fs::create_dir_all(server.locales()).expect("a folder");
+            run(Command::new("localedef").args(["-f", "UTF-8", "-i", locale]).arg(server.locales().join(locale)));
+        }
         let options = ["--auth=trust", "--username=postgres", "--encoding=UTF8", "--locale=C.UTF-8", "--no-sync"];
         run(server.tool("initdb").args(options));
         server.configure(&format!(
@@ -67,6 +76,10 @@ impl Postgres {
         folders.find(|folder| folder.join("initdb").exists()).expect("PostgreSQL is installed: scripts/test does that")
     }
 
+    fn locales(&self) -> PathBuf {
+        self.folder().join("locales")
+    }
+
     fn control(&self, arguments: &[&str]) {
         run(self.tool("pg_ctl").args(arguments).arg("--wait").arg("--log").arg(self.folder().join("log")));
     }
@@ -82,6 +95,7 @@ impl Postgres {
             Command::new(program)
         };
         command.current_dir(self.folder()).env("PGDATA", self.folder().join("data"));
+        command.envs(self.locales().exists().then(|| ("LOCPATH", self.locales())));
         command
     }
 }

@@ -1,14 +1,14 @@
 use std::fs::{self, File};
 use std::ops::Deref;
+use std::path::Path;
 use std::process::Command;
 use std::time::Duration;
 
 use serde_json::{Value, json};
 use tempfile::NamedTempFile;
 
-use crate::file_server::{Process, listens};
 use crate::peer::{Peer, python};
-use crate::server::{free_port, run};
+use crate::server::{Process, free_port, listens, run};
 
 /// RabbitMQ, with a client on pika. It stops when dropped. It takes messages of up to 1 MiB.
 ///
@@ -17,13 +17,14 @@ pub struct Rabbit {
     peer: Peer,
     /// Erlang's name server. Left to itself, Erlang would start one that outlives the test.
     _names: Process,
+    names_port: u16,
 }
 
 impl Rabbit {
     pub fn start() -> Rabbit {
         let (names_port, node_port) = (free_port(), free_port());
         let peer = Peer::new("Server startup complete", move |peer| {
-            let mut command = Command::new("/usr/lib/rabbitmq/bin/rabbitmq-server");
+            let mut command = program("rabbitmq-server");
             let home = peer.folder();
             command.env("HOME", home).env("ERL_EPMD_PORT", names_port.to_string());
             for (name, file) in [
@@ -61,7 +62,7 @@ impl Rabbit {
         epmd.args(["-address", "127.0.0.1", "-port", &names_port.to_string()]);
         let names = Process::start(&mut epmd, &folder, || listens(names_port));
         peer.restart();
-        Rabbit { peer, _names: names }
+        Rabbit { peer, _names: names, names_port }
     }
 
     /// With credentials.
@@ -85,11 +86,29 @@ impl Rabbit {
         serde_json::from_str(&taken).expect("a list of messages")
     }
 
+    /// The broker takes itself to be out of memory, and blocks publishers, for as long as `work` takes.
+    pub fn short_of_memory(&self, work: impl FnOnce()) {
+        let allow = |share| {
+            let mut command = program("rabbitmqctl");
+            command.env("HOME", self.folder()).env("ERL_EPMD_PORT", self.names_port.to_string());
+            run(command.args(["-n", "rabbit@localhost", "set_vm_memory_high_watermark", share]));
+        };
+        allow("0");
+        work();
+        allow("0.6");
+    }
+
     fn order(&self, order: Value) -> String {
         let file = NamedTempFile::new_in(self.folder()).expect("a file");
         fs::write(&file, order.to_string()).expect("a file");
         run(python("rabbit_client.py").arg(self.url()).stdin(File::open(&file).expect("a file")))
     }
+}
+
+/// Debian's, unless `DAYEND_TEST_RABBITMQ` names the folder of another version's programs.
+fn program(name: &str) -> Command {
+    let folder = std::env::var_os("DAYEND_TEST_RABBITMQ").unwrap_or("/usr/lib/rabbitmq/bin".into());
+    Command::new(Path::new(&folder).join(name))
 }
 
 impl Deref for Rabbit {

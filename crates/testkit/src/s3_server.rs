@@ -4,8 +4,7 @@ use std::process::Command;
 
 use tempfile::{NamedTempFile, TempDir};
 
-use crate::file_server::{Process, issue_certificate};
-use crate::server::free_port;
+use crate::server::{Process, free_port, issue_certificate};
 
 const IDENTITIES: &str = r#"{"identities": [{"name": "partner", "actions": ["Admin", "Read", "Write", "List"],
   "credentials": [{"accessKey": "partner", "secretKey": "s3cret/pw"}]}]}"#;

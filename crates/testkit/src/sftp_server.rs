@@ -4,8 +4,7 @@ use std::process::Command;
 
 use tempfile::TempDir;
 
-use crate::file_server::{Process, listens};
-use crate::server::{free_port, is_root, run};
+use crate::server::{Process, free_port, is_root, listens, run};
 
 /// An OpenSSH server of one test's own, which lets the current user in by key for SFTP alone. It stops when dropped.
 pub struct Sftp {

@@ -3,8 +3,7 @@ use std::process::Command;
 
 use tempfile::TempDir;
 
-use crate::file_server::{Process, issue_certificate};
-use crate::server::free_port;
+use crate::server::{Process, free_port, issue_certificate};
 
 const SERVER: &str = r#"
 import email, email.policy, itertools, pathlib, ssl, sys, threading
@@ -12,12 +11,14 @@ from aiosmtpd.controller import Controller
 from aiosmtpd.smtp import AuthResult
 
 port, tls = int(sys.argv[1]), sys.argv[2]
-numbers = itertools.count()
+numbers, greetings = itertools.count(), itertools.count()
 
 class Handler:
     async def handle_RCPT(self, server, session, envelope, address, options):
         if address.startswith("gone"):
             return "550 5.1.1 <%s>: no such user" % address
+        if address.startswith("grey") and next(greetings) < 2:
+            return "450 4.2.0 <%s>: greylisted" % address
         envelope.rcpt_tos.append(address)
         return "250 OK"
 
@@ -43,7 +44,9 @@ pathlib.Path("ready").touch()
 threading.Event().wait()
 "#;
 
-/// A mail server of one test's own. It refuses addresses that start with `gone`, and stops when dropped.
+/// A mail server of one test's own. It stops when dropped.
+///
+/// It refuses addresses that start with `gone`, and twice puts off those that start with `grey`.
 pub struct Smtp {
     _process: Process,
     home: TempDir,
