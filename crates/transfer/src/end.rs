@@ -4,11 +4,12 @@ use std::io::{self, Read};
 use std::sync::Arc;
 
 use dayend_port::Stop;
-use dayend_record::{Fault, Result};
+use dayend_record::{Fault, FaultKind, Result};
 use serde::{Deserialize, Serialize};
 
 use crate::place::{Place, check_listed, draft_name, has_wildcard, matcher};
 use crate::site::{self, Site, Stamp, Surroundings, pour, transient};
+use crate::url::Scheme;
 
 /// What a file held when it was read.
 #[derive(Clone, Serialize, Deserialize)]
@@ -32,6 +33,10 @@ impl End {
 
     pub fn disconnect(&mut self) {
         self.site = None;
+    }
+
+    pub fn is_remote(&self) -> bool {
+        self.place.server.scheme != Scheme::File
     }
 
     pub fn is_connected(&self) -> bool {
@@ -129,8 +134,13 @@ impl End {
             Ok(meter.hasher)
         });
         let hasher = read.inspect_err(|_| self.disconnect())?;
-        if self.stat(name)?.as_ref() != Some(stamp) {
-            return Err(changed().context(shown));
+        // A mailbox such as Sterling's gives a file out once, and then hides it or refuses to speak of it.
+        let may_be_spent = self.is_remote() && hasher.count() == stamp.size;
+        match self.stat(name) {
+            Ok(Some(now)) if now == *stamp => {}
+            Ok(None) | Err(Fault { kind: FaultKind::Failed, .. }) if may_be_spent => {}
+            Ok(_) => return Err(changed().context(shown)),
+            Err(fault) => return Err(fault),
         }
         if hasher.count() != stamp.size {
             return Err(transient(format!("{shown}: expected {} bytes, but {} came", stamp.size, hasher.count())));

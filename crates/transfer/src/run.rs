@@ -10,7 +10,6 @@ use crate::memo::{Memo, State, new_id};
 use crate::place::{Place, has_wildcard};
 use crate::retire::retire;
 use crate::site::{Stamp, Surroundings, transient};
-use crate::url::Scheme;
 use crate::{Context, IfExists, IfMissing, Options};
 
 const LONGEST_PAUSE_SECONDS: u64 = 30;
@@ -95,7 +94,7 @@ impl<'a> Run<'a> {
     /// Whatever goes wrong here, the memo still tells the next attempt what to do.
     fn tidy(&mut self, kind: FaultKind) {
         let plainly_failed = matches!(kind, FaultKind::Failed | FaultKind::Definition);
-        let is_reachable = plainly_failed || self.target.place.server.scheme == Scheme::File;
+        let is_reachable = plainly_failed || !self.target.is_remote();
         if self.withdraw(self.tried).is_err() || !is_reachable {
             return;
         }

@@ -18,7 +18,6 @@ use crate::end::End;
 use crate::options::source_fault;
 use crate::place::{Place, check_listed, has_wildcard, matcher};
 use crate::site::{Sighting, Surroundings};
-use crate::url::Scheme;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Watched {
@@ -73,7 +72,7 @@ impl Watcher {
     }
 
     pub fn is_remote(&self) -> bool {
-        self.source.place.server.scheme != Scheme::File
+        self.source.is_remote()
     }
 
     /// Every complete file, oldest first, whether or not an earlier poll gave it. A missing folder is empty.

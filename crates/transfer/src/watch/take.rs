@@ -63,7 +63,8 @@ fn unless_changed(
         _ => return Ok(None),
     };
     match read(source, &stamp) {
-        Ok(content) => Ok(is_there(source)?.then_some(content)),
+        // The reading has compared all that a server tells, and ours may now be the only copy.
+        Ok(content) => Ok((source.is_remote() || is_there(source)?).then_some(content)),
         Err(fault) if fault.kind != FaultKind::Stopped && is_there(source) == Ok(false) => Ok(None),
         Err(fault) => Err(fault),
     }

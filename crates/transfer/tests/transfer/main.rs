@@ -6,6 +6,7 @@ mod definitions;
 mod local;
 mod partner;
 mod proxy;
+mod s3_refusals;
 mod servers;
 mod step;
 mod watching;

@@ -65,6 +65,17 @@ fn ftp() {
 
 #[test]
 #[ignore = "needs an FTP server"]
+fn a_file_that_the_server_gives_out_once_is_kept() {
+    let partner = Partner::new(Server::Ftp(Ftp::start()));
+    let step = Step::new(&partner);
+    step.there.put("out/a.once", "only copy");
+    step.run(&json!({"from": "partner:out/*", "to": "in/", "move": true})).unwrap();
+    assert_eq!((step.here.files("in"), step.there.files("out")), (files(&[("a.once", "only copy")]), files(&[])));
+    crate::watching::takes_what_is_given_out_once(&partner);
+}
+
+#[test]
+#[ignore = "needs an FTP server"]
 fn a_server_that_is_gone_is_tried_a_bounded_number_of_times() {
     let partner = Partner::new(Server::Ftp(Ftp::start()));
     let (url, local) = (partner.new_base().1, Partner::local());
@@ -167,6 +178,9 @@ fn s3() {
     let url = step.url.replace("/base", "/%2E%2E/base");
     step.here.put("a", "content");
     assert_fault(step.run(&json!({"from": "a", "to": url})), Failed, "cannot have . or ..");
+
+    let astray = Step { url: server.url().replace("@dayend/", "@mistyped/"), ..Step::new(&partner) };
+    assert_fault(astray.run(&json!({"from": "partner:a", "to": "in/", "if_missing": "skip"})), Failed, "NoSuchBucket");
 
     let step = Step { url: server.url(), ..step };
     server.put_many("many/", 1003);

@@ -150,6 +150,16 @@ fn takes_nothing_that_changed_or_went(partner: &Partner) {
     assert_eq!(watch.take(&second), Ok(None));
 }
 
+#[cfg(all(feature = "ftp", feature = "sftp", feature = "s3"))]
+pub fn takes_what_is_given_out_once(partner: &Partner) {
+    let step = Step::new(partner);
+    let mut watch = Watch::new(&step, "partner:in/*", Renamed);
+    step.there.put("in/a.once", "only copy");
+    let arrival = watch.poll().remove(0);
+    watch.assert_takes(&arrival, b"only copy");
+    assert!(step.there.files("in").is_empty());
+}
+
 fn survives_trouble(partner: &Partner) {
     let (step, content) = (Step::new(partner), noise(1 << 20));
     let mut watch = Watch::new(&step, "partner:in/*", Renamed);

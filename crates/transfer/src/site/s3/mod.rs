@@ -5,13 +5,18 @@ mod agent;
 use std::io::{self, Read};
 use std::time::Duration;
 
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD;
+use dayend_port::Stop;
 use dayend_record::{Fault, Result, quote};
+use md5::{Digest, Md5};
 use rusty_s3::actions::{
     CompleteMultipartUploadResponse, CreateMultipartUpload, ListObjectsV2, ListParts, PartsContent,
 };
 use rusty_s3::{Bucket, Credentials, Method, S3Action, UrlStyle};
-use ureq::http::{Request, Response};
-use ureq::{Agent, AsSendBody, Body, SendBody};
+use ureq::http::request::Builder;
+use ureq::http::{Request, Response, StatusCode};
+use ureq::{Agent, Body};
 
 use super::net::lost;
 use super::{Sighting, Site, Stamp, Surroundings, pour, transient};
@@ -20,11 +25,17 @@ use crate::url::Server;
 const SMALLEST_PART_BYTES: u64 = 8 << 20;
 const MOST_PARTS: u64 = 10_000;
 const SIGNATURE_LIFE: Duration = Duration::from_secs(3600);
+const PART_PAUSES: [Duration; 4] =
+    [Duration::from_millis(100), Duration::from_secs(1), Duration::from_secs(4), Duration::from_secs(15)];
+/// Worth another try, although they come under 400 or 409.
+const PASSING_CODES: [&str; 4] = ["RequestTimeout", "IncompleteBody", "BadDigest", "OperationAborted"];
 
 pub(super) struct S3 {
     agent: Agent,
     bucket: Bucket,
     credentials: Credentials,
+    stop: Stop,
+    has_bucket: bool,
 }
 
 impl S3 {
@@ -50,32 +61,37 @@ impl S3 {
         // Amazon's certificate does not cover a bucket with a dot in its name.
         let style =
             if endpoint.is_some() || server.host.contains('.') { UrlStyle::Path } else { UrlStyle::VirtualHost };
-        let endpoint = endpoint.unwrap_or_else(|| format!("https://s3.{region}.amazonaws.com")).parse().ok();
+        let domain = if region.starts_with("cn-") { "amazonaws.com.cn" } else { "amazonaws.com" };
+        let endpoint = endpoint.unwrap_or_else(|| format!("https://s3.{region}.{domain}")).parse().ok();
         let bucket = endpoint.and_then(|endpoint| Bucket::new(endpoint, style, server.host.clone(), region).ok());
         let bucket = bucket.ok_or_else(|| {
             Fault::failed("the endpoint, region and bucket do not make a URL").hint("an endpoint starts with https://")
         })?;
-        Ok(S3 { agent: agent::agent(server, surroundings)?, bucket, credentials })
+        Ok(S3 {
+            agent: agent::agent(server, surroundings)?,
+            bucket,
+            credentials,
+            stop: surroundings.stop.clone(),
+            has_bucket: false,
+        })
     }
 
     fn key(&self) -> Option<&Credentials> {
         Some(&self.credentials)
     }
 
+    fn exchange(&self, request: Builder, body: Option<&[u8]>) -> Result<Response<Body>> {
+        let answer = match body {
+            Some(body) => {
+                request.header("content-type", "application/octet-stream").body(body).map(|it| self.agent.run(it))
+            }
+            None => request.body(()).map(|it| self.agent.run(it)),
+        };
+        answer.map_err(|error| agent::fault(error.into()))?.map_err(agent::fault)
+    }
+
     /// `None` if the object or the upload does not exist.
-    fn send(
-        &self,
-        method: Method,
-        url: &str,
-        body: impl AsSendBody,
-        size: Option<u64>,
-    ) -> Result<Option<Response<Body>>> {
-        let mut request = Request::builder().method(method.to_str()).uri(url);
-        if let Some(size) = size {
-            request = request.header("content-length", size).header("content-type", "application/octet-stream");
-        }
-        let request = request.body(body).map_err(|error| agent::fault(error.into()))?;
-        let response = self.agent.run(request).map_err(agent::fault)?;
+    fn accept(&self, response: Response<Body>) -> Result<Option<Response<Body>>> {
         if response.status().is_success() {
             return Ok(Some(response));
         }
@@ -87,19 +103,50 @@ impl S3 {
         }
         let message = format!("the server answered {status} {}", refusal(&text)).trim_end().to_owned();
         Err(match region.filter(|region| region != self.bucket.region()) {
-            _ if status.is_server_error() || status == 429 || code == "RequestTimeout" => transient(message),
+            _ if is_passing(status) || PASSING_CODES.contains(&code) => transient(message),
             Some(region) if status != 403 => Fault::failed(message).hint(format!("add region={region} to the URL")),
             _ => Fault::failed(message).hint("check the bucket, the region, the access key and what it is allowed"),
         })
     }
 
     fn ask<'a, A: S3Action<'a>>(&self, action: &A) -> Result<Option<Response<Body>>> {
-        self.send(A::METHOD, action.sign(SIGNATURE_LIFE).as_str(), (), None)
+        self.accept(self.exchange(signed(action), None)?)
     }
 
     /// Sends a body, and gives the text of the answer.
-    fn tell<'a, A: S3Action<'a>>(&self, action: &A, body: impl AsSendBody, size: u64) -> Result<String> {
-        text(found(self.send(A::METHOD, action.sign(SIGNATURE_LIFE).as_str(), body, Some(size))?)?)
+    fn tell(&self, request: Builder, body: &[u8]) -> Result<String> {
+        text(found(self.accept(self.exchange(request, Some(body))?)?)?)
+    }
+
+    /// S3 turns away a share of all requests, and a file of many parts must not start again for each of those.
+    fn send_part(&self, path: &str, upload: &str, number: u16, part: &[u8]) -> Result<()> {
+        // The server checks the part by this, and a bucket with Object Lock takes none without it.
+        let digest = BASE64_STANDARD.encode(Md5::digest(part));
+        let mut action = self.bucket.upload_part(self.key(), path, number, upload);
+        action.headers_mut().insert("content-md5", digest.as_str());
+        let mut pauses = PART_PAUSES.into_iter();
+        loop {
+            let response = self.exchange(signed(&action).header("content-md5", &digest), Some(part))?;
+            match pauses.next().filter(|_| is_passing(response.status())) {
+                Some(pause) => self.stop.sleep(pause)?,
+                None => return text(found(self.accept(response)?)?).map(drop),
+            }
+        }
+    }
+
+    /// The answer to a HEAD has no body, so it does not say whether the object is missing or the whole bucket.
+    fn require_bucket(&mut self, path: &str) -> Result<()> {
+        if !self.has_bucket {
+            let mut action = self.bucket.list_objects_v2(self.key());
+            action.with_prefix(path);
+            action.with_max_keys(1);
+            match self.exchange(signed(&action), None)? {
+                response if response.status() == 404 => self.accept(response).map(drop)?,
+                response => text(response).map(drop)?,
+            }
+            self.has_bucket = true;
+        }
+        Ok(())
     }
 
     fn parts(&self, path: &str, upload: &str) -> Result<Vec<PartsContent>> {
@@ -148,7 +195,9 @@ impl Site for S3 {
     }
 
     fn stat(&mut self, path: &str) -> Result<Option<Stamp>> {
-        let Some(response) = self.ask(&self.bucket.head_object(self.key(), plain(path)?))? else { return Ok(None) };
+        let Some(response) = self.ask(&self.bucket.head_object(self.key(), plain(path)?))? else {
+            return self.require_bucket(path).map(|()| None);
+        };
         let size = header(&response, "content-length").and_then(|size| size.parse().ok());
         let version = ["etag", "last-modified"].map(|name| header(&response, name).unwrap_or_default()).join(" ");
         Ok(Some(Stamp { size: size.ok_or_else(|| garbled("it gives no size"))?, version }))
@@ -184,17 +233,20 @@ impl Site for S3 {
             [("uploads", "")].into_iter(),
             std::iter::empty(),
         );
-        let response = found(self.send(Method::Post, url.as_str(), "", Some(0))?)?;
-        Ok(CreateMultipartUpload::parse_response(&text(response)?).map_err(garbled)?.upload_id().to_owned())
+        let answer = self.tell(Request::post(url.as_str()), &[])?;
+        Ok(CreateMultipartUpload::parse_response(&answer).map_err(garbled)?.upload_id().to_owned())
     }
 
     fn fill(&mut self, path: &str, draft: &str, size: u64, content: &mut dyn Read) -> Result<()> {
         let part_size = size.div_ceil(MOST_PARTS).max(SMALLEST_PART_BYTES);
+        let mut part = Vec::with_capacity(part_size.min(size) as usize);
         for index in 0..size.div_ceil(part_size).max(1) {
             let length = part_size.min(size - index * part_size);
-            let action = self.bucket.upload_part(self.key(), path, index as u16 + 1, draft);
-            let mut part = Part(content.take(length));
-            self.tell(&action, SendBody::from_reader(&mut part), length)?;
+            part.clear();
+            if content.take(length).read_to_end(&mut part)? as u64 != length {
+                return Err(transient("the source ended early"));
+            }
+            self.send_part(path, draft, index as u16 + 1, &part)?;
         }
         // A source confirms its end only when it is read there.
         pour(content, |_| Ok(()))
@@ -208,8 +260,7 @@ impl Site for S3 {
         let parts = self.parts(path, draft)?;
         let action =
             self.bucket.complete_multipart_upload(self.key(), path, draft, parts.iter().map(|part| part.etag.as_str()));
-        let body = action.clone().body();
-        let answer = self.tell(&action, body.as_str(), body.len() as u64)?;
+        let answer = self.tell(signed(&action), action.clone().body().as_bytes())?;
         // The status is sent before the work is done, so a failure can come under 200.
         CompleteMultipartUploadResponse::parse(&answer)
             .map(drop)
@@ -247,16 +298,12 @@ impl<R: Read> Read for Download<R> {
     }
 }
 
-/// Exactly as many bytes as the request announced.
-struct Part<R>(io::Take<R>);
+fn signed<'a, A: S3Action<'a>>(action: &A) -> Builder {
+    Request::builder().method(A::METHOD.to_str()).uri(action.sign(SIGNATURE_LIFE).as_str())
+}
 
-impl<R: Read> Read for Part<R> {
-    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        match self.0.read(buffer)? {
-            0 if self.0.limit() > 0 && !buffer.is_empty() => Err(transient("the source ended early").into()),
-            count => Ok(count),
-        }
-    }
+fn is_passing(status: StatusCode) -> bool {
+    matches!(status.as_u16(), 408 | 429 | 500 | 502..)
 }
 
 /// A URL would resolve these segments, and so name another key or bucket.

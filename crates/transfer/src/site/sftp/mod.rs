@@ -237,7 +237,9 @@ fn fault(error: Error) -> Fault {
         Error::Status(status)
             if !matches!(status.status_code, StatusCode::NoConnection | StatusCode::ConnectionLost) =>
         {
-            Fault::failed(format!("the server answered {:?}", status.error_message))
+            // Many servers leave the text empty.
+            let text = Some(status.error_message).filter(|text| !text.is_empty());
+            Fault::failed(format!("the server answered {:?}", text.unwrap_or_else(|| status.status_code.to_string())))
         }
         Error::Timeout => stalled(),
         Error::UnexpectedPacket => Fault::failed("the server's answer is not SFTP"),
