@@ -14,10 +14,12 @@ use url::Url;
 
 use crate::Options;
 use crate::client::{Client, Gate, describe};
+use crate::parse::retry_after;
 use crate::request::Request;
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(30);
 const TIMEOUT: Duration = Duration::from_secs(300);
+const SHORTEST_PAUSE: Duration = Duration::from_secs(1);
 const MOST_REDIRECTS: usize = 10;
 const BODY_BYTES: usize = 64 << 10;
 
@@ -62,8 +64,9 @@ fn exchange(
         ca: options.ca.as_ref().map(|path| folder.join(path)),
         connect_timeout: options.connect_timeout.map_or(CONNECT_TIMEOUT, |period| period.0),
     };
-    let (options, secrets) = (options.clone(), secrets.clone());
-    let answer = unless_stopped(stop, move || read(follow(&client, request, &options)?, &options, file, &secrets))??;
+    let (options, secrets, own_stop) = (options.clone(), secrets.clone(), stop.clone());
+    let answer =
+        unless_stopped(stop, move || read(follow(&client, request, &options, &own_stop)?, &options, file, &secrets))??;
     if let (Answer::Answered { is_ok: true, .. }, Some(download)) = (&answer, download) {
         download.finish()?;
     }
@@ -71,11 +74,16 @@ fn exchange(
 }
 
 /// The first response that is not a redirect to follow.
-fn follow(client: &Client, mut request: Request, options: &Options) -> Result<Response<ureq::Body>> {
+fn follow(client: &Client, mut request: Request, options: &Options, stop: &Stop) -> Result<Response<ureq::Body>> {
     let (start, timeout) = (Instant::now(), options.timeout.map_or(TIMEOUT, |period| period.0));
     for _ in 0..=MOST_REDIRECTS {
-        let response = client.send(&request, timeout.saturating_sub(start.elapsed()))?;
+        let response = send_patiently(client, &request, options, stop, || timeout.saturating_sub(start.elapsed()))?;
         let status = response.status().as_u16();
+        if matches!(status, 502 | 504) && !options.is_ok(status) && !options.is_safe_to_repeat() {
+            return Err(Fault::failed(format!(
+                "a gateway answered with status {status}, and the server behind it may have carried out the request"
+            )));
+        }
         let location = response.headers().get(LOCATION).map(|to| String::from_utf8_lossy(to.as_bytes()));
         let is_redirect = matches!(status, 301..=303 | 307 | 308) && !options.is_ok(status);
         let Some(to) = location.filter(|_| is_redirect).and_then(|to| request.url.join(&to).ok()) else {
@@ -97,6 +105,28 @@ fn follow(client: &Client, mut request: Request, options: &Options) -> Result<Re
         request.redirect(to);
     }
     Err(Fault::failed(format!("there were more than {MOST_REDIRECTS} redirects")))
+}
+
+/// Waits as a busy server asks, if that leaves time for the request.
+fn send_patiently(
+    client: &Client,
+    request: &Request,
+    options: &Options,
+    stop: &Stop,
+    time_left: impl Fn() -> Duration,
+) -> Result<Response<ureq::Body>> {
+    loop {
+        let began = Instant::now();
+        let response = client.send(request, time_left())?;
+        let status = response.status().as_u16();
+        let pause = retry_after(status, response.headers()).map(|pause| pause.max(SHORTEST_PAUSE));
+        // A request that the time limit cuts off would be in doubt, where this one has plainly failed.
+        let fits = |pause: &Duration| pause.saturating_add(began.elapsed()) < time_left() / 2;
+        let Some(pause) = pause.filter(|pause| !options.is_ok(status) && fits(pause)) else { return Ok(response) };
+        drop(response);
+        client.gate.forget();
+        stop.sleep(pause)?;
+    }
 }
 
 fn server(url: &Url) -> String {

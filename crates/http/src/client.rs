@@ -43,7 +43,7 @@ impl Gate {
         is_passed
     }
 
-    /// The request was answered with a redirect, so nothing is in doubt until the next one leaves.
+    /// The request was turned away or redirected, so nothing is in doubt until the next one leaves.
     pub fn forget(&self) {
         self.lock().is_passed = false;
     }

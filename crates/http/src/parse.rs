@@ -1,9 +1,11 @@
 //! URLs and headers, from text.
 
+use std::time::{Duration, SystemTime};
+
 use dayend_record::{Fault, Result, quote};
 use percent_encoding::percent_decode_str;
-use ureq::http::header::{CONTENT_LENGTH, TRANSFER_ENCODING};
-use ureq::http::{HeaderName, HeaderValue};
+use ureq::http::header::{CONTENT_LENGTH, RETRY_AFTER, TRANSFER_ENCODING};
+use ureq::http::{HeaderMap, HeaderName, HeaderValue};
 use url::Url;
 
 /// Its faults do not show the URL, any part of which may be a secret.
@@ -32,4 +34,11 @@ pub fn parse_header(name: &str, value: &str) -> Result<(HeaderName, HeaderValue)
     }
     let value = HeaderValue::from_bytes(value.as_bytes());
     Ok((parsed, value.map_err(|_| refuse("holds a line break or another control character"))?))
+}
+
+/// How long a server that is too busy asks to be left alone. It writes that as seconds or as a date.
+pub fn retry_after(status: u16, headers: &HeaderMap) -> Option<Duration> {
+    let text = headers.get(RETRY_AFTER).filter(|_| matches!(status, 429 | 503))?.to_str().ok()?.trim();
+    let until = || Some(httpdate::parse_http_date(text).ok()?.duration_since(SystemTime::now()).unwrap_or_default());
+    text.parse().ok().map(Duration::from_secs).or_else(until)
 }

@@ -13,6 +13,7 @@ use url::Url;
 
 use crate::Method;
 use crate::client::{configure, describe};
+use crate::parse::retry_after;
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 /// Below the five seconds after which Apache and Node.js close an idle connection, perhaps just as we use it.
@@ -31,6 +32,8 @@ pub struct Reply {
     pub body: Vec<u8>,
     /// The body was not cut.
     pub is_whole: bool,
+    /// What a 429 or a 503 asks for.
+    pub retry_after: Option<Duration>,
 }
 
 impl Session {
@@ -66,6 +69,8 @@ impl Session {
         reader.read_to_end(&mut body).map_err(|error| describe(error.into()))?;
         let content_type = head.headers.get(CONTENT_TYPE).and_then(|value| value.to_str().ok()).unwrap_or_default();
         let is_whole = body.len() <= self.most_bytes;
-        Ok(Reply { status: head.status.as_u16(), content_type: content_type.to_owned(), body, is_whole })
+        let status = head.status.as_u16();
+        let retry_after = retry_after(status, &head.headers);
+        Ok(Reply { status, content_type: content_type.to_owned(), body, is_whole, retry_after })
     }
 }

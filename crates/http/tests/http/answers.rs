@@ -7,11 +7,30 @@ use crate::{assert_like, options, send, send_in};
 
 const CUT_SHORT: &str = "HTTP/1.1 200 X\r\ncontent-length: 10\r\n\r\nhalf";
 
+fn busy(status: u16, retry_after: &str) -> String {
+    format!("HTTP/1.1 {status} X\r\nretry-after: {retry_after}\r\ncontent-length: 0\r\n\r\n")
+}
+
+#[test]
+fn a_busy_server_gets_the_same_request_again() {
+    let server = Server::start(&[&busy(429, "1"), &busy(503, "Sun, 06 Nov 1994 08:49:37 GMT"), &reply(201, "made")]);
+    assert_eq!(send(&options(&server.url, "body: pay")), "ok 201: made");
+    assert_eq!(server.requests(), vec![server.requests()[0].clone(); 3]);
+    assert_eq!(send(&options(&Server::start(&[&reply(504, "late")]).url, "")), "not ok 504: late");
+}
+
 #[test]
 fn a_request_that_left_is_answered_or_in_doubt() {
     for (answer, more, start, part) in [
         (&*reply(201, "made"), "", "ok 201: made", ""),
         (&reply(500, "broken"), "", "not ok 500: broken", ""),
+        (&reply(502, ""), "", "in doubt", "a gateway answered with status 502"),
+        (&reply(504, ""), "", "in doubt", "may have carried out the request"),
+        (&reply(504, ""), "ok: [504]", "ok 504", ""),
+        (&reply(429, ""), "", "not ok 429", ""),
+        (&busy(429, "3600"), "", "not ok 429", ""),
+        (&busy(503, "Fri, 31 Dec 2100 23:59:59 GMT"), "", "not ok 503", ""),
+        (&busy(500, "0"), "", "not ok 500", ""),
         (&reply(409, ""), "ok: [409]", "ok 409", ""),
         (&reply(200, ""), "ok: [409]", "not ok 200", ""),
         (&reply(200, &format!("{}SESAME{}", "x".repeat(65_533), "y".repeat(99))), "", "ok 200", "x*** [cut]"),

@@ -70,6 +70,11 @@ impl Broker {
         Ok(Broker { connection, channel, safe_from })
     }
 
+    /// A broker that is short of memory or disk space stops reading from publishers, and keeps their connections.
+    pub fn is_blocked(&self) -> bool {
+        self.connection.status().connected() && self.connection.status().blocked()
+    }
+
     pub async fn close(&self) {
         // Closing the channel waits for the broker to work through its acknowledgements.
         let _ = self.channel.close(200, "done".into()).await;

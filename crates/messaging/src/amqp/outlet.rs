@@ -18,7 +18,11 @@ use crate::peer::Peer;
 /// RabbitMQ returns a mandatory message for such an address even when it delivers it.
 const DIRECT_REPLY: &str = "amq.rabbitmq.reply-to.";
 
-struct Publishing(Broker);
+struct Publishing {
+    broker: Broker,
+    /// Messages that we gave up on wait in this connection, for the broker to read again.
+    is_clogged: bool,
+}
 
 impl Connection for Publishing {
     type Options = AmqpDestination;
@@ -26,11 +30,11 @@ impl Connection for Publishing {
     async fn open(options: &AmqpDestination, peer: &Peer) -> Result<Publishing, Broken> {
         let broker = Broker::open(peer, options.queue.as_deref().filter(|_| options.declare)).await?;
         broker.channel.confirm_select(Default::default()).await?;
-        Ok(Publishing(broker))
+        Ok(Publishing { broker, is_clogged: false })
     }
 
     async fn close(&mut self) {
-        self.0.close().await;
+        self.broker.close().await;
     }
 }
 
@@ -45,7 +49,7 @@ impl Outlet for AmqpOutlet {
         in_waves(batch, stop, |wave| {
             let mut outcomes = vec![None; wave.len()];
             let work = async |open: &mut Publishing, options: &_, peer: &_| {
-                open.publish(wave, &mut outcomes, options, peer).await
+                open.send(wave, &mut outcomes, options, peer).await
             };
             let result = self.0.run(stop, GRACE, work);
             if let Err(fault) = &result {
@@ -75,6 +79,30 @@ fn address(
 }
 
 impl Publishing {
+    /// A blocked connection is kept: each new one would leave the broker another copy of the wave to read later.
+    async fn send(
+        &mut self,
+        wave: &[&Envelope],
+        outcomes: &mut [Option<Outcome>],
+        options: &AmqpDestination,
+        peer: &Peer,
+    ) -> Result<(), Broken> {
+        if !self.broker.is_blocked() {
+            if self.is_clogged {
+                // What waits there goes first, and its confirmations and returns must not pass for this wave's.
+                peer.answer(self.broker.close()).await?;
+                *self = peer.answer(Publishing::open(options, peer)).await??;
+            }
+            match self.publish(wave, outcomes, options, peer).await {
+                Err(_) if self.broker.is_blocked() => self.is_clogged = true,
+                result => return result,
+            }
+        }
+        let why = peer.tell("the broker blocks publishers, since it is short of memory or disk space");
+        outcomes.iter_mut().for_each(|outcome| _ = outcome.get_or_insert_with(|| Outcome::Down(why.clone())));
+        Ok(())
+    }
+
     async fn publish(
         &self,
         wave: &[&Envelope],
@@ -82,17 +110,16 @@ impl Publishing {
         options: &AmqpDestination,
         peer: &Peer,
     ) -> Result<(), Broken> {
-        if let Some(instant) = self.0.safe_from.filter(|instant| instant.elapsed().is_zero()) {
+        if let Some(instant) = self.broker.safe_from.filter(|instant| instant.elapsed().is_zero()) {
             tokio::time::sleep_until(instant).await;
         }
-        let mut on_their_way = FuturesOrdered::new();
+        let (channel, mut on_their_way) = (&self.broker.channel, FuturesOrdered::new());
         for (place, message) in wave.iter().enumerate() {
             match address(message, options) {
                 Ok((exchange, key, properties)) => on_their_way.push_back(async move {
                     let how =
                         BasicPublishOptions { mandatory: !key.as_str().starts_with(DIRECT_REPLY), immediate: false };
-                    let sent =
-                        self.0.channel.basic_publish(exchange, key.clone(), how, &message.body, properties).await?;
+                    let sent = channel.basic_publish(exchange, key.clone(), how, &message.body, properties).await?;
                     lapin::Result::Ok((place, key, sent.await?))
                 }),
                 Err(why) => outcomes[place] = Some(Outcome::Bad(why)),

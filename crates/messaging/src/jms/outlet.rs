@@ -5,7 +5,7 @@ use dayend_port::messaging::{Envelope, Outcome, Outlet};
 use dayend_record::Result;
 use fe2o3_amqp::link::{SendError, SenderAttachError};
 use fe2o3_amqp::session::SessionHandle;
-use fe2o3_amqp::types::definitions::{AmqpError, ErrorCondition, SenderSettleMode};
+use fe2o3_amqp::types::definitions::{AmqpError, ErrorCondition, LinkError, SenderSettleMode};
 use fe2o3_amqp::types::messaging::{self as amqp, Body, DeleteOnClose, Source, Target};
 use fe2o3_amqp::types::primitives::Value;
 use fe2o3_amqp::{Receiver, Sender, Session};
@@ -176,9 +176,13 @@ fn judge(settled: Result<amqp::Outcome, SendError>, peer: &Peer) -> Result<Outco
                 ErrorCondition::AmqpError(NotFound | ResourceDeleted | ResourceLimitExceeded | UnauthorizedAccess) => {
                     Outcome::Down(why)
                 }
-                ErrorCondition::AmqpError(DecodeError | InvalidField) | ErrorCondition::LinkError(_) => {
-                    Outcome::Bad(why)
+                ErrorCondition::AmqpError(DecodeError | InvalidField)
+                | ErrorCondition::LinkError(LinkError::MessageSizeExceeded) => Outcome::Bad(why),
+                ErrorCondition::LinkError(_) | ErrorCondition::SessionError(_) | ErrorCondition::ConnectionError(_) => {
+                    Outcome::Down(why)
                 }
+                // Azure Service Bus throttles with this.
+                ErrorCondition::Custom(name) if name.0 == "com.microsoft:server-busy" => Outcome::Down(why),
                 _ => Outcome::Retry(why),
             }
         }
@@ -189,4 +193,29 @@ fn judge(settled: Result<amqp::Outcome, SendError>, peer: &Peer) -> Result<Outco
         }
         Err(error) => return Err(format!("the connection was lost: {error}").into()),
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use fe2o3_amqp::types::definitions::{ConnectionError, Error};
+
+    use super::*;
+
+    /// Artemis gives none of these.
+    #[test]
+    fn a_refusal_suspends_a_message_only_if_it_is_about_that() {
+        let options = JmsDestination { url: "amqp://broker".into(), queue: Some("q".into()), ..Default::default() };
+        let peer = options.peer(".".as_ref()).unwrap();
+        for (condition, expected) in [
+            (ErrorCondition::LinkError(LinkError::MessageSizeExceeded), "Bad"),
+            (ErrorCondition::LinkError(LinkError::TransferLimitExceeded), "Down"),
+            (ErrorCondition::ConnectionError(ConnectionError::ConnectionForced), "Down"),
+            (ErrorCondition::Custom("com.microsoft:server-busy".into()), "Down"),
+            (ErrorCondition::Custom("failed".into()), "Retry"),
+        ] {
+            let rejected = amqp::Rejected { error: Some(Error { condition, description: None, info: None }) };
+            let outcome = format!("{:?}", judge(Ok(amqp::Outcome::Rejected(rejected)), &peer).ok().unwrap());
+            assert!(outcome.starts_with(expected), "{outcome}");
+        }
+    }
 }

@@ -1,8 +1,9 @@
 //! One request for each message, and what its answer means.
 
-use std::sync::OnceLock;
 use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
 use std::thread;
+use std::time::{Duration, Instant};
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
@@ -18,6 +19,7 @@ use crate::peer::Peer;
 
 pub const IDEMPOTENCY_KEY: &str = "idempotency-key";
 const SHOWN_BYTES: usize = 500;
+const LONGEST_PAUSE: Duration = Duration::from_secs(3600);
 
 pub type Headers = Vec<(String, String)>;
 
@@ -37,6 +39,8 @@ pub struct Service<P> {
     headers: Headers,
     connections: usize,
     session: Option<Session>,
+    /// Until when the service has asked to be left alone.
+    busy_until: Mutex<Instant>,
 }
 
 impl<P: Protocol> Service<P> {
@@ -57,7 +61,12 @@ impl<P: Protocol> Service<P> {
                 peer.secrets.add(value.rsplit(' ').next().unwrap_or(value));
             }
         }
-        Service { protocol, peer, method, headers, connections: connections.map_or(1, usize::from), session: None }
+        let (connections, busy_until) = (connections.map_or(1, usize::from), Mutex::new(Instant::now()));
+        Service { protocol, peer, method, headers, connections, session: None, busy_until }
+    }
+
+    fn busy_until(&self) -> MutexGuard<'_, Instant> {
+        self.busy_until.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     fn address(&self, message: &Envelope) -> Result<Url, String> {
@@ -78,10 +87,15 @@ impl<P: Protocol> Service<P> {
         });
         match request.map(|(url, headers, body)| session.send(self.method, &url, headers, &body)) {
             Ok(Ok(reply)) => {
+                let busy_until = reply.retry_after.map(|pause| Instant::now() + pause.min(LONGEST_PAUSE));
                 // At a URL of the message's own, these speak of what it names, and not of the service.
                 let is_own = message.to.is_some() && matches!(reply.status, 403 | 404 | 410);
                 match self.protocol.judge(reply, &self.peer) {
                     Outcome::Down(why) if is_own => Outcome::Bad(why),
+                    Outcome::Down(why) if let Some(until) = busy_until => {
+                        *self.busy_until() = until;
+                        Outcome::Down(why)
+                    }
                     outcome => outcome,
                 }
             }
@@ -114,6 +128,17 @@ impl<P: Protocol> Service<P> {
 impl<P: Protocol> Outlet for Service<P> {
     fn send(&mut self, batch: &[Envelope], stop: &Stop) -> Vec<Outcome> {
         let Peer { url, tls, timeout, .. } = &self.peer;
+        // The end of the pause is spent here, so that the message which was turned away is the first to be tried.
+        let pause = self.busy_until().saturating_duration_since(Instant::now());
+        if pause > *timeout {
+            return vec![
+                Outcome::Down(self.peer.tell("the service has asked for a pause, by Retry-After"));
+                batch.len()
+            ];
+        }
+        if stop.sleep(pause).is_err() {
+            return vec![Outcome::NotSent; batch.len()];
+        }
         let session = match self.session.take().map_or_else(|| Session::new(url, tls, *timeout, self.connections), Ok) {
             Ok(session) => session,
             Err(fault) => return vec![Outcome::Down(self.peer.tell(fault)); batch.len()],

@@ -36,6 +36,7 @@ fn rabbitmq() {
     another_client_is_understood(broker);
     refusals_are_told_apart(broker);
     a_return_is_laid_on_the_right_message(broker);
+    an_alarm_piles_up_no_copies(broker);
     conforms(broker);
 }
 
@@ -89,4 +90,21 @@ fn a_return_is_laid_on_the_right_message(broker: &Rabbit) {
     let reply = |n: usize| Envelope { to: Some(["answers", "gone"][n % 2].into()), ..message(&n.to_string(), "") };
     expect(send(&mut replies, &Vec::from_iter((0..200).map(reply))), &["Delivered", "Bad NO_ROUTE"].repeat(100));
     assert_eq!(broker.take("answers", 100, PATIENCE).len(), 100);
+}
+
+fn an_alarm_piles_up_no_copies(broker: &Rabbit) {
+    broker.declare("alarm", json!({}));
+    let (mut outlet, mut last) = (outlet(broker, "queue: alarm, timeout: 4s"), Vec::new());
+    let batch = [message("a", "a"), message("b", "b")];
+    broker.short_of_memory(|| (0..4).for_each(|_| expect(send(&mut outlet, &batch), &["Down short of memory"; 2])));
+    for _ in 0..100 {
+        last = send(&mut outlet, &batch);
+        if !matches!(last[0], Outcome::Down(_)) {
+            break;
+        }
+        std::thread::sleep(GLANCE);
+    }
+    expect(last, &["Delivered"; 2]);
+    let arrived = broker.take("alarm", 10, GLANCE);
+    assert!((2..=4).contains(&arrived.len()), "{arrived:?}");
 }

@@ -141,6 +141,18 @@ fn http_statuses_are_told_apart() {
 
 #[test]
 #[ignore = "needs Spyne"]
+fn a_busy_service_is_left_alone_for_as_long_as_it_asks() {
+    let service = SoapService::start();
+    for (seconds, second_try, calls) in [(600, "Down asked for a pause", 1), (1, "Down 429", 3)] {
+        let mut outlet = http(&service, "status/429", &format!("headers: {{X-Retry-After: '{seconds}'}}"));
+        expect(send(&mut outlet, &[message("m", "")]), &["Down 429"]);
+        expect(send(&mut outlet, &[message("m", "")]), &[second_try]);
+        assert_eq!(service.calls().len(), calls);
+    }
+}
+
+#[test]
+#[ignore = "needs Spyne"]
 fn several_connections_keep_each_key_in_order() {
     let service = SoapService::start();
     let keyed = |n: usize| Envelope { key: Some((n % 5).to_string()), ..message(&n.to_string(), n.to_string()) };
