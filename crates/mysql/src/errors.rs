@@ -54,6 +54,11 @@ fn server_fault(error: &MySqlError) -> Fault {
         1205 | 1213 | 3058 | 1020 => FaultKind::Transient,
         // Too many connections, a server or cluster node that is not ready, and a session that was ended.
         1040 | 1203 | 1047 | 1053 | 1317 | 1927 | 3169 | 4031 => FaultKind::Transient,
+        // Group replication's conflict at the commit, and a statement whose tables changed under it.
+        3101 | 1615 => FaultKind::Transient,
+        // A server that is offline or read-only, as the old primary is after a failover. 1290 is about any option.
+        3032 | 1836 => FaultKind::Transient,
+        1290 if error.message.replace('_', "-").contains("read-only") => FaultKind::Transient,
         // The server's own network errors.
         1152 | 1154..=1161 | 1184 => FaultKind::Transient,
         _ => FaultKind::Failed,

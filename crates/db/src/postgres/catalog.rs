@@ -16,6 +16,8 @@ pub(super) struct TableDetails {
     pub constraints: HashMap<String, String>,
     /// COPY refuses a table whose row-level security applies to us.
     pub row_security: bool,
+    /// The columns of type `money`, of a domain over it, or of an array of it.
+    pub money: Vec<String>,
     /// A query that gives `signature` for as long as the columns' types stay as described.
     pub signature_sql: String,
     pub signature: String,
@@ -74,8 +76,10 @@ pub(super) fn describe(connection: &mut dyn Connection, name: &str) -> Result<(T
     let ((exact, folded), (exact_schema, folded_schema)) = (spellings(&table), schema.as_ref().map(spellings).unzip());
     let names = params![exact, &folded, exact_schema, folded_schema.as_deref(), exact, exact_schema];
     let Some(mut found) = connection.query(FIND_TABLE, names)?.pop() else {
-        let schema =
-            connection.query_one("select coalesce(?, current_schema())", params![folded_schema.as_deref()])?.take()?;
+        // The server cuts a name to 63 bytes. A load must know the table by the name that the next load will find.
+        let kept = "select coalesce(?::name, current_schema())::text, ?::name::text";
+        let mut kept = connection.query_one(kept, params![folded_schema.as_deref(), &folded])?;
+        let (schema, folded): (_, String) = (kept.take()?, kept.take()?);
         let schema: String = Option::ok_or_else(schema, || {
             Fault::failed(format!("no schema is selected for {name}")).hint("write SCHEMA.TABLE")
         })?;
@@ -96,6 +100,8 @@ pub(super) fn describe(connection: &mut dyn Connection, name: &str) -> Result<(T
     for mut row in connection.query(COLUMNS, params![oid])? {
         let (name, native): (String, String) = (row.take()?, row.take()?);
         let (ty, limits, wire) = resolve(connection, row.take()?, row.take()?)?;
+        let is_money = wire == Wire::Unknown && (matches!(ty, Type::Decimal(_)) || native == "money[]");
+        details.money.extend(is_money.then(|| name.clone()));
         details.wires.insert(name.clone(), wire);
         table.columns.push(Column {
             name,

@@ -25,12 +25,31 @@ pub(super) fn describe_server_error(error: &DbError) -> String {
 
 pub(super) fn fault(error: &Error) -> Fault {
     let kind = if is_transient(error) { FaultKind::Transient } else { FaultKind::Failed };
-    let hint = error.as_db_error().and_then(DbError::hint).map(str::to_owned);
-    Fault { hint, ..Fault::new(kind, describe(error)) }
+    let hint = match error.code() {
+        Some(&SqlState::READ_ONLY_SQL_TRANSACTION) => {
+            Some("the server may be a standby; with several hosts, add target_session_attrs=read-write to the URL")
+        }
+        // The driver keeps the statement with which it looks up an enum or a domain.
+        Some(&SqlState::INVALID_SQL_STATEMENT_NAME | &SqlState::DUPLICATE_PSTATEMENT) => {
+            Some("behind PgBouncer, use version 1.21 or later with max_prepared_statements above 0")
+        }
+        _ => error.as_db_error().and_then(DbError::hint),
+    };
+    Fault { hint: hint.map(str::to_owned), ..Fault::new(kind, describe(error)) }
+}
+
+/// A query that writes meets our own read-only transaction, which no other server would change.
+pub(super) fn query_fault(error: &Error) -> Fault {
+    match error.code() {
+        Some(&SqlState::READ_ONLY_SQL_TRANSACTION) => Fault::failed(describe(error)),
+        _ => fault(error),
+    }
 }
 
 fn is_transient(error: &Error) -> bool {
-    const PASSING: [SqlState; 9] = [
+    const PASSING: [SqlState; 10] = [
+        // During a failover, the address can lead to a server that is not yet, or no longer, the primary.
+        SqlState::READ_ONLY_SQL_TRANSACTION,
         SqlState::T_R_SERIALIZATION_FAILURE,
         SqlState::T_R_DEADLOCK_DETECTED,
         SqlState::LOCK_NOT_AVAILABLE,

@@ -11,12 +11,14 @@ mod types;
 mod write;
 
 use std::collections::HashMap;
+use std::time::Duration;
 
+use dayend_net::unless_late;
 use dayend_port::{
     BoundSql, Connection, Database, Destination, Dialect, Effect, EncodedRows, Encoder, Param, Refusals, Source,
     SqlRow, SqlValue, Stop, Table, Watchdog, url,
 };
-use dayend_record::{Fault, Problem, Result, Schema, Type, Value};
+use dayend_record::{Fault, FaultKind, Problem, Result, Schema, Type, Value};
 use postgres::Client;
 use postgres::types::{ToSql, Type as PgType};
 
@@ -90,7 +92,16 @@ impl Postgres {
 fn open(url: &str) -> Result<Client> {
     let settings = Settings::gather(url)?;
     let (mode, connector) = tls::configure(&settings)?;
-    settings.driver_config()?.ssl_mode(mode).connect(connector).map_err(|error| match fault(&error) {
+    let mut config = settings.driver_config()?;
+    // The driver's time limit ends with the TCP handshake, and a server that then says nothing would hold us for ever.
+    // One more than there are hosts, so that the driver can give up on each in turn.
+    let turns = config.get_hosts().len().max(config.get_hostaddrs().len()) as u32 + 1;
+    let time = config.get_connect_timeout().map_or(Duration::MAX, |each| each.saturating_mul(turns));
+    let silent =
+        || Fault::new(FaultKind::Transient, format!("no PostgreSQL server answered within {} s", time.as_secs()));
+    unless_late(time, move || config.ssl_mode(mode).connect(connector))?.ok_or_else(silent)?.map_err(
+        |error| {
+            match fault(&error) {
         fault if fault.message.contains("password") => {
             fault.hint("give the password in the URL, in PGPASSWORD, or in ~/.pgpass")
         }
@@ -98,7 +109,9 @@ fn open(url: &str) -> Result<Client> {
             "name the server's certificate authority with sslrootcert=FILE, and use the host name in its certificate",
         ),
         fault => fault,
-    })
+    }
+        },
+    )
 }
 
 /// Our statements hold no `?` but their placeholders.

@@ -12,7 +12,7 @@ use postgres::{Client, RowIter, Statement};
 
 use super::decode::{decode, decode_quickly};
 use super::encode::write_literal;
-use super::errors::{as_data_error, describe_server_error, fault};
+use super::errors::{as_data_error, describe_server_error, fault, query_fault};
 use super::types::{self, Wire};
 
 /// Users' statements, prepared once in each transaction.
@@ -54,8 +54,9 @@ pub(super) fn read(
     if schema != described {
         return Err(Fault::failed("the query's columns changed while the step was running"));
     }
-    let rows =
-        client.query_raw(statement, bindings.iter().map(|value| AsText(*value))).map_err(|error| fault(&error))?;
+    let rows = client
+        .query_raw(statement, bindings.iter().map(|value| AsText(*value)))
+        .map_err(|error| query_fault(&error))?;
     consume(&mut Rows { rows, schema, wires, records: 0, ended: false })
 }
 
@@ -138,7 +139,7 @@ impl Source for Rows<'_> {
     fn fill(&mut self, batch: &mut Batch<'_>) -> Result<()> {
         let arena = batch.arena;
         while !batch.is_full() && !self.ended {
-            let Some(fetched) = self.rows.next().map_err(|error| fault(&error))? else {
+            let Some(fetched) = self.rows.next().map_err(|error| query_fault(&error))? else {
                 self.ended = true;
                 break;
             };

@@ -110,7 +110,8 @@ impl Settings {
             let named =
                 pair.split_once('=').filter(|(key, _)| key.bytes().all(|b| b.is_ascii_lowercase() || b == b'_'));
             let (key, value) = named.ok_or_else(|| bad_url("expected NAME=VALUE after the `?`"))?;
-            self.fill_encoded(key, value)?;
+            // The driver has a name of its own for this one of libpq's.
+            self.fill_encoded(if key == "keepalives_count" { "keepalives_retries" } else { key }, value)?;
         }
         let (credentials, rest) = rest.rsplit_once('@').unwrap_or(("", rest));
         let (user, password) = credentials.split_once(':').unwrap_or((credentials, ""));

@@ -91,3 +91,14 @@ fn tls_follows_ssl_mode() {
         assert_eq!(outcome.clone().map_err(|fault| fault.kind), expected, "{url}?{options}: {outcome:?}");
     }
 }
+
+#[test]
+#[ignore = "needs MariaDB"]
+fn a_server_that_has_turned_read_only_is_worth_another_try() {
+    let (server, _) = start(
+        "create user ann@'%'; grant insert on dayend.* to ann@'%'; create table t (id int); set global read_only = 1",
+    );
+    let mut ann = dayend_mysql::connect(&format!("mysql://ann@127.0.0.1:{}/dayend", server.port)).unwrap();
+    let fault = ann.execute("insert into t values (1)", &[]).unwrap_err();
+    assert_eq!(fault.kind, FaultKind::Transient, "{fault}");
+}
