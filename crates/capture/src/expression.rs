@@ -114,12 +114,22 @@ impl Changed<'_> {
     fn plain(&self, column: &Column) -> String {
         let value = self.column(None, column);
         match (self.dialect, &column.ty) {
-            (Dialect::Sqlite, _) => {
-                format!("case typeof({value}) when 'blob' then '\\x' || lower(hex({value})) else {value} end")
+            (Dialect::Sqlite, ty) => {
+                // Left to itself, the application's SQLite may write 15 digits of a float that needs 17.
+                let exact = format!(
+                    "when 'real' then case when abs({value}) < 9e999 and {value} <> cast(cast({value} as text) as real) \
+                     then json(printf('%!.17g', {value})) else {value} end "
+                );
+                let exact = if *ty == Some(Type::Float) { &*exact } else { "" };
+                format!("case typeof({value}) {exact}when 'blob' then '\\x' || lower(hex({value})) else {value} end")
             }
             (Dialect::Mysql, _) if column.native.starts_with("bit") => format!("{value} + 0"),
             (Dialect::Mysql, Some(Type::Bytes)) => format!("concat('\\\\x', lower(hex({value})))"),
             (Dialect::Mysql, Some(Type::Text)) => self.as_text(&value),
+            // A `datetime` that holds instants is in UTC, whatever the session's zone.
+            (Dialect::Mysql, Some(Type::Timestamptz)) if column.native.starts_with("datetime") => {
+                format!("date_format({value}, '%Y-%m-%dT%T.%fZ')")
+            }
             (Dialect::Mysql, Some(Type::Timestamptz)) => format!(
                 "date_format(timestampadd(microsecond, unix_timestamp({value}) * 1000000, timestamp '1970-01-01 \
                  00:00:00'), '%Y-%m-%dT%T.%fZ')"

@@ -23,6 +23,13 @@ fn on_sqlite() {
     run(database, "insert into wide (c0) values (x'00ff')");
     let row: serde_json::Value = serde_json::from_slice(&capture.read(database, 1).unwrap()[0].body).unwrap();
     assert_eq!((row.as_object().unwrap().len(), &row["c0"], &row["c59"]), (130, &"\\x00ff".into(), &"}".into()));
+
+    run(database, "create table rates (id integer primary key, rate real)");
+    let capture = Capture::new("rates", &on_table("rates")).unwrap();
+    capture.install(database).unwrap();
+    run(database, "insert into rates values (1, 0.1), (2, 0.1 + 0.2)");
+    let rows = [r#"insert 1 {"id":1,"rate":0.1}"#, r#"insert 2 {"id":2,"rate":0.30000000000000004}"#];
+    assert_eq!(take(&capture, database), rows);
 }
 
 #[test]
@@ -63,6 +70,12 @@ fn on_mariadb() {
         .query("set time_zone = '+02:00'; insert into kinds values (1, x'00ff', 5, '2027-01-01 02:00:00.5', 1e20 + 0)");
     let row = r#"{"id":1,"b":"\\x00ff","f":5,"at":"2027-01-01T00:00:00.500000Z","n":100000000000000000000.00}"#;
     assert_eq!(take(&capture, database), [format!("insert 1 {row}")]);
+
+    run(database, "create table instants (at datetime(6) comment 'dayend:timestamptz')");
+    let capture = Capture::new("instants", &on_table("instants")).unwrap();
+    capture.install(database).unwrap();
+    server.query("set time_zone = '+02:00'; insert into instants values ('1950-01-01 02:00:00')");
+    assert_eq!(take(&capture, database), [r#"insert - {"at":"1950-01-01T02:00:00.000000Z"}"#]);
 }
 
 fn suite(url: &str, cities: &str) {
