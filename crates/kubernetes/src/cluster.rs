@@ -45,7 +45,9 @@ impl From<kube::Error> for Trouble {
             return if reason.contains("certificate") { Trouble::Refused(reason) } else { Trouble::Passing(reason) };
         };
         let reason = format!("Kubernetes answered {}: {}", status.code, status.message);
-        let may_pass = matches!(status.code, 408 | 409 | 429 | 500..) || status.message.contains("exceeded quota");
+        // The second comes until a new or changed quota has been counted.
+        let is_quota = ["exceeded quota", "status unknown for quota"].iter().any(|it| status.message.contains(it));
+        let may_pass = matches!(status.code, 408 | 409 | 429 | 500..) || is_quota;
         if may_pass { Trouble::Passing(reason) } else { Trouble::Refused(reason) }
     }
 }

@@ -123,16 +123,21 @@ impl Options {
                     .hint("set `image` here, or under `kubernetes` in dayend.yaml"),
             );
         }
-        let is_name =
-            |text: &str| !text.is_empty() && text.bytes().all(|b| matches!(b, b'a'..=b'z' | b'0'..=b'9' | b'-' | b'.'));
         let mut expect = |what: &str, fits: &dyn Fn(&str) -> bool, text: Option<&String>, keys: &[&str]| {
             if let Some(text) = text.filter(|text| !text.contains('{') && !fits(text)) {
                 faults.push(Fault::definition(format!("expected {what}, found {}", quote(text))).under(keys));
             }
         };
-        let (name, path) = ("a name of lower-case letters, digits and hyphens", "a path that begins with /");
+        let name = "a name of up to 253 lower-case letters and digits, with hyphens or dots between them";
+        let path = "a path that begins with /";
         let is_path = |text: &str| text.starts_with('/');
-        expect(name, &is_name, self.namespace.as_ref(), &["namespace"]);
+        let is_namespace = |text: &str| is_name(text) && text.len() <= 63 && !text.contains('.');
+        let namespace = "a name of up to 63 lower-case letters and digits, with hyphens between them";
+        expect(namespace, &is_namespace, self.namespace.as_ref(), &["namespace"]);
+        for (label, value) in &self.node_selector {
+            let what = "a label's value of up to 63 letters and digits, with any of - _ . between them";
+            expect(what, &is_label_value, Some(value), &["node_selector", label]);
+        }
         expect(name, &is_name, self.service_account.as_ref(), &["service_account"]);
         expect(path, &is_path, self.folder.as_ref(), &["folder"]);
         for (index, secret) in self.secrets.iter().enumerate() {
@@ -180,6 +185,20 @@ impl Options {
         }
         texts
     }
+}
+
+/// Letters and digits, which `joints` may join.
+fn is_joined(text: &str, joints: &[char]) -> bool {
+    text.chars().all(|c| c.is_ascii_alphanumeric() || joints.contains(&c)) && text.trim_matches(joints) == text
+}
+
+fn is_name(text: &str) -> bool {
+    let is_part = |part: &str| !part.is_empty() && is_joined(part, &['-']);
+    text.len() <= 253 && !text.contains(char::is_uppercase) && text.split('.').all(is_part)
+}
+
+fn is_label_value(text: &str) -> bool {
+    text.len() <= 63 && is_joined(text, &['-', '_', '.'])
 }
 
 fn is_quantity(text: &str) -> bool {

@@ -3,6 +3,7 @@ use std::path::Path;
 use dayend_net::unless_stopped;
 use dayend_port::Stop;
 use dayend_record::{Fault, Result, quote};
+use jiff::{SignedDuration, Timestamp};
 use lettre::message::header::{HeaderName, HeaderValue, To};
 use lettre::message::{Mailbox, Mailboxes, SinglePart};
 use lettre::transport::smtp::{self, SmtpTransportBuilder};
@@ -15,6 +16,9 @@ use crate::one_or_more::one_or_more;
 use crate::relay::Relay;
 
 const DETAIL_BYTES: usize = 16 << 10;
+/// How long an address may be put off. Greylisting ends within this, whereas Postfix answers 450 for an unknown domain
+/// for ever.
+const PUT_OFF_FOR: SignedDuration = SignedDuration::from_mins(20);
 
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -46,16 +50,17 @@ impl Email {
     pub fn send(&self, notices: &[Notice], folder: &Path, stop: &Stop) -> Result<()> {
         let relay = Relay::parse(&self.smtp)?;
         let message = self.message(notices, "")?;
-        match deliver(relay.transport(folder)?, message.clone(), stop)? {
-            // One closed mailbox must not keep the alert from everyone else, nor go unnoticed.
-            Err(error) if is_about_an_address(&error) && message.envelope().to().len() > 1 => {
-                let preface = format!("Not everyone got this message: {}\n\n", relay.fault(&error).message);
-                let transport = relay.transport(folder)?.allow_partial_recipients(true);
-                deliver(transport, self.message(notices, &preface)?, stop)?
-            }
-            outcome => outcome,
-        }
-        .map_err(|error| relay.fault(&error))
+        let refusal = match deliver(relay.transport(folder)?, message.clone(), stop)? {
+            Err(error) if is_about_an_address(&error) && message.envelope().to().len() > 1 => error,
+            outcome => return outcome.map_err(|error| relay.fault(&error)),
+        };
+        // One closed mailbox must not keep the alert from everyone else, nor go unnoticed.
+        let fault = relay.fault(&refusal);
+        let message = self.message(notices, &format!("Not everyone got this message: {}\n\n", fault.message))?;
+        let transport = relay.transport(folder)?.allow_partial_recipients(true);
+        deliver(transport, message, stop)?.map_err(|error| relay.fault(&error))?;
+        let is_fresh = notices.iter().all(|notice| Timestamp::now().duration_since(notice.at) < PUT_OFF_FOR);
+        if refusal.is_transient() && is_fresh { Err(fault) } else { Ok(()) }
     }
 
     fn sender(&self) -> Result<Mailbox> {
@@ -99,6 +104,5 @@ fn parse_address<T: std::str::FromStr>(text: &str, key: &str) -> Result<T> {
 }
 
 fn is_about_an_address(error: &smtp::Error) -> bool {
-    // Postfix refuses an unknown domain with 450, and goes on doing so.
-    error.status().is_some_and(|code| matches!(u16::from(code), 450 | 452 | 501 | 550..=556))
+    error.status().is_some_and(|code| matches!(u16::from(code), 450..=452 | 501 | 550..=556))
 }

@@ -3,7 +3,7 @@ use std::path::Path;
 
 use dayend_command::Secrets;
 use dayend_http::{Answer, Options, call};
-use dayend_port::Stop;
+use dayend_port::{Period, Stop};
 use dayend_record::json_schema::or;
 use dayend_record::{Fault, FaultKind, Result};
 use indexmap::IndexMap;
@@ -13,14 +13,13 @@ use serde::de::{MapAccess, Visitor};
 use serde::{Deserialize, Deserializer};
 
 use crate::notice::{self, Notice};
-use crate::{chat, transient};
+use crate::{TIME_ALLOWED, chat, transient};
 
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 #[schemars(transform = or::<String>)]
 pub(crate) struct Webhook {
     url: String,
-    /// A strftime pattern.
     format: Option<Format>,
     /// Names and values.
     #[serde(default)]
@@ -70,7 +69,14 @@ impl Webhook {
         if !headers.keys().any(|name| name.eq_ignore_ascii_case("content-type")) {
             headers.insert("content-type".to_owned(), "application/json".to_owned());
         }
-        Options { url: self.url.clone(), headers, body: Some(body), ca: self.ca.clone(), ..Options::default() }
+        Options {
+            timeout: Some(Period(TIME_ALLOWED)),
+            url: self.url.clone(),
+            headers,
+            body: Some(body),
+            ca: self.ca.clone(),
+            ..Options::default()
+        }
     }
 
     /// An error page may repeat the request in any spelling, so only a bare code such as `no_service` is shown.

@@ -76,11 +76,17 @@ impl Provider {
         let url = format!("{}/.well-known/openid-configuration", options.issuer.trim_end_matches('/'));
         let provider: Provider = fetch(options, &url, None, None)?;
         if provider.issuer != options.issuer {
+            // Entra ID's `common` and `organizations` stand for every tenant there is.
+            let is_pattern = provider.issuer.contains("{tenantid}");
             return Err(Fault::failed(format!(
                 "the provider calls itself {}, not {}",
                 provider.issuer, options.issuer
             ))
-            .hint("write `oidc.issuer` exactly so"));
+            .hint(if is_pattern {
+                "write `oidc.issuer` so, with your tenant's id"
+            } else {
+                "write `oidc.issuer` exactly so"
+            }));
         }
         Ok(provider)
     }

@@ -26,6 +26,12 @@ fn every_mistake_is_reported_under_its_key() {
     let cases = [
         (json!({}), vec![""]),
         (json!({"image": "i", "namespace": "Night", "folder": "work"}), vec!["namespace", "folder"]),
+        (
+            json!({"image": "i", "namespace": "a.b", "secrets": ["a.b", "a-", "a..b"]}),
+            vec!["namespace", "secrets.1", "secrets.2"],
+        ),
+        (json!({"image": "i", "namespace": "n".repeat(64), "service_account": "n".repeat(64)}), vec!["namespace"]),
+        (json!({"image": "i", "node_selector": {"a": "", "b": "Big_1.x", "c": "big pool"}}), vec!["node_selector.c"]),
         (json!({"image": "i", "namespace": "${team}", "resources": {"limits": {"cpu": "${cores}"}}}), vec![]),
         (json!({"image": "i", "resources": {"limits": {"cpu": "500m", "memory": "1.5Gi"}}}), vec![]),
         (

@@ -2,8 +2,9 @@ use std::net::TcpListener;
 use std::path::Path;
 use std::thread;
 
+use dayend_notify::Notice;
 use dayend_port::Stop;
-use dayend_record::FaultKind::{Failed, Stopped};
+use dayend_record::FaultKind::{Failed, Stopped, Transient};
 use dayend_testkit::Smtp;
 
 use crate::{AWKWARD, BODY, assert_fault, notice, saying, send_in, send_to};
@@ -45,6 +46,19 @@ fn a_closed_mailbox_holds_up_nobody_else() {
     let [mail] = &server.mails()[..] else { panic!("{:?}", server.mails()) };
     assert_eq!(mail.recipients, ["a@example.com"]);
     assert!(mail.body.starts_with("Not everyone got this") && mail.body.contains("<gone@example.com>"), "{mail:?}");
+}
+
+#[test]
+#[ignore = "needs an SMTP server"]
+fn an_address_that_is_put_off_is_tried_again_while_the_alert_is_fresh() {
+    let to = |server: &Smtp| channel("[a@example.com, grey@example.com]", &server.url());
+    let (server, fresh) = (Smtp::start(), [Notice { at: jiff::Timestamp::now(), ..notice() }]);
+    assert_fault(send_to(&to(&server), &fresh), Transient, "greylisted");
+    send_to(&to(&server), &fresh).unwrap();
+    let [first, second] = &server.mails()[..] else { panic!("{:?}", server.mails()) };
+    assert_eq!((first.recipients.len(), second.recipients.len()), (1, 2));
+    assert_eq!(first.header("message-id"), second.header("message-id"));
+    send_to(&to(&Smtp::start()), &[Notice { at: jiff::Timestamp::UNIX_EPOCH, ..notice() }]).unwrap();
 }
 
 #[test]

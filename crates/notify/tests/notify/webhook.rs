@@ -91,6 +91,7 @@ fn a_refusal_shows_nothing_of_the_request() {
         ("404 Not Found\r\n\r\nno_service", Failed, "status 404 (no_service)"),
         ("404 Not Found\r\n\r\nCannot POST /hook/s3cret", Failed, "status 404"),
         ("429 Too Many Requests\r\n\r\n", Transient, "status 429"),
+        ("429 Too Many Requests\r\nRetry-After: 30\r\n\r\n", Transient, "status 429"),
         ("302 Found\r\nLocation: /hook/s3cret/\r\n\r\n", Transient, "302 redirect"),
         ("", Transient, "POST http://127.0.0.1"),
     ] {
