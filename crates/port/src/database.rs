@@ -116,6 +116,7 @@ pub struct Refusals {
 }
 
 impl Refusals {
+    #[inline]
     pub fn are_too_many(&self) -> bool {
         self.records.len() as u64 > self.bearable
     }

@@ -25,14 +25,17 @@ impl EncodedRows {
         self.bytes.truncate(self.start(kept));
     }
 
+    #[inline]
     pub fn len(&self) -> usize {
         self.ends.len()
     }
 
+    #[inline]
     pub fn is_empty(&self) -> bool {
         self.ends.is_empty()
     }
 
+    #[inline]
     pub fn rows_of(&self, records: Range<usize>) -> Range<usize> {
         let first_row = |record| self.records.partition_point(|&earlier| earlier < record);
         first_row(records.start)..first_row(records.end)

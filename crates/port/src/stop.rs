@@ -14,10 +14,12 @@ impl Stop {
         self.0.store(true, Ordering::Relaxed);
     }
 
+    #[inline]
     pub fn is_requested(&self) -> bool {
         self.0.load(Ordering::Relaxed)
     }
 
+    #[inline]
     pub fn check(&self) -> Result<()> {
         if self.is_requested() { Err(Fault::stopped()) } else { Ok(()) }
     }

@@ -149,6 +149,7 @@ fn parse_extreme_float(text: &str) -> Option<f64> {
 }
 
 /// The spellings that PostgreSQL takes, in any letter case.
+#[inline]
 pub fn parse_boolean(text: &str) -> Option<bool> {
     let among = |words: [&str; 6]| words.iter().any(|word| word.eq_ignore_ascii_case(text));
     if among(["true", "t", "yes", "y", "on", "1"]) {

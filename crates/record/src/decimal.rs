@@ -79,6 +79,7 @@ impl Decimal {
     }
 
     /// The same number without trailing zeros after the point.
+    #[inline]
     pub fn normalize(self) -> Decimal {
         let (mut units, mut scale) = (self.units(), self.scale);
         while scale > 0 && units % 10 == 0 {
@@ -88,6 +89,7 @@ impl Decimal {
         Decimal { units, scale }
     }
 
+    #[inline]
     pub fn checked_add(self, other: Decimal) -> Option<Decimal> {
         let scale = self.scale.max(other.scale);
         Decimal::new(self.rescale(scale)?.units().checked_add(other.rescale(scale)?.units())?, scale)
@@ -100,6 +102,7 @@ impl Decimal {
     }
 
     /// The nearest float.
+    #[inline]
     pub fn to_f64(self) -> f64 {
         // One division is correctly rounded while both operands are exact floats.
         if self.units().unsigned_abs() < 1 << 53 && self.scale <= 22 {
@@ -129,6 +132,7 @@ impl Decimal {
     }
 
     /// Appends the plain spelling, with exactly `scale` digits after the point.
+    #[inline]
     pub fn write(self, out: &mut Vec<u8>) {
         let mut buffer = itoa::Buffer::new();
         let magnitude = self.units().unsigned_abs();
@@ -220,6 +224,7 @@ impl std::ops::Neg for Decimal {
 }
 
 impl Ord for Decimal {
+    #[inline]
     fn cmp(&self, other: &Decimal) -> Ordering {
         let scale = self.scale.max(other.scale);
         match (self.rescale(scale), other.rescale(scale)) {
@@ -232,12 +237,14 @@ impl Ord for Decimal {
 }
 
 impl PartialOrd for Decimal {
+    #[inline]
     fn partial_cmp(&self, other: &Decimal) -> Option<Ordering> {
         Some(self.cmp(other))
     }
 }
 
 impl PartialEq for Decimal {
+    #[inline]
     fn eq(&self, other: &Decimal) -> bool {
         self.cmp(other).is_eq()
     }

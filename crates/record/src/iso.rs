@@ -45,6 +45,7 @@ pub fn parse_timestamp(text: &[u8]) -> Option<DateTime> {
 }
 
 /// A timestamp followed by `Z`, ` UTC`, `+01`, `+0100`, `+01:00` or `+01:00:00`. Gives the date and time in UTC.
+#[inline]
 pub fn parse_instant(text: &[u8]) -> Option<DateTime> {
     let offset_at = 11 + text.get(11..)?.iter().position(|byte| !matches!(byte, b'0'..=b'9' | b':' | b'.'))?;
     let local = parse_timestamp(&text[..offset_at])?;
@@ -53,6 +54,7 @@ pub fn parse_instant(text: &[u8]) -> Option<DateTime> {
 }
 
 /// Seconds east of UTC.
+#[inline]
 pub fn parse_offset(text: &[u8]) -> Option<i32> {
     let (sign, digits) = match text {
         b"Z" | b"z" | b"UTC" | b"GMT" => return Some(0),

@@ -45,6 +45,7 @@ pub fn write_object(values: &[Value], schema: &Schema, out: &mut Vec<u8>) {
     out.push(b'}');
 }
 
+#[inline]
 pub fn write_string(text: &str, out: &mut Vec<u8>) {
     serde_json::to_writer(out, text).expect("writing to a Vec cannot fail");
 }

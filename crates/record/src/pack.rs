@@ -71,6 +71,7 @@ fn date_bytes(date: Date) -> [u8; 4] {
     [low, high, date.month() as u8, date.day() as u8]
 }
 
+#[inline]
 fn time_bytes(time: Time) -> [u8; 7] {
     let [n0, n1, n2, n3] = time.subsec_nanosecond().to_le_bytes();
     [time.hour() as u8, time.minute() as u8, time.second() as u8, n0, n1, n2, n3]
@@ -134,6 +135,7 @@ fn take_date(bytes: &mut &[u8]) -> Option<Date> {
     Date::new(i16::from_le_bytes([low, high]), month as i8, day as i8).ok()
 }
 
+#[inline]
 fn take_time(bytes: &mut &[u8]) -> Option<Time> {
     let [hour, minute, second, nanosecond @ ..] = take::<7>(bytes)?;
     Time::new(hour as i8, minute as i8, second as i8, i32::from_le_bytes(nanosecond)).ok()

@@ -31,10 +31,12 @@ pub struct Leaf {
 }
 
 impl Schema {
+    #[inline]
     pub fn len(&self) -> usize {
         self.fields.len()
     }
 
+    #[inline]
     pub fn is_empty(&self) -> bool {
         self.fields.is_empty()
     }

@@ -69,10 +69,12 @@ impl Type {
         Type::Decimal(sized.then_some(DecimalSize { precision: precision as u8, scale: scale as u8 }))
     }
 
+    #[inline]
     pub fn is_number(&self) -> bool {
         matches!(self, Type::Integer | Type::Decimal(_) | Type::Float)
     }
 
+    #[inline]
     pub fn is_nested(&self) -> bool {
         matches!(self, Type::Group(_) | Type::List(_))
     }
