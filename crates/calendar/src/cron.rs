@@ -1,9 +1,10 @@
 //! Cron expressions, with the meaning that Debian's cron gives them, as sets of bits.
 
+use dayend_record::english::{MONTHS, WEEKDAYS, find_name};
 use dayend_record::{Fault, Result, quote};
 use jiff::civil::{Date, Weekday};
 
-use crate::dates::{MONTHS, WEEKDAYS, expected, find_name};
+use crate::dates::expected;
 
 const SHORTHANDS: [(&str, &str); 7] = [
     ("@YEARLY", "0 0 1 1 *"),

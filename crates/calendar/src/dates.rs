@@ -1,5 +1,6 @@
 //! The years that are planned, and small things about dates that the other modules share.
 
+use dayend_record::english::{WEEKDAYS, find_name};
 use dayend_record::{Fault, Result, iso, quote};
 use jiff::SignedDuration;
 use jiff::civil::{Date, Time, Weekday, date};
@@ -9,22 +10,6 @@ pub const FIRST_DATE: Date = date(1900, 1, 1);
 pub const LAST_DATE: Date = date(2299, 12, 31);
 
 pub const SECONDS_A_DAY: i32 = 86_400;
-
-pub const WEEKDAYS: [&str; 7] = ["sunday", "monday", "tuesday", "wednesday", "thursday", "friday", "saturday"];
-pub const MONTHS: [&str; 12] = [
-    "january",
-    "february",
-    "march",
-    "april",
-    "may",
-    "june",
-    "july",
-    "august",
-    "september",
-    "october",
-    "november",
-    "december",
-];
 
 pub fn add_days(date: Date, days: i64) -> Date {
     date.saturating_add(SignedDuration::from_hours(24 * days))
@@ -52,12 +37,6 @@ pub fn second_of_day(time: Time) -> i32 {
 
 pub fn time_of_day(second: i32) -> Time {
     Time::constant((second / 3600) as i8, (second / 60 % 60) as i8, (second % 60) as i8, 0)
-}
-
-/// Where a name stands among `names`, whole or cut to three letters or more.
-pub fn find_name(text: &str, names: &[&str]) -> Option<usize> {
-    let text = text.to_ascii_lowercase();
-    names.iter().position(|name| text.len() >= 3 && name.starts_with(&text))
 }
 
 pub fn expected(what: &str, found: &str) -> Fault {

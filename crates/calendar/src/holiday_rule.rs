@@ -4,13 +4,14 @@ use std::collections::BTreeMap;
 use std::ops::RangeInclusive;
 use std::sync::Arc;
 
+use dayend_record::english::{MONTHS, find_name};
 use dayend_record::{Fault, Result};
 use jiff::civil::{Date, Weekday};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
 use crate::calendar::{Holidays, Weekend, holiday_name};
-use crate::dates::{FIRST_DATE, LAST_DATE, MONTHS, add_days, expected, find_name, parse_weekday};
+use crate::dates::{FIRST_DATE, LAST_DATE, add_days, expected, parse_weekday};
 
 #[derive(Deserialize, Clone, Debug, Default, JsonSchema)]
 #[serde(default, deny_unknown_fields)]

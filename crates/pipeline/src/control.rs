@@ -1,12 +1,12 @@
 //! The pass over a whole input that comes before its first row: control totals, and the count behind a limit in
 //! percent.
 
-use dayend_port::Position;
+use dayend_port::{Position, each_batch};
 use dayend_project::{RejectLimit, Step};
 use dayend_record::{Arena, Fate, Fault, Result, Row, Schema, Type, Value, pack};
 use dayend_rules::{Aggregate, Totals};
 
-use crate::input::{Input, Reading, each_batch, in_file};
+use crate::input::{Input, Reading, in_file};
 use crate::plan::{Plan, Shape, first_fault};
 use crate::{Context, Corrected};
 

@@ -4,11 +4,11 @@ use std::path::Path;
 use std::sync::Arc;
 
 use dayend_copybook::LayoutLine;
-use dayend_port::{Content, Hints, Layout, Stop};
+use dayend_port::{Content, Hints, Layout, Stop, each_batch};
 use dayend_project::{Files, Read, format_of};
 use dayend_record::{Fate, Fault, FaultKind, Reject, Result, Schema, json};
 
-use crate::input::{FileContent, each_batch, in_file};
+use crate::input::{FileContent, in_file};
 
 #[derive(Debug, Default)]
 pub struct Inspection {

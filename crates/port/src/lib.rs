@@ -23,7 +23,7 @@ pub use owner::{LEASE, Owner};
 pub use period::Period;
 pub use read::{
     Blocks, Change, Content, Hints, Layout, MAX_RECORD_BYTES, Movable, Position, ReadFormat, RecordForm, RecordType,
-    Source, TextBytes, Wanted,
+    Source, TextBytes, Wanted, each_batch,
 };
 pub use rows::EncodedRows;
 pub use sql::{Connection, Dialect, FromSql, Param, SqlRow, SqlValue, in_transaction};

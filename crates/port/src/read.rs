@@ -210,3 +210,21 @@ pub trait Source {
         Ok(())
     }
 }
+
+/// Calls `visit` with each batch until the source ends.
+pub fn each_batch(
+    source: &mut dyn Source,
+    width: usize,
+    mut visit: impl FnMut(&mut Batch) -> Result<()>,
+) -> Result<()> {
+    let mut arena = Arena::new();
+    loop {
+        arena.reset();
+        let mut batch = Batch::new(&arena, width, Batch::ROWS);
+        source.fill(&mut batch)?;
+        if batch.rows.is_empty() {
+            return Ok(());
+        }
+        visit(&mut batch)?;
+    }
+}

@@ -1,8 +1,8 @@
 use std::io::Write;
 
-use dayend_record::{Arena, Batch, Fault, Problem, Result, Schema, Value};
+use dayend_record::{Arena, Fault, Problem, Result, Schema, Value};
 
-use crate::Source;
+use crate::{Source, each_batch};
 
 /// Turns rows into the bytes that a file or a database takes. It runs on the decoding thread.
 pub trait Encoder: Send {
@@ -33,16 +33,7 @@ pub struct FileRecords<'r> {
 impl FileRecords<'_> {
     /// Calls `visit` with each body row. A problem here is a fault, since the encoder has accepted every row.
     pub fn each_row(&mut self, mut visit: impl for<'a> FnMut(&[Value<'a>], &'a Arena) -> Result<()>) -> Result<()> {
-        let mut arena = Arena::new();
-        loop {
-            arena.reset();
-            let mut batch = Batch::new(&arena, self.width, Batch::ROWS);
-            self.body.fill(&mut batch)?;
-            if batch.rows.is_empty() {
-                return Ok(());
-            }
-            batch.rows.iter().try_for_each(|row| visit(row.values, &arena))?;
-        }
+        each_batch(self.body, self.width, |batch| batch.rows.iter().try_for_each(|row| visit(row.values, batch.arena)))
     }
 
     /// Writes each body row as `encoder` encodes it.

@@ -5,6 +5,7 @@ mod batch;
 mod contain;
 mod convert;
 mod decimal;
+pub mod english;
 mod fault;
 pub mod iso;
 pub mod json;

@@ -1,5 +1,6 @@
 //! Dates and times as people spell them, and as a strftime pattern describes them.
 
+use dayend_record::english::{MONTHS, WEEKDAYS, find_name};
 use dayend_record::{Fault, Result, Type, iso, quote};
 use jiff::civil::{Date, Time, date};
 use jiff::fmt::strtime::BrokenDownTime;
@@ -31,28 +32,6 @@ pub(super) struct Moment {
     pub time: Option<Time>,
     /// Seconds east of UTC.
     pub offset: Option<i32>,
-}
-
-const MONTHS: [&str; 12] = [
-    "january",
-    "february",
-    "march",
-    "april",
-    "may",
-    "june",
-    "july",
-    "august",
-    "september",
-    "october",
-    "november",
-    "december",
-];
-const WEEKDAYS: [&str; 7] = ["monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday"];
-
-/// Three letters or more of one of `names`.
-fn find_name(names: &[&str], word: &str) -> Option<usize> {
-    let starts = |name: &&str| name.get(..word.len()).is_some_and(|start| start.eq_ignore_ascii_case(word));
-    names.iter().position(starts).filter(|_| word.len() >= 3)
 }
 
 /// Takes the characters at the start of `text` that `wanted` picks.
@@ -96,11 +75,11 @@ impl Moment {
             return scan_compact(text).filter(|_| is_wanted);
         }
         rest = text;
-        let weekday = find_name(&WEEKDAYS, take(&mut rest, |c| c.is_ascii_alphabetic()));
+        let weekday = find_name(take(&mut rest, |c| c.is_ascii_alphabetic()), &WEEKDAYS);
         rest = if weekday.is_some() { rest.trim_start_matches([',', '.', ' ']) } else { text };
         let day = scan_day(&mut rest)?;
         if let (Some(weekday), Day::Sure(date)) = (weekday, day)
-            && date.weekday().to_monday_zero_offset() as usize != weekday
+            && date.weekday().to_sunday_zero_offset() as usize != weekday
         {
             return None;
         }
@@ -134,7 +113,7 @@ fn scan_day(text: &mut &str) -> Option<Day> {
     let is_gap = |c: char| matches!(c, '/' | '-' | '.' | ',' | ' ' | '\u{a0}');
     let (first, gap, second) = (take_part(text), take(text, is_gap), take_part(text));
     let (second_gap, third) = (take(text, is_gap), take_digits(text));
-    let named = |word| find_name(&MONTHS, word).map(|index| index as i8 + 1);
+    let named = |word| find_name(word, &MONTHS).map(|index| index as i8 + 1);
     if gap.len() > 2 || second_gap.len() > 2 {
         return None;
     }

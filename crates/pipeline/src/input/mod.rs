@@ -329,21 +329,3 @@ impl Source for InputSource<'_> {
         self.source.skip(until_offset).map_err(in_file(&self.input.note.name))
     }
 }
-
-/// Calls `visit` with each batch until the source ends.
-pub(crate) fn each_batch(
-    source: &mut dyn Source,
-    width: usize,
-    mut visit: impl FnMut(&mut Batch) -> Result<()>,
-) -> Result<()> {
-    let mut arena = Arena::new();
-    loop {
-        arena.reset();
-        let mut batch = Batch::new(&arena, width, Batch::ROWS);
-        source.fill(&mut batch)?;
-        if batch.rows.is_empty() {
-            return Ok(());
-        }
-        visit(&mut batch)?;
-    }
-}

@@ -5,11 +5,11 @@ use std::io::Write;
 use std::path::PathBuf;
 use std::sync::{Mutex, PoisonError};
 
-use dayend_port::{BoundSql, Database, Dialect, Source, Table};
+use dayend_port::{BoundSql, Database, Dialect, Source, Table, each_batch};
 use dayend_project::Read;
 use dayend_record::{Arena, Fate, Fault, Field, Result, Schema, Type, Value, names};
 
-use super::{each_batch, spool};
+use super::spool;
 use crate::Context;
 use crate::plan::Bindings;
 use crate::retry::Retry;

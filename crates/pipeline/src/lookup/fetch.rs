@@ -2,13 +2,12 @@
 
 use std::sync::{Arc, Mutex};
 
-use dayend_port::{BoundSql, Dialect};
+use dayend_port::{BoundSql, Dialect, each_batch};
 use dayend_record::{Arena, Fate, Fault, Result, Schema, Type, Value, pack};
 
 use super::table::{LookupTable, Rows, Stored};
 use super::{Answers, SharedDatabase, locked, pack_key};
 use crate::Context;
-use crate::input::each_batch;
 
 /// SQLite nests a chain of ORs no deeper than a thousand.
 const KEYS_A_QUERY: usize = 512;

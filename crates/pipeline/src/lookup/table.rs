@@ -1,12 +1,12 @@
 //! What a lookup reads, settled before the first record.
 
-use dayend_port::{BoundSql, Column, Database, Dialect, Hints, Position, Table, url};
+use dayend_port::{BoundSql, Column, Database, Dialect, Hints, Position, Table, each_batch, url};
 use dayend_project::{Lookup, Step};
 use dayend_record::{Fate, Fault, Result, Schema, Value, names};
 
 use super::{Answers, pack_key};
 use crate::Context;
-use crate::input::{Query, Reading, each_batch};
+use crate::input::{Query, Reading};
 use crate::plan::Bindings;
 
 /// A file is held in memory. One that takes more than this belongs in a table.

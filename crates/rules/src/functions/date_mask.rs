@@ -1,5 +1,6 @@
 //! Masks such as `YYYY-MM-DD`, and `to_char` with them.
 
+use dayend_record::english::{MONTHS, WEEKDAYS};
 use dayend_record::{Value, quote};
 use jiff::civil::DateTime;
 
@@ -89,15 +90,13 @@ const NUMBERS: [(&str, Unit, usize); 29] = [
     ("Q", Unit::Quarter, 1),
 ];
 
-const MONTHS: &str = "January February March April May June July August September October November December";
-const WEEKDAYS: &str = "Sunday Monday Tuesday Wednesday Thursday Friday Saturday";
-const WORDS: [(&str, Unit, &str, usize); 6] = [
-    ("MONTH", Unit::Month, MONTHS, 9),
-    ("MON", Unit::Month, MONTHS, 3),
-    ("DAY", Unit::Weekday, WEEKDAYS, 9),
-    ("DY", Unit::Weekday, WEEKDAYS, 3),
-    ("AM", Unit::HalfDay, "Am Pm", 2),
-    ("PM", Unit::HalfDay, "Am Pm", 2),
+const WORDS: [(&str, Unit, &[&str], usize); 6] = [
+    ("MONTH", Unit::Month, &MONTHS, 9),
+    ("MON", Unit::Month, &MONTHS, 3),
+    ("DAY", Unit::Weekday, &WEEKDAYS, 9),
+    ("DY", Unit::Weekday, &WEEKDAYS, 3),
+    ("AM", Unit::HalfDay, &["Am", "Pm"], 2),
+    ("PM", Unit::HalfDay, &["Am", "Pm"], 2),
 ];
 
 pub fn refused(mask: &str, reason: &str) -> String {
@@ -129,7 +128,7 @@ fn next_item(rest: &str, is_padded: bool) -> Option<(Item, usize)> {
             (word, [_, b'A'..=b'Z', ..]) => word.to_uppercase(),
             (word, _) => word.to_string(),
         };
-        let (words, width) = (words.split(' ').map(spell).collect(), if is_padded { width } else { 0 });
+        let (words, width) = (words.iter().copied().map(spell).collect(), if is_padded { width } else { 0 });
         return Some((Item::Word { unit, words, width }, code.len()));
     }
     // SSSS is a code of its own in PostgreSQL, and must not pass for two of ours.

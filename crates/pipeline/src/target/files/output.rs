@@ -5,7 +5,7 @@ use std::fs::{self, File};
 use std::io::{self, Write as _};
 use std::path::{Path, PathBuf};
 
-use dayend_port::{Encoder, FileRecords, FileShape, FileWriter, Position, WriteFormat};
+use dayend_port::{Encoder, FileRecords, FileShape, FileWriter, Position, WriteFormat, each_batch};
 use dayend_project::{Packing, Write};
 use dayend_record::{Arena, Fault, Field, Problem, Result, Schema, Value, pack};
 use dayend_rules::{Aggregate, Scope, Template, Totals};
@@ -13,7 +13,6 @@ use indexmap::IndexMap;
 
 use super::aside::{Aside, Attempt, Ready, at};
 use crate::Context;
-use crate::input::each_batch;
 use crate::input::spool::{self, SpoolSource};
 use crate::plan::{Output, Picks, Shape};
 use crate::produce::Encoding;
