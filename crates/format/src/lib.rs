@@ -6,6 +6,7 @@ pub mod fixed;
 pub mod json;
 pub mod jsonl;
 pub mod message;
+mod node;
 mod text;
 mod tree;
 pub mod xml;

@@ -7,8 +7,9 @@ use dayend_port::{Hints, MAX_RECORD_BYTES};
 use dayend_record::{Arena, Fault, Result, Row, Schema, names};
 
 use crate::fields::{Declarations, spellings};
+use crate::node::{Kind, Node};
 use crate::text::Charset;
-use crate::tree::{GroupPlan, Kind, Node, Syntax, TreeSurvey};
+use crate::tree::{GroupPlan, Syntax, TreeSurvey};
 use crate::{json, xml};
 
 pub struct MessageReader {
@@ -23,12 +24,6 @@ pub struct MessageReader {
 pub struct Tree<'a>(Node<'a>);
 
 pub struct MessageLayout(GroupPlan);
-
-/// A file is read as a stream, and a schema is about a whole document.
-pub(crate) fn refuse_schema(schema: &Option<String>) -> Result<()> {
-    let fault = || Fault::definition("`schema` validates the messages of a route, and not a file");
-    schema.as_ref().map_or(Ok(()), |_| Err(fault().hint("declare `fields`, and add a `check`").under(&["schema"])))
-}
 
 impl MessageReader {
     pub fn json(options: &json::ReadOptions) -> Result<MessageReader> {

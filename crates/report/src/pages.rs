@@ -4,7 +4,8 @@ use std::io::Write;
 
 use dayend_record::{Fault, Result};
 
-use crate::template::{Block, Scene, Template};
+use crate::compile::Block;
+use crate::template::{Scene, Template};
 use crate::{LineEnding, WriteOptions};
 
 pub struct Pages<'p> {

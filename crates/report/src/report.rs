@@ -7,9 +7,10 @@ use dayend_port::{Encoder, FileRecords, FileShape, FileWriter};
 use dayend_record::{Arena, Fault, Leaf, Problem, Result, Value, names};
 
 use crate::WriteOptions;
+use crate::compile::Block;
 use crate::groups::Breaks;
 use crate::pages::Pages;
-use crate::template::{Block, Scene, Template};
+use crate::template::{Scene, Template};
 use crate::totals::Totals;
 
 pub struct Report {

@@ -5,22 +5,10 @@ use dayend_record::{Fault, Leaf, Result, Value, value_at};
 use minijinja::value::Value as Item;
 use minijinja::{AutoEscape, Environment, Error, UndefinedBehavior, context};
 
-use crate::compile::{self, Record, Uses};
+use crate::compile::{self, Block, Record, Uses};
 use crate::filters;
 use crate::totals::Totals;
 use crate::values::to_item;
-
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Block {
-    ReportHeader,
-    PageHeader,
-    /// By its place in `group_by`.
-    GroupHeader(usize),
-    Detail,
-    GroupFooter(usize),
-    PageFooter,
-    ReportFooter,
-}
 
 /// What a block can see. Each item is a list of just the values that the template uses.
 pub struct Scene {

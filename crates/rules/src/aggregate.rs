@@ -3,11 +3,12 @@ use std::cmp::Ordering;
 use dayend_record::{Arena, Decimal, Fault, Type, Value};
 
 use crate::bind::{Place, Total};
+use crate::checked::Checked;
 use crate::constant::Constant;
 use crate::expression::{Wanted, explain_read, explain_value};
 use crate::functions::numbers::add_floats;
 use crate::kind::Kind;
-use crate::node::{Checked, Context, compare};
+use crate::node::{Context, compare};
 use crate::syntax::TotalFunction;
 use crate::{Expression, Scope, decimal, spell};
 

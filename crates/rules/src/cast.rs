@@ -3,11 +3,12 @@
 use dayend_record::{Decimal, DecimalSize, Fault, MAX_DIGITS, Type, Value, convert, iso, json, names, quote};
 use jiff::civil::Time;
 
+use crate::checked::{Checked, Outcome};
 use crate::decimal::{self, Rounding};
 use crate::functions::text::first_characters;
 use crate::interval::Interval;
 use crate::kind::Kind;
-use crate::node::{self, Checked, Context, Function, Outcome};
+use crate::node::{self, Context, Function};
 use crate::spell;
 
 #[derive(Clone, Copy, Debug)]

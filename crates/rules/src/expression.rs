@@ -5,7 +5,8 @@ use dayend_record::{Arena, Fault, Type, Value, convert, quote, value_at};
 
 use crate::Scope;
 use crate::bind::{Binder, Place, Read, Uses, blame_hyphen};
-use crate::node::{Context, Node, Outcome};
+use crate::checked::Outcome;
+use crate::node::{Context, Node};
 use crate::parse::parse;
 use crate::syntax::Syntax;
 use crate::zone::Zone;

@@ -7,7 +7,7 @@ use dayend_record::{Arena, Decimal, Value, quote};
 use jiff::civil::DateTime;
 use jiff::{SignedDuration, Span};
 
-use crate::node::{Checked, Outcome};
+use crate::checked::{Checked, Outcome};
 use crate::zone::{OUT_OF_RANGE, Zone, in_range};
 
 pub const SECOND: i128 = 1_000_000_000;

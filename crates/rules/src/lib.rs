@@ -5,6 +5,7 @@
 mod aggregate;
 mod bind;
 mod cast;
+mod checked;
 mod constant;
 mod decimal;
 mod expression;

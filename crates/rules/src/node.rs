@@ -4,12 +4,11 @@ use std::cmp::Ordering;
 
 use dayend_record::{Arena, Value, value_at};
 
+use crate::checked::Outcome;
 use crate::constant::Constant;
 use crate::interval::Interval;
-use crate::syntax::Comparison;
 use crate::zone::Zone;
 
-pub type Outcome<'a> = Result<Value<'a>, String>;
 pub type Function = Box<dyn for<'a> Fn(&[Value<'a>], &Context<'a>) -> Outcome<'a> + Send + Sync>;
 
 /// Boxes a closure, and tells the compiler its lifetimes.
@@ -218,35 +217,26 @@ pub fn order(left: &Value, right: &Value) -> Ordering {
     }
 }
 
-/// Takes a value apart, where the type check has settled what it is.
-pub trait Checked<'a> {
-    fn text(&self) -> &'a str;
-    fn integer(&self) -> i64;
-    fn decimal(&self) -> dayend_record::Decimal;
-    fn float(&self) -> f64;
-    fn date(&self) -> jiff::civil::Date;
-    fn time(&self) -> jiff::civil::Time;
-    fn timestamp(&self) -> jiff::civil::DateTime;
+#[derive(Clone, Copy, Debug)]
+pub enum Comparison {
+    Equal,
+    Unequal,
+    Less,
+    LessOrEqual,
+    Greater,
+    GreaterOrEqual,
 }
 
-macro_rules! accessor {
-    ($name:ident, $ty:ty, $pattern:pat => $inner:ident) => {
-        #[inline]
-        fn $name(&self) -> $ty {
-            match *self {
-                $pattern => $inner,
-                _ => unreachable!("the schema promised {}", stringify!($name)),
-            }
+impl Comparison {
+    #[inline]
+    pub fn accepts(self, order: Ordering) -> bool {
+        match self {
+            Comparison::Equal => order.is_eq(),
+            Comparison::Unequal => order.is_ne(),
+            Comparison::Less => order.is_lt(),
+            Comparison::LessOrEqual => order.is_le(),
+            Comparison::Greater => order.is_gt(),
+            Comparison::GreaterOrEqual => order.is_ge(),
         }
-    };
-}
-
-impl<'a> Checked<'a> for Value<'a> {
-    accessor!(text, &'a str, Value::Text(text) | Value::Json(text) => text);
-    accessor!(integer, i64, Value::Integer(integer) => integer);
-    accessor!(decimal, dayend_record::Decimal, Value::Decimal(decimal) => decimal);
-    accessor!(float, f64, Value::Float(float) => float);
-    accessor!(date, jiff::civil::Date, Value::Date(date) => date);
-    accessor!(time, jiff::civil::Time, Value::Time(time) => time);
-    accessor!(timestamp, jiff::civil::DateTime, Value::Timestamp(at) | Value::Timestamptz(at) => at);
+    }
 }

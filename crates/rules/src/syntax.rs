@@ -1,6 +1,5 @@
-use std::cmp::Ordering;
-
 use crate::cast::Target;
+use crate::node::Comparison;
 
 /// An expression as it was written, before its names and types are known.
 #[derive(Debug)]
@@ -42,30 +41,6 @@ pub enum Form {
         function: TotalFunction,
         text: String,
     },
-}
-
-#[derive(Clone, Copy, Debug)]
-pub enum Comparison {
-    Equal,
-    Unequal,
-    Less,
-    LessOrEqual,
-    Greater,
-    GreaterOrEqual,
-}
-
-impl Comparison {
-    #[inline]
-    pub fn accepts(self, order: Ordering) -> bool {
-        match self {
-            Comparison::Equal => order.is_eq(),
-            Comparison::Unequal => order.is_ne(),
-            Comparison::Less => order.is_lt(),
-            Comparison::LessOrEqual => order.is_le(),
-            Comparison::Greater => order.is_gt(),
-            Comparison::GreaterOrEqual => order.is_ge(),
-        }
-    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -1,13 +1,10 @@
 //! What a job can say about a sort.
 
-use dayend_port::RecordType;
 use dayend_record::json_schema::or_words;
-use dayend_record::{Fault, Schema, quote};
+use dayend_record::quote;
 use dayend_rules::RuleSet;
 use schemars::JsonSchema;
 use serde::Deserialize;
-
-use crate::plan::Plan;
 
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
@@ -30,11 +27,6 @@ pub struct Options {
 }
 
 impl Options {
-    /// Every mistake that shows without an input.
-    pub fn check(&self, schema: &Schema, record_types: &[RecordType]) -> Vec<Fault> {
-        Plan::new(self, schema, record_types).err().unwrap_or_default()
-    }
-
     /// The fields that it reads, each by its own name without its groups'.
     pub fn names(&self) -> Vec<String> {
         let written = self.by.iter().map(|key| &key.field).chain(&self.sum);

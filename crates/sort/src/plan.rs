@@ -18,6 +18,13 @@ pub struct Fields {
     pub sums: Vec<Leaf>,
 }
 
+impl Options {
+    /// Every mistake that shows without an input.
+    pub fn check(&self, schema: &Schema, record_types: &[RecordType]) -> Vec<Fault> {
+        Plan::new(self, schema, record_types).err().unwrap_or_default()
+    }
+}
+
 impl Plan {
     pub fn new(options: &Options, schema: &Schema, record_types: &[RecordType]) -> Result<Plan, Vec<Fault>> {
         let mut faults = Vec::new();

@@ -1,13 +1,13 @@
 use dayend_port::Change;
-use dayend_record::{Arena, Decimal, Problem, Row, Type, Value, convert, iso, names, quote};
+use dayend_record::{Arena, Decimal, Field, Problem, Row, Schema, Type, Value, convert, iso, names, quote};
 use jiff::SignedDuration;
 use jiff::civil::{Date, DateTime, Time};
 use jiff::tz::{AmbiguousOffset, TimeZone};
 
 use super::date::{Day, Moment, Order};
+use super::nested::read_list;
 use super::number::{Evidence, Number, plain_decimal, plain_integer};
 use super::{DateFormat, DecimalMark};
-use crate::tree;
 
 const DECIMAL_COMMA: (&str, &str) = ("decimal mark", "a comma");
 
@@ -169,7 +169,7 @@ impl Column {
             _ if trimmed.is_empty() => Ok(Value::Null),
             Type::Integer | Type::Decimal(_) | Type::Float => self.read_number(ty, trimmed, arena),
             Type::Date | Type::Time | Type::Timestamp | Type::Timestamptz => self.read_moment(ty, trimmed),
-            Type::List(_) => tree::read_list(self, ty, trimmed, arena),
+            Type::List(_) => read_list(self, ty, trimmed, arena),
             _ => convert(Value::Text(text), &Type::Text, ty, arena),
         }
     }
@@ -322,6 +322,23 @@ impl Column {
         };
         format!("set `{}.date_format`, or {} for this field alone, to {patterns}", self.key, self.option("format"))
     }
+}
+
+pub fn schema_of(columns: &[Column]) -> Schema {
+    columns.iter().map(|column| Field::new(&column.name, column.field_type())).collect()
+}
+
+/// The spellings that are not the plain ones, as label and value.
+pub fn describe(columns: &[Column]) -> impl Iterator<Item = (String, String)> {
+    columns.iter().filter_map(|column| {
+        let spelling = match (column.order, column.mark) {
+            (Some(Order::DayFirst), _) => "day before month",
+            (Some(Order::MonthFirst), _) => "month before day",
+            (_, Some(DecimalMark::Comma)) if column.ty.is_number() => "decimal comma",
+            _ => return None,
+        };
+        Some((format!("field {}", column.name), spelling.to_string()))
+    })
 }
 
 pub(super) fn innermost(ty: &Type) -> &Type {

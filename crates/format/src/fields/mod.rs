@@ -8,15 +8,16 @@ mod column;
 mod date;
 mod declare;
 mod header;
+pub(crate) mod nested;
 mod number;
 mod spell;
 mod survey;
 
-pub use column::Column;
+pub use column::{Column, describe, schema_of};
 pub(crate) use date::DateFormat;
 pub use declare::{DecimalMark, Declarations, FieldOptions, Fields, Spellings, Words};
 pub use header::{Header, HeaderSearch, TopRow, find_header};
-pub use survey::{ColumnSurvey, SAMPLE_RECORDS, describe, schema_of, settle};
+pub use survey::{ColumnSurvey, SAMPLE_RECORDS, settle};
 
 /// No record has more fields than this.
 pub const MAX_FIELDS: usize = 20_000;

@@ -7,8 +7,9 @@ use serde::de::IgnoredAny;
 use super::frame::{Framing, enter_array, find_content, skip_space};
 use super::{ReadOptions, Style, around_array, parse_path};
 use crate::fields::{Declarations, spellings};
+use crate::node::{Kind, Node};
 use crate::text::{self, Charset, Input, Window};
-use crate::tree::{GroupPlan, Kind, Node, Syntax, TreeSurvey};
+use crate::tree::{GroupPlan, Syntax, TreeSurvey, refuse_schema};
 
 pub(crate) struct JsonReader {
     style: Style,
@@ -20,7 +21,7 @@ pub(crate) struct JsonReader {
 impl JsonReader {
     pub fn new(options: &ReadOptions, style: Style) -> Result<JsonReader> {
         let key = if style == Style::Lines { "read.jsonl" } else { "read.json" };
-        crate::message::refuse_schema(&options.schema)?;
+        refuse_schema(&options.schema)?;
         Ok(JsonReader {
             style,
             path: parse_path(options.records.as_deref())?,

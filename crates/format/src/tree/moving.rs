@@ -3,8 +3,9 @@
 use dayend_port::Change;
 use dayend_record::json;
 
+use super::GroupPlan;
 use super::plan::Plan;
-use super::{GroupPlan, Kind, Node};
+use crate::node::{Kind, Node};
 
 impl GroupPlan {
     /// A plan that reads only the fields at these paths.

@@ -6,8 +6,8 @@ use dayend_port::Hints;
 use dayend_record::{Decimal, Fault, Result, Type, names};
 
 use super::plan::{GroupPlan, Keys, Plan, members_of};
-use super::{Kind, Node};
 use crate::fields::{ColumnSurvey, Declarations, MAX_FIELDS, SAMPLE_RECORDS};
+use crate::node::{Kind, Node};
 
 /// A JSON object inside a record that has more keys than this is a map, not a group.
 const MAX_GROUP_FIELDS: usize = 1000;
@@ -266,4 +266,10 @@ impl<'s> TreeSurvey<'s> {
         }
         self.top.settle(self.is_whole, &self.context)
     }
+}
+
+/// A file is read as a stream, and a schema is about a whole document.
+pub(crate) fn refuse_schema(schema: &Option<String>) -> Result<()> {
+    let fault = || Fault::definition("`schema` validates the messages of a route, and not a file");
+    schema.as_ref().map_or(Ok(()), |_| Err(fault().hint("declare `fields`, and add a `check`").under(&["schema"])))
 }

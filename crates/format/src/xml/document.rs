@@ -8,8 +8,8 @@ use indexmap::IndexMap;
 use quick_xml::Reader;
 use quick_xml::events::Event;
 
+use crate::node::MAX_DEPTH;
 use crate::text::{Window, count_breaks, too_long};
-use crate::tree::MAX_DEPTH;
 
 /// Lets the parser read ahead in a window, which keeps the bytes until they are passed.
 struct Feed {

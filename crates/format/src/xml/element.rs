@@ -7,7 +7,7 @@ use quick_xml::events::{BytesStart, Event};
 use quick_xml::{Reader, XmlVersion};
 
 use super::document::local;
-use crate::tree::{Kind, Node};
+use crate::node::{Kind, Node};
 
 /// The record is always an object. If it has text of its own, that is a field with its name.
 pub(crate) fn parse<'a>(record: &'a str, arena: &'a Arena) -> Result<Node<'a>, String> {

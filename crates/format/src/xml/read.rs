@@ -8,8 +8,9 @@ use quick_xml::events::Event;
 use super::document::{Document, local};
 use super::{ReadOptions, element};
 use crate::fields::{Declarations, spellings};
+use crate::node::{Kind, Node};
 use crate::text::{self, Charset, Input, Window, count_breaks};
-use crate::tree::{GroupPlan, Kind, Node, Syntax, TreeSurvey};
+use crate::tree::{GroupPlan, Syntax, TreeSurvey, refuse_schema};
 
 const KEY: &str = "read.xml";
 
@@ -23,7 +24,7 @@ pub(super) struct XmlReader {
 
 impl XmlReader {
     pub fn new(options: &ReadOptions) -> Result<XmlReader> {
-        crate::message::refuse_schema(&options.schema)?;
+        refuse_schema(&options.schema)?;
         let records = options.records.as_deref().unwrap_or("*/*");
         let path: Vec<String> =
             records.strip_prefix('/').unwrap_or(records).split('/').map(|step| local(step).into()).collect();

@@ -14,9 +14,20 @@ use minijinja::machinery::{Span, parse};
 use minijinja::syntax::SyntaxConfig;
 use minijinja::value::Value as Item;
 
-use crate::template::Block;
 use crate::totals::Total;
 use scope::Meaning;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Block {
+    ReportHeader,
+    PageHeader,
+    /// By its place in `group_by`.
+    GroupHeader(usize),
+    Detail,
+    GroupFooter(usize),
+    PageFooter,
+    ReportFooter,
+}
 
 /// Lines are counted in 16 bits.
 const MAX_TEMPLATE_LINES: usize = 60_000;

@@ -3,8 +3,7 @@
 use dayend_record::{Leaf, Result, Schema, Type, names};
 use minijinja::machinery::Span;
 
-use super::{Compiler, Record, fault};
-use crate::template::Block;
+use super::{Block, Compiler, Record, fault};
 use crate::totals::{Function, Total};
 
 const LOOP_FACTS: [&str; 6] = ["index", "index0", "revindex", "first", "last", "length"];

@@ -4,9 +4,10 @@ use dayend_record::{Arena, Fault, Result, Type, Value, value_at};
 
 use super::{Binder, Total, Typed, hints, number};
 use crate::cast::{self, Target};
+use crate::checked::Checked;
 use crate::constant::Constant;
 use crate::kind::Kind;
-use crate::node::{Checked, Node, compare, function, order};
+use crate::node::{Node, compare, function, order};
 use crate::resolve;
 use crate::syntax::{Form, TotalFunction};
 

@@ -6,8 +6,9 @@ use jiff::civil::{DateTime, Time};
 use super::date_mask::{self, Item, Unit, refused, starts_with_any_case};
 use super::dates::{add_days, make_date};
 use super::{Overload, prepared};
+use crate::checked::Checked;
 use crate::kind::Kind::{self, Date, Decimal, Text, Timestamptz};
-use crate::node::{Checked, Function, function};
+use crate::node::{Function, function};
 use crate::spell::{put, written};
 use crate::zone::add_seconds;
 

@@ -3,9 +3,10 @@ use jiff::SignedDuration;
 use jiff::civil::{self, DateTime};
 
 use super::{Overload, plain, prepared};
+use crate::checked::{Checked, Outcome};
 use crate::interval::{DAY, HOUR, Interval as Length, MINUTE, SECOND};
 use crate::kind::Kind::{Date, Decimal, Float, Integer, Interval, Text, Time, Timestamp, Timestamptz};
-use crate::node::{Checked, Context, Function, Outcome, function};
+use crate::node::{Context, Function, function};
 use crate::zone::{OUT_OF_RANGE, Zone, in_range};
 
 pub const TABLE: &[Overload] = &[

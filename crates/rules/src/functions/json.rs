@@ -9,8 +9,9 @@ use serde_json::Deserializer;
 use serde_json::value::RawValue;
 
 use super::{Overload, plain};
+use crate::checked::{Checked, Outcome};
 use crate::kind::Kind::{Integer, Json, List, Text};
-use crate::node::{Checked, Context, Outcome};
+use crate::node::Context;
 
 pub const TABLE: &[Overload] = &[
     plain("->", &[Json, Text], Json, |v, _| Ok(part(v)?.map_or(Value::Null, Value::Json))),

@@ -14,8 +14,9 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use dayend_record::{Fault, Value, names};
 
+use crate::checked::{Checked, Outcome};
 use crate::kind::Kind;
-use crate::node::{Checked, Context, Function, Outcome, function};
+use crate::node::{Context, Function, function};
 
 type Plain = for<'a> fn(&[Value<'a>], &Context<'a>) -> Outcome<'a>;
 type Prepare = fn(&[&str]) -> Result<Function, String>;

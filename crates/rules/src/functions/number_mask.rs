@@ -4,9 +4,10 @@ use dayend_record::{Decimal, MAX_DIGITS, Value};
 
 use super::date_mask::refused;
 use super::{Overload, prepared};
+use crate::checked::Checked;
 use crate::decimal::{Rounding, round};
 use crate::kind::Kind::{self, Text};
-use crate::node::{Checked, Function, function};
+use crate::node::{Function, function};
 use crate::spell::written;
 
 pub const TABLE: &[Overload] = &[prepared("to_char", &[Kind::Decimal, Text], Text, &[1], to_char)];

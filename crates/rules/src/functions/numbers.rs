@@ -1,9 +1,9 @@
 use dayend_record::Value;
 
 use super::{Overload, plain};
+use crate::checked::{Checked, Outcome};
 use crate::decimal::{self, DIVISION_BY_ZERO, Rounding};
 use crate::kind::Kind::{Decimal, Float, Integer};
-use crate::node::{Checked, Outcome};
 
 pub const TABLE: &[Overload] = &[
     plain("+", &[Decimal, Decimal], Decimal, |v, _| exact(v, decimal::add)),

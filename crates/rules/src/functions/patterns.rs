@@ -8,8 +8,9 @@ use regex_automata::{Anchored, Input, MatchKind};
 use super::regex_syntax::{Flags, Translated, push_literal, translate};
 use super::text::Builder;
 use super::{Overload, prepared};
+use crate::checked::Checked;
 use crate::kind::Kind::{self, Boolean, Integer, Text};
-use crate::node::{Checked, Function, function};
+use crate::node::{Function, function};
 
 pub const TABLE: &[Overload] = &[
     prepared("LIKE", &[Text, Text], Boolean, &[1], |s| like(s[0], "\\", "(?s)")),

@@ -3,8 +3,9 @@
 use dayend_record::Value;
 
 use super::{Overload, plain};
+use crate::checked::{Checked, Outcome};
 use crate::kind::Kind::{Boolean, Bytes, Integer, Text};
-use crate::node::{Checked, Context, Outcome};
+use crate::node::Context;
 
 const MOST_BYTES: usize = 16 << 20;
 

@@ -9,7 +9,8 @@ use sqlparser::ast::{
 use super::{MOST_DEPTH, too_deep};
 use crate::cast::Target;
 use crate::functions;
-use crate::syntax::{Comparison, Form, Syntax, TotalFunction};
+use crate::node::Comparison;
+use crate::syntax::{Form, Syntax, TotalFunction};
 
 pub fn lower(expr: &Expr, depth: usize) -> Result<Syntax> {
     if depth > MOST_DEPTH {

@@ -1,3 +1,5 @@
+//! One record of JSON or XML, parsed and not yet given types.
+
 use std::fmt;
 
 use bumpalo::collections::Vec as ArenaVec;
