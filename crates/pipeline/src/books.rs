@@ -6,7 +6,8 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use dayend_project::RejectLimit;
 use dayend_record::{Counts, Fault, Reject, Result};
 
-use crate::ledger::{InputNote, Load};
+use crate::input::InputNote;
+use crate::ledger::Load;
 use crate::{Observer, Progress};
 
 pub(crate) struct Books<'b> {

@@ -4,7 +4,7 @@ use std::sync::atomic::AtomicUsize;
 use std::sync::mpsc::sync_channel;
 use std::time::{Duration, Instant};
 
-use dayend_port::Refusals;
+use dayend_port::{EncodedRows, Refusals};
 use dayend_project::Checkpoint as Cadence;
 use dayend_record::{Counts, Fault, FaultKind, Reject, Result};
 
@@ -14,12 +14,42 @@ use crate::pace::Pace;
 use crate::piece::Piece;
 use crate::produce::{Encoding, Task};
 use crate::retry::Retry;
-use crate::target::Target;
 
 /// The adaptive cadence starts short, so that progress shows and an early failure loses little.
 const SHORTEST_CHUNK: Duration = Duration::from_millis(100);
 /// It grows until commits take a fiftieth of the time, but never holds its locks for longer than this.
 const LONGEST_CHUNK: Duration = Duration::from_secs(2);
+
+/// Takes rows, rejects and the checkpoint that covers them, and keeps all of a chunk or none.
+pub(crate) trait Target {
+    fn begin(&mut self, from: &Checkpoint) -> Result<()>;
+
+    /// Writes the rows of the first `records` records.
+    fn write(&mut self, rows: &[EncodedRows], records: usize, refusals: &mut Refusals) -> Result<()>;
+
+    /// `before` is the number that it has already.
+    fn keep_rejects(&mut self, before: u64, rejects: &[Reject]) -> Result<()>;
+
+    /// Some of those after the first `after`, committed or in the open chunk.
+    fn rejects_after(&mut self, after: u64) -> Result<Vec<Reject>>;
+
+    /// The rejects that other processes have committed to the load. They commit no more until this chunk ends.
+    fn rejected_elsewhere(&mut self) -> Result<u64> {
+        Ok(0)
+    }
+
+    /// Whether it needs a checkpoint now, whatever the cadence.
+    fn wants_commit(&self) -> bool {
+        false
+    }
+
+    fn commit(&mut self, to: &mut Checkpoint, is_last: bool) -> Result<()>;
+
+    fn rollback(&mut self);
+
+    /// After a passing fault, finds out where the load really stands. The last commit may or may not have happened.
+    fn recover(&mut self) -> Result<Checkpoint>;
+}
 
 /// Takes the task from `from` to its end, through any passing trouble, and gives the last checkpoint.
 pub(crate) fn pump(
@@ -145,7 +175,9 @@ impl Committer<'_> {
         problems.sort_by_key(|(record, _)| *record);
         let admitted = self.books.admit(self.task.part, bearable.min(problems.len() as u64)) as usize;
         let bounded = problems.into_iter().take(admitted + 1);
-        let rejects: Vec<Reject> = bounded.map(|(record, problem)| piece.reject(record, problem, self.task)).collect();
+        let (file, schema) = (self.task.name_of(piece.input), &self.task.reading.schema);
+        let rejects: Vec<Reject> =
+            bounded.map(|(record, problem)| piece.reject(record, problem, file, schema)).collect();
         self.target.keep_rejects(self.reached.counts.rejected, &rejects)?;
         let (read, rejected) = (piece.len() as u64, rejects.len() as u64);
         self.reached.counts += Counts { read, written: piece.written - refused, filtered: piece.filtered, rejected };

@@ -15,6 +15,7 @@ mod ledger;
 mod lookup;
 pub mod messages;
 mod online;
+mod order;
 mod overwrites;
 mod pace;
 mod partition;

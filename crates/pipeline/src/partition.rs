@@ -8,8 +8,30 @@ use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use crate::input::Input;
-use crate::ledger::{Load, Mark};
 use crate::plan::{Carry, Plan, Shape};
+
+/// A place in a load's inputs, with all that reading on from it takes. Part of the ledger's format.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Mark {
+    /// The number of inputs that are done.
+    pub input: usize,
+    pub position: Position,
+    /// Of the current input's bytes before the position.
+    pub prefix_digest: String,
+    /// The latest record of each type that later records refer to, packed and in hex.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub carried: String,
+    /// In a split load, a digest of the records that this partition has read.
+    #[serde(default)]
+    pub own_digest: u64,
+}
+
+impl Mark {
+    /// For comparing.
+    pub fn place(&self) -> (usize, u64) {
+        (self.input, self.position.records)
+    }
+}
 
 /// How a load is split. Part of the ledger's format, as the hashes in this file are.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -177,71 +199,4 @@ impl KeyHash {
 
 pub(crate) fn chain(hash: u64, bytes: &[u8]) -> u64 {
     xxh3_64_with_seed(bytes, hash)
-}
-
-/// A split load's one input has been edited. This finds each partition's committed records in the new content, where
-/// an edit before them may have moved them, and gives the split and the marks as they now stand. `None` if any of
-/// those records has changed.
-pub(crate) fn relocate(load: &Load, new: &Input, shape: Shape) -> Result<Option<(Split, Vec<Mark>)>> {
-    let (old, mut split) = (&load.plan.inputs[0], load.plan.split.clone());
-    if old.surround != new.note.surround {
-        return Ok(None);
-    }
-    let key = split.key.as_ref().map(|key| KeyHash::new(&key.fields, shape)).transpose()?;
-    let mut marks: Vec<Mark> = Vec::new();
-    for (index, part) in load.parts.iter().enumerate() {
-        let (start, committed) = (&mut split.starts[index], &part.checkpoint);
-        let previous = marks.last().filter(|_| key.is_none());
-        if committed.counts.read == 0 {
-            *start = Mark { own_digest: 0, ..previous.cloned().unwrap_or_default() };
-            marks.push(start.clone());
-            continue;
-        }
-        let shifted = start.position.offset.saturating_add(new.note.size).saturating_sub(old.size);
-        let offsets = if previous.is_some() { vec![start.position.offset, shifted] } else { vec![0] };
-        let mut found = None;
-        for offset in
-            offsets.into_iter().filter(|&offset| previous.is_none_or(|previous| previous.position.offset <= offset))
-        {
-            let mut source = new.open(&Position::default())?;
-            source.skip(offset)?;
-            let begins = if offset == 0 { Position::default() } else { source.position() };
-            let owner = key.as_ref().map(|key| (key, index, load.parts.len()));
-            if digest_of_next(&mut source, committed.counts.read, shape.schema.len(), owner)?
-                == Some(committed.mark.own_digest)
-            {
-                found = Some((begins, source.position()));
-                break;
-            }
-        }
-        let Some((begins, position)) = found else { return Ok(None) };
-        start.position = begins;
-        marks.push(Mark { input: 0, position, prefix_digest: String::new(), ..committed.mark.clone() });
-    }
-    Ok(Some((split, marks)))
-}
-
-/// With a key, a partition and their number, only that partition's records count.
-/// `None` if there are fewer records, or they have no bytes to know them by.
-fn digest_of_next(
-    source: &mut dyn Source,
-    count: u64,
-    width: usize,
-    owner: Option<(&KeyHash, usize, usize)>,
-) -> Result<Option<u64>> {
-    let (mut arena, mut digest, mut left) = (Arena::new(), 0, count);
-    while left > 0 {
-        arena.reset();
-        let mut batch = Batch::new(&arena, width, left.min(Batch::ROWS as u64) as usize);
-        source.fill(&mut batch)?;
-        if batch.rows.is_empty() || batch.rows.iter().any(|row| row.raw.is_empty()) {
-            return Ok(None);
-        }
-        for row in
-            batch.rows.iter().filter(|row| owner.is_none_or(|(key, part, parts)| key.owner(row, parts, &arena) == part))
-        {
-            (digest, left) = (chain(digest, row.raw), left - 1);
-        }
-    }
-    Ok(Some(digest))
 }

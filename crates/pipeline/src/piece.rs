@@ -1,11 +1,9 @@
 //! A stretch of records on its way from the decoding thread to the writing one.
 
 use dayend_port::EncodedRows;
-use dayend_record::{Arena, Origin, Problem, Reject, Row, Type, Value, json, pack};
+use dayend_record::{Arena, Origin, Problem, Reject, Row, Schema, Type, Value, json, pack};
 
-use crate::input::Reading;
-use crate::ledger::Mark;
-use crate::produce::Task;
+use crate::partition::Mark;
 
 /// All of one input, in order. Its buffers go back to the decoding thread to be used again.
 #[derive(Default)]
@@ -67,13 +65,13 @@ impl Piece {
         self.records.push(Kept { origin: row.origin, raw_end: self.raw.len(), is_packed });
     }
 
-    pub fn reject(&self, record: usize, problem: Problem, task: &Task) -> Reject {
+    pub fn reject(&self, record: usize, problem: Problem, file: &str, schema: &Schema) -> Reject {
         let Kept { origin, raw_end, is_packed } = self.records[record];
         let mut bytes = &self.raw[record.checked_sub(1).map_or(0, |before| self.records[before].raw_end)..raw_end];
         let raw = match is_packed
             .then(Arena::new)
             .as_ref()
-            .and_then(|arena| pack::read(&mut bytes, arena).map(|it| json_line(it, task.reading)))
+            .and_then(|arena| pack::read(&mut bytes, arena).map(|it| json_line(it, schema)))
         {
             Some(line) => line,
             None => bytes.to_vec(),
@@ -83,13 +81,13 @@ impl Piece {
         let problem = Problem { field: problem.field.as_deref().map(storable), reason: storable(&problem.reason) };
         let in_view = self.carried[..self.carried.partition_point(|(from, _)| *from <= record)].last();
         let carried = in_view.map(|(_, carried)| carried.clone()).unwrap_or_default();
-        Reject { file: task.name_of(self.input).to_owned(), origin, problem, raw, carried }
+        Reject { file: file.to_owned(), origin, problem, raw, carried }
     }
 }
 
-fn json_line(record: Value, reading: &Reading) -> Vec<u8> {
+fn json_line(record: Value, schema: &Schema) -> Vec<u8> {
     let mut line = Vec::new();
-    json::write(&record, &Type::Group(reading.schema.clone()), &mut line);
+    json::write(&record, &Type::Group(schema.clone()), &mut line);
     line.push(b'\n');
     line
 }

@@ -10,9 +10,9 @@ use dayend_project::{Checkpoint as Cadence, Step};
 use dayend_record::{Arena, Batch, Fate, Fault, Problem, Result};
 
 use crate::input::{Input, Reading};
-use crate::ledger::{Checkpoint, Mark};
+use crate::ledger::Checkpoint;
 use crate::lookup::{Lookups, SharedDatabase};
-use crate::partition::{KeyHash, Portion, chain};
+use crate::partition::{KeyHash, Mark, Portion, chain};
 use crate::piece::Piece;
 use crate::plan::{Carry, Picks, Plan, first_fault};
 use crate::{Context, Tone};
@@ -117,9 +117,10 @@ impl<'t> Task<'t> {
     ) -> Result<()> {
         let shape = self.reading.shape(self.context);
         let plan = Plan::bind(self.step, shape, None).map_err(first_fault)?;
+        let database = |index: usize| self.target_database.clone().filter(|_| shape.lookups[index].is_on_target);
         let mut producer = Producer {
             task: self,
-            lookups: Lookups::new(self, &plan),
+            lookups: Lookups::over(shape.lookups, shape.schema.len(), &plan, false, self.context, &database),
             program: UserProgram::start(self.step, &plan, self.context)?,
             key: self.share.key.as_ref().map(|key| KeyHash::new(&key.fields, shape)).transpose()?,
             encodings,

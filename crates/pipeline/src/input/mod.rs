@@ -2,6 +2,7 @@
 
 mod bucket;
 mod content;
+mod note;
 mod paths;
 mod query;
 pub(crate) mod spool;
@@ -17,13 +18,13 @@ use dayend_record::{Arena, Batch, Fault, FaultKind, Field, Result, Row, Schema, 
 
 pub(crate) use self::bucket::{Copies, is_s3_url};
 pub(crate) use self::content::FileContent;
+pub(crate) use self::note::InputNote;
 pub use self::paths::files_matching;
 use self::paths::list_files;
 pub(crate) use self::query::Query;
 pub use self::query::each_row;
 use self::spool::SpoolFormat;
 use crate::Context;
-use crate::ledger::InputNote;
 use crate::lookup::LookupTable;
 use crate::plan::Shape;
 

@@ -2,14 +2,15 @@
 
 use std::time::Duration;
 
-use dayend_port::{Mode, Position};
+use dayend_port::Mode;
 use dayend_record::Counts;
 use jiff::Timestamp;
 use jiff::civil::Date;
 use serde::{Deserialize, Serialize};
 
 use super::Holder;
-use crate::partition::Split;
+use crate::input::InputNote;
+use crate::partition::{Mark, Split};
 
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Load {
@@ -80,23 +81,6 @@ impl LoadPlan {
     }
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub(crate) struct InputNote {
-    /// Without its folder.
-    pub name: String,
-    pub digest: String,
-    pub size: u64,
-    /// A digest of what stands round the records, such as a header.
-    pub surround: String,
-    /// A digest of each of the first few data records: of their values, which outlast being saved another way.
-    pub first_records: Vec<String>,
-    /// For each field whose text could be read in two ways, the one that the file's own evidence chose.
-    pub readings: Vec<(String, String)>,
-    /// Known only if something needed it counted.
-    pub records: Option<u64>,
-    pub controls_hold: bool,
-}
-
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Part {
     /// Raised by every takeover. A chunk commits only under the fence that it began with.
@@ -115,22 +99,6 @@ pub(crate) struct Checkpoint {
     pub output: String,
 }
 
-/// A place in a load's inputs, with all that reading on from it takes.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub(crate) struct Mark {
-    /// The number of inputs that are done.
-    pub input: usize,
-    pub position: Position,
-    /// Of the current input's bytes before the position.
-    pub prefix_digest: String,
-    /// The latest record of each type that later records refer to, packed and in hex.
-    #[serde(default, skip_serializing_if = "String::is_empty")]
-    pub carried: String,
-    /// In a split load, a digest of the records that this partition has read.
-    #[serde(default)]
-    pub own_digest: u64,
-}
-
 /// How much of one input a load has committed.
 #[derive(Debug, PartialEq)]
 pub(crate) enum Reach<'r> {
@@ -142,13 +110,6 @@ pub(crate) enum Reach<'r> {
     Done,
 }
 
-impl Mark {
-    /// For comparing.
-    pub fn place(&self) -> (usize, u64) {
-        (self.input, self.position.records)
-    }
-}
-
 impl LoadState {
     pub const ALL: [LoadState; 3] = [LoadState::Open, LoadState::Finished, LoadState::Abandoned];
 
@@ -158,31 +119,6 @@ impl LoadState {
             LoadState::Finished => "finished",
             LoadState::Abandoned => "abandoned",
         }
-    }
-}
-
-impl InputNote {
-    pub fn has_records(&self) -> bool {
-        !self.first_records.is_empty()
-    }
-
-    /// Whether this is the other, or what a person would get by fixing a record in it.
-    pub fn resembles(&self, other: &InputNote) -> bool {
-        self.name == other.name || self.has_records() && self.first_records.first() == other.first_records.first()
-    }
-
-    /// Whether most of the first records, as far as `committed`, are the other's. One alone may be a constant header.
-    pub fn opens_like(&self, other: &InputNote, committed: u64) -> bool {
-        let compared = &self.first_records[..self.first_records.len().min(committed.try_into().unwrap_or(usize::MAX))];
-        2 * compared.iter().filter(|record| other.first_records.contains(record)).count() > compared.len()
-    }
-
-    /// A field that an edit has made the reader take in another sense.
-    pub fn read_otherwise_in<'n>(&'n self, edited: &InputNote) -> Option<&'n str> {
-        let differs = |(field, way): &&(String, String)| {
-            edited.readings.iter().any(|(other, other_way)| other == field && other_way != way)
-        };
-        self.readings.iter().find(differs).filter(|_| self.digest != edited.digest).map(|(field, _)| field.as_str())
     }
 }
 

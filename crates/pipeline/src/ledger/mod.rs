@@ -3,6 +3,7 @@
 
 mod fence;
 mod load;
+mod relocate;
 mod schema;
 pub(crate) mod settle;
 mod tenure;
@@ -14,11 +15,12 @@ use dayend_port::{Database, Dialect, Param, SqlRow, params};
 use dayend_record::{Counts, Reject, Result};
 use jiff::Timestamp;
 
-pub(crate) use self::load::{Checkpoint, InputNote, Load, LoadPlan, LoadState, Mark, Part, Reach, Spread, TargetNote};
+pub(crate) use self::load::{Checkpoint, Load, LoadPlan, LoadState, Part, Reach, Spread, TargetNote};
 pub(crate) use self::schema::in_definitions;
 pub use self::schema::install_in_store;
 use self::tenure::{Holder, Tenure};
 use crate::Context;
+use crate::partition::Mark;
 
 #[derive(Clone, Debug)]
 pub(crate) struct Ledger {

@@ -6,10 +6,11 @@ use std::mem::discriminant;
 use dayend_port::{Database, Mode, Table};
 use dayend_record::{Fault, Result};
 
-use super::{InputNote, Ledger, Load, LoadPlan, LoadState, Mark, Reach, TargetNote};
+use super::relocate::relocate;
+use super::{Ledger, Load, LoadPlan, LoadState, Reach, TargetNote};
 use crate::Context;
-use crate::input::{Input, Reading};
-use crate::partition::{KeyHash, Split, relocate};
+use crate::input::{Input, InputNote, Reading};
+use crate::partition::{KeyHash, Mark, Split};
 
 /// The load that a step would like to make.
 pub(crate) struct Wish<'w> {

@@ -14,7 +14,6 @@ pub(crate) use self::table::LookupTable;
 use self::table::Rows;
 use crate::Context;
 use crate::plan::Plan;
-use crate::produce::Task;
 
 /// A cache that outgrows this is emptied, and fills again with what is in use.
 const CACHE_BYTES: usize = 32 << 20;
@@ -68,12 +67,6 @@ pub(crate) struct Lookups<'l> {
 }
 
 impl<'l> Lookups<'l> {
-    pub fn new(task: &'l Task<'l>, plan: &Plan) -> Lookups<'l> {
-        let tables = &task.reading.lookups;
-        let database = |index: usize| task.target_database.clone().filter(|_| tables[index].is_on_target);
-        Lookups::over(tables, task.reading.schema.len(), plan, false, task.context, &database)
-    }
-
     /// `reads_all` fetches even the columns that the plan does not read. `database` lends a lookup a connection.
     pub fn over(
         tables: &'l [LookupTable],

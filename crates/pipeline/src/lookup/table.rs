@@ -23,7 +23,7 @@ pub(crate) struct LookupTable {
     /// The step's own writes may change what it gives, so each record must see those of the records before it.
     pub is_live: bool,
     /// It reads through the target's connection.
-    pub(super) is_on_target: bool,
+    pub is_on_target: bool,
     stated_cache: Option<bool>,
 }
 

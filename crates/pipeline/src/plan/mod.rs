@@ -3,6 +3,7 @@
 mod bindings;
 mod carry;
 mod columns;
+mod file;
 mod output;
 mod picks;
 
@@ -16,6 +17,7 @@ use indexmap::IndexMap;
 pub(crate) use self::bindings::Bindings;
 pub(crate) use self::carry::Carry;
 pub(crate) use self::columns::{new_columns, to_table};
+pub(crate) use self::file::FileOutput;
 pub(crate) use self::output::Output;
 pub(crate) use self::picks::{Offer, Picks};
 use crate::lookup::LookupTable;

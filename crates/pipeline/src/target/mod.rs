@@ -4,46 +4,15 @@ pub(crate) mod files;
 pub(crate) mod print;
 pub(crate) mod tables;
 
-use dayend_port::{Database, EncodedRows, Hints, Refusals};
+use dayend_port::{Database, Hints};
 use dayend_project::Step;
 use dayend_record::{Field, Reject, Result, Type, names};
 use dayend_rules::RuleSet;
 
 use crate::input::Reading;
-use crate::ledger::{Checkpoint, Ledger, Load};
+use crate::ledger::{Ledger, Load};
 use crate::plan::{pairs, rule_set};
 use crate::{Context, Outcome, rejects};
-
-/// Takes rows, rejects and the checkpoint that covers them, and keeps all of a chunk or none.
-pub(crate) trait Target {
-    fn begin(&mut self, from: &Checkpoint) -> Result<()>;
-
-    /// Writes the rows of the first `records` records.
-    fn write(&mut self, rows: &[EncodedRows], records: usize, refusals: &mut Refusals) -> Result<()>;
-
-    /// `before` is the number that it has already.
-    fn keep_rejects(&mut self, before: u64, rejects: &[Reject]) -> Result<()>;
-
-    /// Some of those after the first `after`, committed or in the open chunk.
-    fn rejects_after(&mut self, after: u64) -> Result<Vec<Reject>>;
-
-    /// The rejects that other processes have committed to the load. They commit no more until this chunk ends.
-    fn rejected_elsewhere(&mut self) -> Result<u64> {
-        Ok(0)
-    }
-
-    /// Whether it needs a checkpoint now, whatever the cadence.
-    fn wants_commit(&self) -> bool {
-        false
-    }
-
-    fn commit(&mut self, to: &mut Checkpoint, is_last: bool) -> Result<()>;
-
-    fn rollback(&mut self);
-
-    /// After a passing fault, finds out where the load really stands. The last commit may or may not have happened.
-    fn recover(&mut self) -> Result<Checkpoint>;
-}
 
 /// What a reader may assume about its fields, given the columns that they are bound for.
 pub(crate) fn hints(step: &Step, columns: impl Iterator<Item = Field>, context: &Context) -> Hints {

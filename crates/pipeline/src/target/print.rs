@@ -7,9 +7,9 @@ use dayend_project::{Checkpoint as Cadence, Step};
 use dayend_record::{Counts, Fault, Reject, Result};
 
 use super::files::bind_outputs;
-use super::{PendingRejects, Target, hints};
+use super::{PendingRejects, hints};
 use crate::books::Books;
-use crate::commit::pump;
+use crate::commit::{Target, pump};
 use crate::control::first_pass;
 use crate::input::{Feed, Reading};
 use crate::ledger::Checkpoint;

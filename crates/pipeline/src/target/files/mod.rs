@@ -13,17 +13,16 @@ use dayend_record::{Fault, Reject, Result};
 use serde::{Deserialize, Serialize};
 
 use self::aside::{Aside, Attempt, Ready, at, put_in_place};
-pub(crate) use self::output::FileOutput;
-use super::{PendingRejects, Target, hints};
+use super::{PendingRejects, hints};
 use crate::books::Books;
-use crate::commit::pump;
+use crate::commit::{Target, pump};
 use crate::control::first_pass;
 use crate::input::{Feed, Query, Reading};
 use crate::ledger::settle::starts_the_same;
 use crate::ledger::{Checkpoint, Hold, Ledger, Load, LoadPlan, LoadState, TargetNote};
 use crate::overwrites::real_path;
 use crate::partition::Split;
-use crate::plan::{Plan, first_fault, in_write};
+use crate::plan::{FileOutput, Plan, first_fault, in_write};
 use crate::produce::{Encoding, Task};
 use crate::{Context, Outcome, rejects};
 

@@ -1,20 +1,19 @@
-//! One entry of `write` that names a file: its format, and how its work file becomes the finished files.
+//! How an output's work file becomes its finished files.
 
 use std::collections::BTreeMap;
 use std::fs::{self, File};
 use std::io::{self, Write as _};
 use std::path::{Path, PathBuf};
 
-use dayend_port::{Encoder, FileRecords, FileShape, FileWriter, Position, WriteFormat, each_batch};
-use dayend_project::{Packing, Write};
-use dayend_record::{Arena, Fault, Field, Problem, Result, Schema, Value, pack};
-use dayend_rules::{Aggregate, Scope, Template, Totals};
-use indexmap::IndexMap;
+use dayend_port::{Encoder, FileRecords, FileWriter, Position, each_batch};
+use dayend_project::Packing;
+use dayend_record::{Arena, Fault, Problem, Result, Value, pack};
+use dayend_rules::{Aggregate, Totals};
 
 use super::aside::{Aside, Attempt, Ready, at};
 use crate::Context;
 use crate::input::spool::{self, SpoolSource};
-use crate::plan::{Output, Picks, Shape};
+use crate::plan::FileOutput;
 use crate::produce::Encoding;
 
 /// More than this for one key is taken for a mistake, such as naming files after a unique id.
@@ -22,42 +21,7 @@ const MOST_FILES: usize = 100_000;
 /// How much is gathered in memory before it is dealt out to the keys' own spools.
 const DEALING_BYTES: usize = 16 << 20;
 
-pub(crate) struct FileOutput {
-    /// With `${...}` still in it, if it names a file for each key.
-    pub name: String,
-    picks: Picks,
-    writer: Box<dyn FileWriter>,
-    format: Box<dyn WriteFormat>,
-    shape: FileShape,
-    width: usize,
-    header: Option<Vec<Aggregate>>,
-    trailer: Option<Vec<Aggregate>>,
-}
-
 impl FileOutput {
-    pub fn bind(write: &Write, output: &Output, shape: Shape) -> Result<FileOutput> {
-        let text = write.file.as_deref().unwrap_or_default();
-        // A parameter wins over a field of its name, or a job that maps one to the other would write no file when
-        // empty.
-        let template =
-            Template::compile(text, shape.variables).or_else(|_| Template::compile_with(text, &output.scope(shape)));
-        let template = template.map_err(|fault| fault.under(&["file"]))?;
-        let file_name = Some(template.clone()).filter(|template| !template.is_constant());
-        let name = template.render().ok().filter(|_| file_name.is_none()).unwrap_or_else(|| text.to_owned());
-
-        let offers = output.for_file(write.columns.as_deref())?;
-        let body: Schema = offers.iter().map(|offer| offer.field.clone()).collect();
-        let scope = Scope { schema: &body, ..shape.scope(&[]) };
-        let (header, header_schema) = computed_record(write.header.as_ref(), "header", &scope)?.unzip();
-        let (trailer, trailer_schema) = computed_record(write.trailer.as_ref(), "trailer", &scope)?.unzip();
-        let (format, key) = write.format(&name, shape.files)?;
-        let width = body.len();
-        let shape = FileShape { body, header: header_schema, trailer: trailer_schema };
-        let writer = format.bind(&shape).map_err(|fault| fault.under(&[key]))?;
-        let picks = Picks { file_name, ..Picks::of(&offers) };
-        Ok(FileOutput { name, picks, writer, format, shape, width, header, trailer })
-    }
-
     pub fn is_split(&self) -> bool {
         self.picks.file_name.is_some()
     }
@@ -207,19 +171,6 @@ impl FileOutput {
         let last: Vec<Value> = (0..self.width).map(|_| pack::read(packed, arena).unwrap_or(Value::Null)).collect();
         totals.iter().map(|total| total.finish(&last, arena).map_err(Fault::failed)).collect()
     }
-}
-
-fn computed_record(
-    fields: Option<&IndexMap<String, String>>,
-    key: &str,
-    scope: &Scope,
-) -> Result<Option<(Vec<Aggregate>, Schema)>> {
-    let compile = |(name, text): (&String, &String)| {
-        let aggregate = Aggregate::compile(text, scope).map_err(|fault| fault.under(&[key, name]))?;
-        Ok((aggregate.clone(), Field::new(name, aggregate.ty().clone())))
-    };
-    let compiled = fields.map(|fields| fields.iter().map(compile).collect::<Result<(Vec<_>, Vec<_>)>>()).transpose()?;
-    Ok(compiled.map(|(aggregates, fields)| (aggregates, Schema { fields })))
 }
 
 /// Lets the format refuse a row now, while it can still be a reject, and keeps the row's values for later.

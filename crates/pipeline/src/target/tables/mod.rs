@@ -1,5 +1,6 @@
-//! A load into the tables of one database: what comes before its first row, and after its last.
+//! A load into the tables of one database, from opening them to its last commit.
 
+mod begin;
 mod create;
 mod spread;
 pub(crate) mod writer;
@@ -7,20 +8,18 @@ pub(crate) mod writer;
 use std::sync::{Arc, Mutex};
 
 use dayend_port::{Database, Dialect, Hints, Mode, Table, in_transaction, url};
-use dayend_project::{Checkpoint as Cadence, Duplicates, Step, Write};
+use dayend_project::{Checkpoint as Cadence, Step, Write};
 use dayend_record::{Counts, Fault, FaultKind, Field, Result};
 
+use self::begin::Settled;
 use self::writer::{TableWriter, encodings};
 use super::hints;
 use crate::books::Books;
-use crate::check::order_matters_to_lookup;
 use crate::commit::pump;
-use crate::control::first_pass;
-use crate::input::{Feed, Input, Query, Reading};
-use crate::ledger::settle::{Verdict, Wish};
+use crate::input::{Feed, Query, Reading};
 use crate::ledger::{Hold, Ledger, Load, LoadState, Reach, TargetNote};
 use crate::lookup::{SharedDatabase, locked};
-use crate::partition::Split;
+use crate::order::order_matters_to_lookup;
 use crate::plan::{Plan, first_fault, in_write};
 use crate::produce::Task;
 use crate::retry::Retry;
@@ -75,14 +74,6 @@ struct Tables<'t> {
     targets: Vec<TargetNote>,
     /// The load that this process has begun or taken over.
     owned: Option<String>,
-}
-
-/// A load that is ready to be pumped.
-struct Settled {
-    load: Load,
-    /// For each of its inputs, the index in the reading.
-    inputs: Vec<Option<usize>>,
-    warned: bool,
 }
 
 impl<'t> Tables<'t> {
@@ -287,119 +278,6 @@ impl<'t> Tables<'t> {
         };
         pump(&task, books, &mut writer, &mut encodings, load.parts[part].checkpoint.clone()).map(drop)
     }
-
-    /// Begins or takes over the load. The inner error is the outcome of a step that has nothing to do.
-    fn settle(&mut self, plan: &Plan, reading: &mut Reading) -> Result<Result<Settled, Outcome>> {
-        let mut retry = Retry::patient();
-        loop {
-            let prepared = self.prepare(plan, reading);
-            match prepared.and_then(|()| self.try_to_settle(plan, reading)).map_err(busy_is_blocked) {
-                Ok(settled) => return Ok(settled),
-                Err(fault) => retry.wait_after(fault, self.context)?,
-            }
-            let _ = locked(&self.database).reconnect();
-        }
-    }
-
-    fn prepare(&mut self, plan: &Plan, reading: &mut Reading) -> Result<()> {
-        self.ledger.install(&mut **locked(&self.database))?;
-        if self.tables.iter().flatten().any(|table| !table.exists) {
-            let all: Vec<usize> = (0..reading.inputs.len()).collect();
-            first_pass(self.step, reading, &all, self.context)?;
-            self.create_tables(plan, reading)?;
-        }
-        Ok(())
-    }
-
-    fn try_to_settle(&mut self, plan: &Plan, reading: &mut Reading) -> Result<Result<Settled, Outcome>> {
-        let (step, context, shared) = (self.step, self.context, self.database.clone());
-        let database = &mut **locked(&shared);
-        // A commit whose answer was lost may have made us the owner already.
-        self.owned.iter().try_for_each(|id| self.ledger.release(database, id))?;
-        self.ledger.oust_predecessors(database, context)?;
-        let reads_query = self.reads_query();
-        // Judged once without the lock, which must not be held through a pass over the inputs.
-        let verdict = Wish { targets: &self.targets, tables: &self.tables, reading, reads_query, context }
-            .decide(&self.ledger, database)?;
-        match &verdict {
-            Verdict::Finished(load) => {
-                return super::report_finished(&self.ledger, database, load, reading, context).map(Err);
-            }
-            Verdict::Duplicate(why) if step.duplicates == Duplicates::Skip => {
-                context.note(why);
-                return Ok(Err(Outcome::done(Counts::default())));
-            }
-            Verdict::Duplicate(why) => return Ok(Err(Outcome::Duplicate(why.clone()))),
-            Verdict::Resume(load, resumption) => remember_notes(load, &resumption.inputs, &mut reading.inputs),
-            Verdict::Begin { .. } => {}
-        }
-        let inputs = verdict.inputs();
-        let chosen: Vec<usize> = inputs.iter().flatten().copied().collect();
-        first_pass(step, reading, &chosen, context)?;
-        let split = match verdict {
-            Verdict::Begin { .. } => Split::plan(
-                step,
-                plan,
-                reading.shape(context),
-                &chosen.iter().map(|&it| &reading.inputs[it]).collect::<Vec<_>>(),
-            )?,
-            _ => Split::none(),
-        };
-        // An attempt that has lost its step is refused here, before it can touch a load that is between two stages.
-        verdict.load().map(|load| context.observer.load_found(&load.id)).transpose()?;
-        let wish = Wish { targets: &self.targets, tables: &self.tables, reading, reads_query, context };
-        let load = in_transaction(database, |database| {
-            self.ledger.lock(database)?;
-            let load = wish.carry_out(&verdict, &split, &self.ledger, database)?;
-            self.owned = load.as_ref().map(|load| load.id.clone());
-            Ok(load)
-        })?;
-        let load = load.ok_or_else(got_there_first)?;
-        Ok(Ok(Settled { load, inputs, warned: self.announce(&verdict) }))
-    }
-
-    fn create_tables(&mut self, plan: &Plan, reading: &Reading) -> Result<()> {
-        let mut planned = create::plan_tables(self.step, plan, &self.tables)?;
-        if locked(&self.database).dialect() == Dialect::Sqlite {
-            create::size_decimals(&mut planned, &Task::whole(self.step, self.context, reading, Cadence::None))?;
-        }
-        let database = &mut **locked(&self.database);
-        for (index, columns) in planned.iter().enumerate().filter(|(_, columns)| !columns.is_empty()) {
-            let table =
-                create::create_table(database, &self.ledger, &self.names[index], &self.step.write[index], columns)
-                    .map_err(busy_is_blocked)?;
-            self.context.note(&format!("created the table {}", table.name));
-            self.tables[index] = Some(table);
-        }
-        encodings(self.step, plan, reading.shape(self.context), &self.tables, database).map(drop)
-    }
-
-    /// Says whether it warned.
-    fn announce(&self, verdict: &Verdict) -> bool {
-        let warnings: Vec<String> = match verdict {
-            Verdict::Resume(load, resumption) => {
-                self.context.note(&format!("going on after {} records, with {}", load.counts().read, load.describe()));
-                let is_gone = |(index, old): &(usize, &crate::ledger::InputNote)| {
-                    resumption.inputs[*index].is_none() && load.reach(*index) != Reach::Done && old.has_records()
-                };
-                load.plan
-                    .inputs
-                    .iter()
-                    .enumerate()
-                    .filter(is_gone)
-                    .map(|(_, old)| format!("{} was part of the load, and is gone", old.name))
-                    .collect()
-            }
-            Verdict::Begin { skipped, .. } if self.step.duplicates == Duplicates::Skip => {
-                skipped.iter().for_each(|why| self.context.note(why));
-                Vec::new()
-            }
-            Verdict::Begin { skipped, .. } => skipped.iter().map(|why| format!("{why}, so it is left out")).collect(),
-            Verdict::Finished(_) | Verdict::Duplicate(_) => Vec::new(),
-        };
-        warnings.iter().for_each(|warning| self.context.warn(warning));
-        !warnings.is_empty()
-    }
 }
 
 fn got_there_first() -> Fault {
@@ -413,16 +291,6 @@ fn statements_alias(step: &Step, write: &Write) -> String {
     let texts = write.sql.iter().chain(maps).chain(&step.filter).chain(&write.when).chain(&write.explode);
     let words: Vec<String> = texts.map(|text| text.split_whitespace().collect::<Vec<_>>().join(" ")).collect();
     format!("the tables of these statements ({})", &blake3::hash(words.join("\n").as_bytes()).to_hex()[..32])
-}
-
-/// What the first pass learned of an unchanged input need not be learned again.
-fn remember_notes(load: &Load, standing_for: &[Option<usize>], inputs: &mut [Input]) {
-    for (old, &index) in load.plan.inputs.iter().zip(standing_for).filter_map(|(old, now)| Some((old, now.as_ref()?))) {
-        let new = &mut inputs[index].note;
-        if new.digest == old.digest {
-            (new.records, new.controls_hold) = (new.records.or(old.records), new.controls_hold || old.controls_hold);
-        }
-    }
 }
 
 /// Before a load has begun, a SQLite file that stays locked is most likely another load's, frozen or all in one chunk.

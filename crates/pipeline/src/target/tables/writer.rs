@@ -4,11 +4,11 @@ use dayend_port::{BoundSql, Database, EncodedRows, Encoder, Mode, Refusals, Tabl
 use dayend_project::{Step, Write};
 use dayend_record::{Arena, Fault, Problem, Reject, Result, Value, pack};
 
+use crate::commit::Target;
 use crate::ledger::{Checkpoint, Hold, Ledger, LoadState};
 use crate::lookup::{SharedDatabase, locked};
 use crate::plan::{Picks, Plan, Shape, in_write, to_table};
 use crate::produce::Encoding;
-use crate::target::Target;
 
 /// Meets each output's fields with its columns or its bindings, and readies the database for the tables that exist.
 /// Also gives each output's statements, which a table's has none of.

@@ -1,0 +1,152 @@
+//! What comes before a load's first row: its tables are made, and the ledger says whether it is new or half done.
+
+use dayend_port::{Dialect, in_transaction};
+use dayend_project::{Checkpoint as Cadence, Duplicates};
+use dayend_record::{Counts, Result};
+
+use super::writer::encodings;
+use super::{Tables, busy_is_blocked, create, got_there_first};
+use crate::Outcome;
+use crate::control::first_pass;
+use crate::input::{Input, InputNote, Reading};
+use crate::ledger::settle::{Verdict, Wish};
+use crate::ledger::{Load, Reach};
+use crate::lookup::locked;
+use crate::partition::Split;
+use crate::plan::Plan;
+use crate::produce::Task;
+use crate::retry::Retry;
+use crate::target::report_finished;
+
+/// A load that is ready to be pumped.
+pub(super) struct Settled {
+    pub load: Load,
+    /// For each of its inputs, the index in the reading.
+    pub inputs: Vec<Option<usize>>,
+    pub warned: bool,
+}
+
+impl Tables<'_> {
+    /// Begins or takes over the load. The inner error is the outcome of a step that has nothing to do.
+    pub(super) fn settle(&mut self, plan: &Plan, reading: &mut Reading) -> Result<Result<Settled, Outcome>> {
+        let mut retry = Retry::patient();
+        loop {
+            let prepared = self.prepare(plan, reading);
+            match prepared.and_then(|()| self.try_to_settle(plan, reading)).map_err(busy_is_blocked) {
+                Ok(settled) => return Ok(settled),
+                Err(fault) => retry.wait_after(fault, self.context)?,
+            }
+            let _ = locked(&self.database).reconnect();
+        }
+    }
+
+    fn prepare(&mut self, plan: &Plan, reading: &mut Reading) -> Result<()> {
+        self.ledger.install(&mut **locked(&self.database))?;
+        if self.tables.iter().flatten().any(|table| !table.exists) {
+            let all: Vec<usize> = (0..reading.inputs.len()).collect();
+            first_pass(self.step, reading, &all, self.context)?;
+            self.create_tables(plan, reading)?;
+        }
+        Ok(())
+    }
+
+    fn try_to_settle(&mut self, plan: &Plan, reading: &mut Reading) -> Result<Result<Settled, Outcome>> {
+        let (step, context, shared) = (self.step, self.context, self.database.clone());
+        let database = &mut **locked(&shared);
+        // A commit whose answer was lost may have made us the owner already.
+        self.owned.iter().try_for_each(|id| self.ledger.release(database, id))?;
+        self.ledger.oust_predecessors(database, context)?;
+        let reads_query = self.reads_query();
+        // Judged once without the lock, which must not be held through a pass over the inputs.
+        let verdict = Wish { targets: &self.targets, tables: &self.tables, reading, reads_query, context }
+            .decide(&self.ledger, database)?;
+        match &verdict {
+            Verdict::Finished(load) => {
+                return report_finished(&self.ledger, database, load, reading, context).map(Err);
+            }
+            Verdict::Duplicate(why) if step.duplicates == Duplicates::Skip => {
+                context.note(why);
+                return Ok(Err(Outcome::done(Counts::default())));
+            }
+            Verdict::Duplicate(why) => return Ok(Err(Outcome::Duplicate(why.clone()))),
+            Verdict::Resume(load, resumption) => remember_notes(load, &resumption.inputs, &mut reading.inputs),
+            Verdict::Begin { .. } => {}
+        }
+        let inputs = verdict.inputs();
+        let chosen: Vec<usize> = inputs.iter().flatten().copied().collect();
+        first_pass(step, reading, &chosen, context)?;
+        let split = match verdict {
+            Verdict::Begin { .. } => Split::plan(
+                step,
+                plan,
+                reading.shape(context),
+                &chosen.iter().map(|&it| &reading.inputs[it]).collect::<Vec<_>>(),
+            )?,
+            _ => Split::none(),
+        };
+        // An attempt that has lost its step is refused here, before it can touch a load that is between two stages.
+        verdict.load().map(|load| context.observer.load_found(&load.id)).transpose()?;
+        let wish = Wish { targets: &self.targets, tables: &self.tables, reading, reads_query, context };
+        let load = in_transaction(database, |database| {
+            self.ledger.lock(database)?;
+            let load = wish.carry_out(&verdict, &split, &self.ledger, database)?;
+            self.owned = load.as_ref().map(|load| load.id.clone());
+            Ok(load)
+        })?;
+        let load = load.ok_or_else(got_there_first)?;
+        Ok(Ok(Settled { load, inputs, warned: self.announce(&verdict) }))
+    }
+
+    fn create_tables(&mut self, plan: &Plan, reading: &Reading) -> Result<()> {
+        let mut planned = create::plan_tables(self.step, plan, &self.tables)?;
+        if locked(&self.database).dialect() == Dialect::Sqlite {
+            create::size_decimals(&mut planned, &Task::whole(self.step, self.context, reading, Cadence::None))?;
+        }
+        let database = &mut **locked(&self.database);
+        for (index, columns) in planned.iter().enumerate().filter(|(_, columns)| !columns.is_empty()) {
+            let table =
+                create::create_table(database, &self.ledger, &self.names[index], &self.step.write[index], columns)
+                    .map_err(busy_is_blocked)?;
+            self.context.note(&format!("created the table {}", table.name));
+            self.tables[index] = Some(table);
+        }
+        encodings(self.step, plan, reading.shape(self.context), &self.tables, database).map(drop)
+    }
+
+    /// Says whether it warned.
+    fn announce(&self, verdict: &Verdict) -> bool {
+        let warnings: Vec<String> = match verdict {
+            Verdict::Resume(load, resumption) => {
+                self.context.note(&format!("going on after {} records, with {}", load.counts().read, load.describe()));
+                let is_gone = |(index, old): &(usize, &InputNote)| {
+                    resumption.inputs[*index].is_none() && load.reach(*index) != Reach::Done && old.has_records()
+                };
+                load.plan
+                    .inputs
+                    .iter()
+                    .enumerate()
+                    .filter(is_gone)
+                    .map(|(_, old)| format!("{} was part of the load, and is gone", old.name))
+                    .collect()
+            }
+            Verdict::Begin { skipped, .. } if self.step.duplicates == Duplicates::Skip => {
+                skipped.iter().for_each(|why| self.context.note(why));
+                Vec::new()
+            }
+            Verdict::Begin { skipped, .. } => skipped.iter().map(|why| format!("{why}, so it is left out")).collect(),
+            Verdict::Finished(_) | Verdict::Duplicate(_) => Vec::new(),
+        };
+        warnings.iter().for_each(|warning| self.context.warn(warning));
+        !warnings.is_empty()
+    }
+}
+
+/// What the first pass learned of an unchanged input need not be learned again.
+fn remember_notes(load: &Load, standing_for: &[Option<usize>], inputs: &mut [Input]) {
+    for (old, &index) in load.plan.inputs.iter().zip(standing_for).filter_map(|(old, now)| Some((old, now.as_ref()?))) {
+        let new = &mut inputs[index].note;
+        if new.digest == old.digest {
+            (new.records, new.controls_hold) = (new.records.or(old.records), new.controls_hold || old.controls_hold);
+        }
+    }
+}
