@@ -59,7 +59,7 @@ pub(crate) struct Spread {
 pub(crate) struct TargetNote {
     pub name: String,
     pub mode: Mode,
-    /// Statements go by their step's name, which outlasts an edit, and by this digest, which outlasts a new name.
+    /// The second name that [statements](super::posting) go by.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub alias: Option<String>,
 }

@@ -3,6 +3,7 @@
 
 mod fence;
 mod load;
+pub(crate) mod posting;
 mod relocate;
 mod schema;
 pub(crate) mod settle;

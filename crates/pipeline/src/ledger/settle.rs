@@ -7,7 +7,7 @@ use dayend_port::{Database, Mode, Table};
 use dayend_record::{Fault, Result};
 
 use super::relocate::relocate;
-use super::{Ledger, Load, LoadPlan, LoadState, Reach, TargetNote};
+use super::{Ledger, Load, LoadPlan, LoadState, Reach, TargetNote, posting};
 use crate::Context;
 use crate::input::{Input, InputNote, Reading};
 use crate::partition::{KeyHash, Mark, Split};
@@ -181,6 +181,10 @@ impl Wish<'_> {
             before_rerun.iter().filter(|load| load.state == LoadState::Finished && self.may_share_a_target_with(load));
         for load in abandoned.iter().chain(own_finished) {
             self.refuse_repeating(load, &fresh, database)?;
+        }
+        if self.tables.iter().any(Option::is_none) && !self.context.choices.allow_duplicate {
+            let notes: Vec<&InputNote> = fresh.iter().map(|&new| &self.inputs()[new].note).collect();
+            posting::refuse_if_renamed(&notes, ledger, database, self.context)?;
         }
         Ok(Verdict::Begin { inputs: fresh, skipped, instead_of: same_load.cloned() })
     }

@@ -1,4 +1,5 @@
-use dayend_pipeline::Outcome;
+use dayend_pipeline::{Choices, Outcome};
+use dayend_record::FaultKind::Blocked;
 
 use crate::support::{Call, LOAD, Site, claims};
 
@@ -14,7 +15,54 @@ fn a_file_is_not_posted_again_under_a_new_name_for_the_step() {
     let edited = Call { step: call.step.replace(":amount", "0"), ..named("post") };
     assert!(matches!(edited.run().outcome, Ok(Outcome::Duplicate(_))));
     site.has_each_once(300);
-    let other_leg = Call { step: format!("{}, map: {{id: 0 - id}}", call.step), ..named("credit") };
+    let beside = format!(", load: {{{0}}}, post: {{{0}}}", call.step);
+    let other_leg = Call { step: format!("{}, map: {{id: 0 - id}}", call.step), beside, ..named("credit") };
     assert_eq!(other_leg.run().counts(), [300, 300, 0]);
     site.has_each_once(600);
+}
+
+fn renamed_and_edited(site: Site) {
+    let posting = |job, name, amount: &str| {
+        let sql = format!("sql: ['insert into claims values (:id, {amount})']");
+        Call { job, name, ..site.call(&LOAD.replace("table: claims", &sql)) }
+    };
+    site.write("claims.csv", &claims(1..=300, &[]));
+    posting("day", "post", "1").dies_at(200);
+    // Half done, and then saved with one more record.
+    for last in [300, 301] {
+        site.write("claims.csv", &claims(1..=last, &[]));
+        posting("day", "book", "2").run().fails(Blocked, "the statements of day.post have posted");
+    }
+    assert_eq!(posting("day", "post", "1").run().counts(), [301, 301, 0]);
+    posting("day", "book", "2").run().fails(Blocked, "under a new name");
+    posting("night", "post", "2").run().fails(Blocked, "under a new name");
+    // New files are posted under the new name, and the old one stays known.
+    site.write("claims.csv", &claims(302..=400, &[]));
+    assert_eq!(posting("day", "book", "2").run().counts(), [99, 99, 0]);
+    site.write("claims.csv", &claims(1..=301, &[]));
+    posting("day", "book", "2").run().fails(Blocked, "under a new name");
+    site.has_each_once(400);
+
+    // A job that is defined elsewhere needs a person's word once, and one in this project none.
+    site.write("claims.csv", &claims(302..=400, &[]));
+    let choices = Choices { allow_duplicate: true, ..Choices::default() };
+    assert_eq!(Call { choices, ..posting("audit", "post", "3") }.run().counts(), [99, 99, 0]);
+    site.write("claims.csv", &claims(401..=410, &[]));
+    for call in [posting("day", "book", "2"), posting("audit", "post", "3")] {
+        assert_eq!(call.run().counts(), [10, 10, 0]);
+    }
+    ["day.yaml", "audit.yaml"].iter().for_each(|job| site.write(job, ""));
+    assert_eq!(posting("fees", "post", "4").run().counts(), [10, 10, 0]);
+}
+
+#[test]
+fn a_step_that_was_renamed_and_edited_asks_before_it_posts_a_file_again() {
+    renamed_and_edited(Site::sqlite());
+}
+
+#[test]
+#[ignore = "needs PostgreSQL and MariaDB"]
+fn a_renamed_step_asks_on_a_database_server_too() {
+    renamed_and_edited(Site::postgres());
+    renamed_and_edited(Site::mariadb());
 }

@@ -93,7 +93,10 @@ impl Site {
         Call {
             site: self,
             step: step.to_owned(),
+            job: "day",
             name: "load",
+            beside: String::new(),
+            choices: Choices::default(),
             run: "first",
             share: Share::Whole,
             takes_over: false,
@@ -114,7 +117,11 @@ pub fn claims(ids: RangeInclusive<u64>, bad: &[u64]) -> String {
 pub struct Call<'s> {
     pub site: &'s Site,
     pub step: String,
+    pub job: &'static str,
     pub name: &'static str,
+    /// The job's other steps, each with a comma in front.
+    pub beside: String,
+    pub choices: Choices,
     pub run: &'static str,
     pub share: Share,
     pub takes_over: bool,
@@ -167,8 +174,8 @@ impl<'s> Call<'s> {
 
     /// `watch` is given the records read so far, inside the open chunk.
     pub fn watched(&self, watch: &(dyn Fn(u64) + Sync)) -> Ended {
-        let (site, text) = (self.site, format!("steps: {{{}: {{{}}}}}", self.name, self.step));
-        let (definition, mistakes) = Definition::from_text("day", "day.yaml", &text, site.folder.path());
+        let (site, text) = (self.site, format!("steps: {{{}: {{{}}}{}}}", self.name, self.step, self.beside));
+        let (definition, mistakes) = Definition::from_text(self.job, "day.yaml", &text, site.folder.path());
         assert!(mistakes.is_empty(), "{mistakes:?}");
         let (definition, drivers): (_, Connect) = (definition.unwrap(), Arc::new(connect));
         let (step, variables) = (&definition.job.steps[0], Variables::default());
@@ -183,7 +190,7 @@ impl<'s> Call<'s> {
             step_name: self.name,
             variables,
             business_date: jiff::civil::date(2027, 1, 4),
-            choices: Choices::default(),
+            choices: self.choices,
             corrects: None,
             connect: &drivers,
             store: Some(StoreAccess { url: &site.store, work_folder }),

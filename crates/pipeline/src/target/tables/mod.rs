@@ -8,7 +8,7 @@ pub(crate) mod writer;
 use std::sync::{Arc, Mutex};
 
 use dayend_port::{Database, Dialect, Hints, Mode, Table, in_transaction, url};
-use dayend_project::{Checkpoint as Cadence, Step, Write};
+use dayend_project::{Checkpoint as Cadence, Step};
 use dayend_record::{Counts, Fault, FaultKind, Field, Result};
 
 use self::begin::Settled;
@@ -17,7 +17,7 @@ use super::hints;
 use crate::books::Books;
 use crate::commit::pump;
 use crate::input::{Feed, Query, Reading};
-use crate::ledger::{Hold, Ledger, Load, LoadState, Reach, TargetNote};
+use crate::ledger::{Hold, Ledger, Load, LoadState, Reach, TargetNote, posting};
 use crate::lookup::{SharedDatabase, locked};
 use crate::order::order_matters_to_lookup;
 use crate::plan::{Plan, first_fault, in_write};
@@ -102,11 +102,10 @@ impl<'t> Tables<'t> {
                 .iter()
                 .try_for_each(|table| refuse_unfit(table, mode, write.create, database.label()))
                 .map_err(at("table"))?;
-            // Statements may be edited between attempts, so they go by their step.
-            let statements = || format!("the statements of {}.{}", context.definition.name, context.step_name);
-            let alias = table.is_none().then(|| statements_alias(step, write));
-            let target = table.as_ref().map_or_else(statements, |table| table.name.clone());
-            targets.push(TargetNote { name: target, mode, alias });
+            targets.push(match &table {
+                Some(table) => TargetNote { name: table.name.clone(), mode, alias: None },
+                None => posting::target_of(step, write, context),
+            });
             names.push(name.unwrap_or_default());
             tables.push(table);
         }
@@ -282,15 +281,6 @@ impl<'t> Tables<'t> {
 
 fn got_there_first() -> Fault {
     Fault::new(FaultKind::Transient, "another process got to this load first")
-}
-
-/// Knows statements by their words, and by the rules that choose and make their values: one statement may post a
-/// file's debits in one step and its credits in another. Part of the ledger's format.
-fn statements_alias(step: &Step, write: &Write) -> String {
-    let maps = step.map.iter().chain(&write.map).flat_map(|(name, text)| [name, text]);
-    let texts = write.sql.iter().chain(maps).chain(&step.filter).chain(&write.when).chain(&write.explode);
-    let words: Vec<String> = texts.map(|text| text.split_whitespace().collect::<Vec<_>>().join(" ")).collect();
-    format!("the tables of these statements ({})", &blake3::hash(words.join("\n").as_bytes()).to_hex()[..32])
 }
 
 /// Before a load has begun, a SQLite file that stays locked is most likely another load's, frozen or all in one chunk.
