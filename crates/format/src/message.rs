@@ -4,7 +4,7 @@
 //! any other undeclared value is text or a boolean. So documents with equal outlines can share a [`MessageLayout`].
 
 use dayend_port::{Hints, MAX_RECORD_BYTES};
-use dayend_record::{Arena, Fault, Result, Row, Schema, names};
+use dayend_record::{Arena, Fault, Result, Row, Schema, Type, names};
 
 use crate::fields::{Declarations, spellings};
 use crate::node::{Kind, Node};
@@ -171,7 +171,12 @@ fn with_path<'a>(node: Node<'a>, path: &[&'a str], arena: &'a Arena) -> Node<'a>
 
 impl MessageLayout {
     pub fn schema(&self) -> Schema {
-        self.0.schema()
+        let mut schema = self.0.schema();
+        // Inside a group or a list, a route settles a null's type as it does that of a text.
+        for field in schema.fields.iter_mut().filter(|field| field.ty.is_nested()) {
+            field.ty = field.ty.replacing(&Type::Unknown, &Type::Text);
+        }
+        schema
     }
 
     /// Sets the row's values, or rejects it.

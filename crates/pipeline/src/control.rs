@@ -56,7 +56,7 @@ fn refuse_other_than_corrections(
     let plan = Plan::bind(step, reading.shape(context), None).map_err(first_fault)?;
     let (mut records, mut to_write) = (0, 0);
     for input in &reading.inputs {
-        each_batch(&mut input.open(&Position::default())?, input.layout.schema().len(), |batch| {
+        each_batch(&mut input.open(&Position::default())?, input.width(), |batch| {
             records += batch.rows.len();
             to_write += batch.rows.iter().filter(|row| plan.written_types[row.record_type]).count() as u64;
             Ok(())
@@ -115,7 +115,7 @@ impl<'c> Control<'c> {
 
 /// Gives the number of records.
 fn read_through(input: &Input, mut controls: Vec<Control>, shape: Shape) -> Result<u64> {
-    let width = shape.schema.len().max(input.layout.schema().len());
+    let width = shape.schema.len().max(input.width());
     let mut records = 0;
     // Each field's latest value, packed, and how many records of each type there are.
     let (mut latest, mut of_type) = (vec![Vec::new(); width], vec![0u64; shape.record_types.len().max(1)]);

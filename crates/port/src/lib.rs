@@ -22,8 +22,8 @@ pub use database::{Connect, Database, Destination, Effect, Mode, Refusals, Table
 pub use owner::{LEASE, Owner};
 pub use period::Period;
 pub use read::{
-    Blocks, Change, Content, Hints, Layout, MAX_RECORD_BYTES, Movable, Position, ReadFormat, RecordForm, RecordType,
-    Source, TextBytes, Wanted, each_batch,
+    Blocks, Change, Content, Hints, Layout, Leeway, MAX_RECORD_BYTES, Movable, Position, ReadFormat, RecordForm,
+    RecordType, Source, TextBytes, Wanted, each_batch,
 };
 pub use rows::EncodedRows;
 pub use sql::{Connection, Dialect, FromSql, Param, SqlRow, SqlValue, in_transaction};

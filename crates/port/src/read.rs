@@ -83,10 +83,23 @@ pub struct RecordType {
     pub field: usize,
 }
 
+/// How far files of one format can differ, and still be of one kind.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Leeway {
+    /// A record leaves out what is null, so a file need not name every field.
+    pub omits_nulls: bool,
+    /// A list is a field that is repeated, so a file need not show that it is one.
+    pub repeats: bool,
+}
+
 /// A format, settled for one input.
 pub trait Layout: Send + Sync {
     /// No fields at all means that the input is empty and does not even name them.
     fn schema(&self) -> &Schema;
+
+    fn leeway(&self) -> Leeway {
+        Leeway::default()
+    }
 
     /// What goes before and after some records' raw bytes to make them a file of this format again.
     fn surround(&self) -> (Vec<u8>, Vec<u8>) {

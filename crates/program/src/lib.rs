@@ -12,7 +12,7 @@ use std::sync::Arc;
 
 use dayend_command::{Launch, Secrets};
 use dayend_port::Stop;
-use dayend_record::{Batch, Fault, Field, Result, Schema, Type, Value};
+use dayend_record::{Batch, Fault, Field, Result, Schema, Value};
 
 use conversation::Conversation;
 pub use options::{CopybookOptions, Options};
@@ -27,14 +27,10 @@ pub struct Program {
 }
 
 impl Program {
-    /// Starts nothing. `load` gives a copybook's text by its path.
+    /// Starts nothing. A field whose type is unknown must stay null. `load` gives a copybook's text by its path.
     pub fn bind(options: &Options, input: &Schema, load: &mut dyn FnMut(&str) -> Result<String>) -> Result<Program> {
         options.check()?;
         let mut shape = Shape { input: input.clone(), output: input.clone() };
-        // The program may fill a field that came with no values.
-        for field in shape.output.fields.iter_mut().filter(|field| field.ty == Type::Unknown) {
-            field.ty = Type::Text;
-        }
         for (name, ty) in &options.fields {
             match shape.output.find(name) {
                 Some(index) => shape.output.fields[index].ty = ty.clone(),

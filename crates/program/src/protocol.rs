@@ -3,7 +3,7 @@
 use std::cmp::Ordering;
 
 use dayend_command::Secrets;
-use dayend_record::{Arena, Fate, Fault, Problem, Result, Row, Schema, convert};
+use dayend_record::{Arena, Fate, Fault, Problem, Result, Row, Schema, convert, quote};
 
 use crate::conversation::Conversation;
 
@@ -36,6 +36,11 @@ impl Shape {
             Err(reason) => row.reject(Problem::in_field(&to.name, reason)),
         }
     }
+}
+
+/// Why a field that came with no values, and that is read as something other than text, cannot be given this one.
+pub fn untyped(found: &str) -> String {
+    format!("found {} where the input has no values to show a type: declare it in `program.fields`", quote(found))
 }
 
 /// The fate of a record that the program rejects.

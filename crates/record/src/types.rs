@@ -3,7 +3,7 @@ use std::str::FromStr;
 
 use schemars::JsonSchema;
 
-use crate::{MAX_DIGITS, Schema, names};
+use crate::{Field, MAX_DIGITS, Schema, names};
 
 #[derive(Clone, Debug, PartialEq, JsonSchema)]
 #[schemars(with = "String", inline, description = "A field's type.", extend("examples" = NAMED.map(|(name, _)| name)))]
@@ -77,6 +77,26 @@ impl Type {
     #[inline]
     pub fn is_nested(&self) -> bool {
         matches!(self, Type::Group(_) | Type::List(_))
+    }
+
+    /// Whether it is unknown, or has a field or an item that is.
+    pub fn has_unknown(&self) -> bool {
+        match self {
+            Type::Group(schema) => schema.fields.iter().any(|field| field.ty.has_unknown()),
+            Type::List(item) => item.has_unknown(),
+            ty => *ty == Type::Unknown,
+        }
+    }
+
+    /// The same type with `to` in place of `from`, at any depth.
+    pub fn replacing(&self, from: &Type, to: &Type) -> Type {
+        match self {
+            Type::Group(schema) => {
+                Type::Group(schema.fields.iter().map(|it| Field::new(&it.name, it.ty.replacing(from, to))).collect())
+            }
+            Type::List(item) => Type::List(Box::new(item.replacing(from, to))),
+            ty => if ty == from { to } else { ty }.clone(),
+        }
     }
 
     /// Whether any value of this type could be [converted](crate::convert) to `target`. Asked before the first row.

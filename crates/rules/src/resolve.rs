@@ -90,6 +90,10 @@ fn child<'s>(schema: &'s Schema, name: &str) -> Result<Option<Found<'s>>> {
 
 fn descend<'s>(mut found: Found<'s>, words: &[String]) -> Result<Option<Found<'s>>> {
     for word in words {
+        // It may be a group in another input. At the top of a record, a variable of its name comes first.
+        if found.field.ty == Type::Unknown && found.path.len() > 1 {
+            break;
+        }
         let Type::Group(group) = &found.field.ty else { return Ok(None) };
         let inner = member(group, word).map_err(|fault| fault.context(format_args!("in `{}`", found.full_name)))?;
         let Some(inner) = inner else { return Ok(None) };

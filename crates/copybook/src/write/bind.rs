@@ -184,6 +184,7 @@ fn element_sources(table: &Item, source: &Leaf, json_element: Option<&Type>) -> 
     let mut sources = match (element, &targets(table, true)[..]) {
         (Type::Group(schema), _) => meet(table, true, schema)?,
         (ty, [(item, _)]) => [(item.id, Leaf { name: source.name.clone(), path: Vec::new(), ty: ty.clone() })].into(),
+        (Type::Unknown, _) => Sources::new(),
         _ => return Err(misfit(source, table, "a table of groups")),
     };
     sources.values_mut().for_each(|leaf| leaf.path.insert(0, 0));

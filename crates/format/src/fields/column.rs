@@ -49,7 +49,7 @@ impl Column {
         }
     }
 
-    /// Its type as a field at the top of a record.
+    /// Its type in a schema.
     pub(crate) fn field_type(&self) -> Type {
         if self.is_void { Type::Unknown } else { self.ty.clone() }
     }

@@ -1,6 +1,6 @@
 use std::sync::Arc;
 
-use dayend_port::{Change, Content, Hints, Layout, Movable, Position, ReadFormat, RecordForm, Source, Wanted};
+use dayend_port::{Change, Content, Hints, Layout, Leeway, Movable, Position, ReadFormat, RecordForm, Source, Wanted};
 use dayend_record::{Arena, Batch, Fault, Problem, Result, Schema};
 use serde::de::IgnoredAny;
 
@@ -126,6 +126,10 @@ struct JsonLayout {
 impl Layout for JsonLayout {
     fn schema(&self) -> &Schema {
         &self.schema
+    }
+
+    fn leeway(&self) -> Leeway {
+        Leeway { omits_nulls: true, repeats: false }
     }
 
     fn surround(&self) -> (Vec<u8>, Vec<u8>) {

@@ -56,10 +56,8 @@ pub(crate) struct GroupPlan {
 impl Plan {
     fn ty(&self) -> Type {
         match self {
-            Plan::Leaf(column) => column.ty.clone(),
-            Plan::Group(group) => {
-                Type::Group(group.fields.iter().map(|(name, plan)| Field::new(name, plan.ty())).collect())
-            }
+            Plan::Leaf(column) => column.field_type(),
+            Plan::Group(group) => Type::Group(group.schema()),
             Plan::List(item) => Type::List(Box::new(item.ty())),
         }
     }
@@ -113,8 +111,7 @@ pub(super) fn members_of<'a>(record: &Result<Node<'a>, String>) -> Result<&'a [N
 
 impl GroupPlan {
     pub fn schema(&self) -> Schema {
-        let ty = |plan: &Plan| if let Plan::Leaf(column) = plan { column.field_type() } else { plan.ty() };
-        self.fields.iter().map(|(name, plan)| Field::new(name, ty(plan))).collect()
+        self.fields.iter().map(|(name, plan)| Field::new(name, plan.ty())).collect()
     }
 
     pub fn readings(&self) -> Vec<(String, String)> {

@@ -1,6 +1,6 @@
 use std::sync::Arc;
 
-use dayend_port::{Content, Hints, Layout, Position, ReadFormat, Source};
+use dayend_port::{Content, Hints, Layout, Leeway, Position, ReadFormat, Source};
 use dayend_record::{Arena, Batch, Fault, Result, Schema, names, quote};
 use quick_xml::Reader;
 use quick_xml::events::Event;
@@ -196,6 +196,10 @@ struct XmlLayout {
 impl Layout for XmlLayout {
     fn schema(&self) -> &Schema {
         &self.schema
+    }
+
+    fn leeway(&self) -> Leeway {
+        Leeway { omits_nulls: true, repeats: true }
     }
 
     fn surround(&self) -> (Vec<u8>, Vec<u8>) {

@@ -187,7 +187,7 @@ fn an_instant_needs_an_offset_or_a_zone() {
 fn a_column_of_nulls_has_no_type() {
     check("csv", "", "a,b,c,d\n1,,\"\", \n", r#"a:integer b:unknown c:text d:text | 1,null,""," ""#);
     check(r#"csv {"null": ["NA"]}"#, "c:date", "a,b,c\n1,NA,\n", "a:integer b:unknown c:date | 1,null,null");
-    check("jsonl", "", r#"{"a": null, "b": "", "c": [null]}"#, r#"a:unknown b:text c:list(text) | null,"",[null]"#);
+    check("jsonl", "", r#"{"a": null, "b": "", "c": [null]}"#, r#"a:unknown b:text c:list(unknown) | null,"",[null]"#);
     check(
         r#"fixed {"fields": {"a": {"width": 1}, "b": {"width": 2}}}"#,
         "",

@@ -30,15 +30,25 @@ pub enum Meaning {
     Unsigned32,
     Unsigned64,
     Float,
-    Decimal { precision: u32, scale: u32 },
+    Decimal {
+        precision: u32,
+        scale: u32,
+    },
     Date,
-    Time { per_second: i64 },
-    Timestamp { per_second: i64, is_utc: bool },
+    Time {
+        per_second: i64,
+    },
+    Timestamp {
+        per_second: i64,
+        is_utc: bool,
+    },
     Text,
     Json,
     Uuid,
     Interval,
     Bytes,
+    /// A column of nothing but nulls.
+    Nothing,
 }
 
 const MILLIS: i64 = 1_000;
@@ -62,7 +72,7 @@ impl Meaning {
             }
             (Some(LogicalType::Uuid), ..) => Meaning::Uuid,
             (Some(LogicalType::Float16), ..) => Meaning::Float,
-            // This one is a column of nothing but nulls.
+            (Some(LogicalType::Unknown), _, Physical::INT32) => Meaning::Nothing,
             (Some(LogicalType::Unknown), ..) | (_, ConvertedType::UTF8 | ConvertedType::ENUM, _) => Meaning::Text,
             (_, ConvertedType::JSON, _) => Meaning::Json,
             (_, ConvertedType::DECIMAL, _) => {
@@ -98,6 +108,7 @@ impl Meaning {
             Meaning::Text | Meaning::Uuid | Meaning::Interval => Type::Text,
             Meaning::Json => Type::Json,
             Meaning::Bytes => Type::Bytes,
+            Meaning::Nothing => Type::Unknown,
         }
     }
 
@@ -180,6 +191,7 @@ impl Meaning {
         };
         let expected = match self {
             Meaning::Text => "UTF-8 text".into(),
+            Meaning::Nothing => "null".into(),
             Meaning::Decimal { precision, .. } => {
                 format!("a decimal of up to {} digits", precision.min(MAX_DIGITS.into()))
             }

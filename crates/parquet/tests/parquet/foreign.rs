@@ -21,7 +21,7 @@ fn every_type_has_its_value() {
         (
             "scalars",
             "integer integer decimal(20,0) float float decimal(5,2) decimal date time time timestamp timestamptz text \
-             json bytes text",
+             json bytes unknown",
             &[
                 concat!(
                     r#"{"i8":-128,"u32":4294967295,"u64":18446744073709551615,"f16":-1.5,"f32":0.1,"money":-12.30,"#,

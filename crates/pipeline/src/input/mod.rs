@@ -6,6 +6,7 @@ mod note;
 mod paths;
 mod query;
 pub(crate) mod spool;
+mod union;
 mod unpack;
 
 use std::collections::HashSet;
@@ -14,7 +15,7 @@ use std::sync::Arc;
 
 use dayend_port::{Content, Hints, Layout, Position, ReadFormat, RecordType, Source};
 use dayend_project::{Read, Step};
-use dayend_record::{Arena, Batch, Fault, FaultKind, Field, Result, Row, Schema, Value, names};
+use dayend_record::{Arena, Batch, Fault, FaultKind, Field, Result, Row, Schema, Value};
 
 pub(crate) use self::bucket::{Copies, is_s3_url};
 pub(crate) use self::content::FileContent;
@@ -24,6 +25,7 @@ use self::paths::list_files;
 pub(crate) use self::query::Query;
 pub use self::query::each_row;
 use self::spool::SpoolFormat;
+use self::union::{Fit, Union};
 use crate::Context;
 use crate::lookup::LookupTable;
 use crate::plan::Shape;
@@ -50,8 +52,8 @@ pub(crate) struct Input {
     pub note: InputNote,
     pub content: FileContent,
     pub layout: Box<dyn Layout>,
-    /// Where each of the step's fields stands in this file, if not in the same place.
-    order: Option<Vec<usize>>,
+    /// How its fields become the step's, if they are not the same.
+    fit: Option<Fit>,
 }
 
 /// A step's inputs, with the fields that they share.
@@ -129,29 +131,27 @@ impl Reading {
 
     /// A file whose fields were inferred as other types than the rest's is surveyed again, with theirs.
     fn in_one_schema(mut self, read: &Read, hints: &Hints, context: &Context) -> Result<Reading> {
-        let schema = shared_schema(&self.inputs)?;
-        let hints = Hints {
-            columns: schema.leaves().into_iter().map(|leaf| Field::new(leaf.name, leaf.ty)).collect(),
-            ..hints.clone()
-        };
-        for input in self.inputs.iter_mut().filter(|input| input.note.has_records()) {
-            if input.places_of(&schema).is_none() {
-                *input = Input::survey(
-                    &input.note.name,
-                    input.content.clone(),
-                    &*format_of(read, &input.content, context)?,
-                    &hints,
-                )?;
+        let filled: Vec<usize> = (0..self.inputs.len()).filter(|&at| self.inputs[at].note.has_records()).collect();
+        let (union, mut own) = Union::of(&filled.iter().map(|&at| &*self.inputs[at].layout).collect::<Vec<_>>());
+        let columns = union.schema.leaves().into_iter().map(|leaf| Field::new(leaf.name, leaf.ty)).collect();
+        let hints = Hints { columns, ..hints.clone() };
+        for (index, &at) in filled.iter().enumerate() {
+            let input = &mut self.inputs[at];
+            let mut fit = union.fit(&own[index], &*input.layout);
+            if fit.as_ref().is_err_and(|misfit| !misfit.is_lacking) {
+                let format = format_of(read, &input.content, context)?;
+                *input = Input::survey(&input.note.name, input.content.clone(), &*format, &hints)?;
+                own[index] = union.shown_by(&*input.layout);
+                fit = union.fit(&own[index], &*input.layout);
             }
-            let places = input.places_of(&schema).ok_or_else(|| {
-                Fault::failed(format!(
-                    "{}: its fields have other types than those of the files beside it",
-                    input.note.name
-                ))
-                .hint("declare the fields, or load the files one at a time")
+            self.inputs[at].fit = fit.map_err(|misfit| {
+                let names = filled.iter().map(|&at| self.inputs[at].note.name.as_str());
+                misfit.fault(index, &names.zip(&own).collect::<Vec<_>>())
             })?;
-            input.order = Some(places).filter(|places| !places.is_sorted());
         }
+        // A file with no records says nothing about types, but it may be all there is.
+        let widest = self.inputs.iter().map(|input| input.layout.schema()).max_by_key(|schema| schema.len());
+        let schema = if filled.is_empty() { widest.cloned().unwrap_or_default() } else { union.schema };
         Ok(Reading { schema, ..self })
     }
 
@@ -208,34 +208,6 @@ fn format_of(read: &Read, content: &FileContent, context: &Context) -> Result<Bo
     read.format(content.inner_name(), &context.definition.files)
 }
 
-/// The first file's fields, in types that hold those of every file. One with no records says nothing about types.
-fn shared_schema(inputs: &[Input]) -> Result<Schema> {
-    let mut with_records = inputs.iter().filter(|input| input.note.has_records());
-    let Some(first) = with_records.next().or_else(|| inputs.iter().max_by_key(|input| input.layout.schema().len()))
-    else {
-        return Ok(Schema::default());
-    };
-    let mut shared = first.layout.schema().clone();
-    for input in with_records {
-        let own = input.layout.schema();
-        let odd = own
-            .names()
-            .find(|name| shared.find(name).is_none())
-            .or_else(|| shared.names().find(|name| own.find(name).is_none()));
-        if let Some(odd) = odd {
-            return Err(Fault::failed(format!(
-                "only one of {} and {} has the field `{odd}`",
-                first.note.name, input.note.name
-            ))
-            .hint("the files of one step have the same fields: load these one at a time"));
-        }
-        for field in &mut shared.fields {
-            field.ty = own.find(&field.name).map_or(field.ty.clone(), |index| field.ty.widen(&own.fields[index].ty));
-        }
-    }
-    Ok(shared)
-}
-
 /// Puts the file's name in front of a fault that is about its content.
 pub(crate) fn in_file(name: &str) -> impl Fn(Fault) -> Fault {
     move |fault| if fault.kind == FaultKind::Failed { fault.context(name) } else { fault }
@@ -274,13 +246,12 @@ impl Input {
             records: layout.stated_records(),
             controls_hold: false,
         };
-        Ok(Input { note, content, layout, order: None })
+        Ok(Input { note, content, layout, fit: None })
     }
 
-    fn places_of(&self, schema: &Schema) -> Option<Vec<usize>> {
-        let own = self.layout.schema();
-        let place = |field: &Field| names::find(&field.name, own.names()).filter(|&at| own.fields[at].ty == field.ty);
-        if own == schema { Some((0..own.len()).collect()) } else { schema.fields.iter().map(place).collect() }
+    /// The number of values that its source fills in a row.
+    pub fn width(&self) -> usize {
+        self.fit.as_ref().map_or(self.layout.schema().len(), Fit::width)
     }
 
     pub fn open(&self, at: &Position) -> Result<InputSource<'_>> {
@@ -291,7 +262,7 @@ impl Input {
     /// A format that is not read from front to back is at its end from the first record on.
     pub fn has_offsets(&self) -> Result<bool> {
         let (arena, mut source) = (Arena::new(), self.open(&Position::default())?);
-        source.fill(&mut Batch::new(&arena, self.layout.schema().len(), 1))?;
+        source.fill(&mut Batch::new(&arena, self.width(), 1))?;
         Ok(source.position().offset < self.note.size)
     }
 
@@ -304,7 +275,7 @@ impl Input {
     }
 }
 
-/// Gives a file's fields in the step's order, and its name to its faults.
+/// Gives a file's fields as the step's, and its name to its faults.
 pub(crate) struct InputSource<'i> {
     input: &'i Input,
     source: Box<dyn Source>,
@@ -313,12 +284,7 @@ pub(crate) struct InputSource<'i> {
 impl Source for InputSource<'_> {
     fn fill(&mut self, batch: &mut Batch<'_>) -> Result<()> {
         self.source.fill(batch).map_err(in_file(&self.input.note.name))?;
-        if let Some(order) = &self.input.order {
-            for row in &mut batch.rows {
-                let own = batch.arena.alloc_slice_copy(row.values);
-                row.values.iter_mut().zip(order).for_each(|(value, &place)| *value = own[place]);
-            }
-        }
+        self.input.fit.iter().for_each(|fit| fit.apply(batch));
         Ok(())
     }
 

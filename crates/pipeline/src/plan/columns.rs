@@ -8,6 +8,12 @@ use super::{Offer, Output, Picks};
 
 /// The columns of a table that is to be created, each with the path of its field.
 pub(crate) fn new_columns(write: &Write, output: &Output) -> Result<Vec<Offer>> {
+    if let Some(list) = write.explode.as_ref().filter(|_| output.unseen_item.is_some()) {
+        return Err(Fault::failed(format!(
+            "the table cannot be created, since `{list}` has no item to show its fields"
+        ))
+        .hint("create it, load a file that has items first, or declare a list of single values, as with list(text)"));
+    }
     let leaves = Offer::leaves(&output.offers, &|_| false);
     let mut chosen: Vec<Offer> = match &write.columns {
         None => leaves.into_iter().filter(|leaf| !leaf.optional).collect(),
@@ -34,7 +40,10 @@ pub(crate) fn to_table(write: &Write, output: &Output, table: &Table) -> Result<
     let takes_json = |field: &Field| {
         column_of(&field.name).is_some_and(|column| matches!(column.ty, Some(Type::Json | Type::Text) | None))
     };
-    let leaves = Offer::leaves(&output.offers, &takes_json);
+    let mut leaves = Offer::leaves(&output.offers, &takes_json);
+    if let Some(item) = output.unseen_item {
+        stand_in_for_item(&mut leaves, item, write, table);
+    }
     let chosen: Vec<&Offer> = match &write.columns {
         None => leaves.iter().filter(|leaf| !leaf.optional || column_of(&leaf.field.name).is_some()).collect(),
         Some(names) => names
@@ -94,6 +103,22 @@ pub(crate) fn to_table(write: &Write, output: &Output, table: &Table) -> Result<
         destination.key = upsert_key(&write.key, &destination).map_err(|fault| fault.under(&["key"]))?;
     }
     Ok((destination, Picks::of(chosen)))
+}
+
+/// Offers a null for each column that an item must feed on a day that has some.
+fn stand_in_for_item(leaves: &mut Vec<Offer>, item: usize, write: &Write, table: &Table) {
+    let is_column = |name: &str| names::find(name, table.columns.iter().map(|column| column.name.as_str())).is_some();
+    let is_asked = |name: &str| {
+        names::find(name, write.key.iter().chain(write.columns.iter().flatten()).map(String::as_str)).is_some()
+    };
+    // What only an expression asked of the item need not be one of its fields that has a column.
+    leaves.retain(|leaf| leaf.path[0] != item || is_column(&leaf.field.name));
+    let feeds_none = !leaves.iter().any(|leaf| is_column(&leaf.field.name));
+    for column in table.columns.iter().filter(|column| !column.generated) {
+        if (feeds_none || column.required || is_asked(&column.name)) && Offer::named(leaves, &column.name).is_err() {
+            leaves.push(Offer { field: Field::new(&column.name, Type::Unknown), path: vec![item], optional: false });
+        }
+    }
 }
 
 fn upsert_key(key: &[String], destination: &Destination) -> Result<Vec<usize>> {

@@ -67,6 +67,52 @@ pub(crate) fn in_write(index: usize) -> impl Fn(Fault) -> Fault {
 impl Plan {
     /// `file` is the value of `source.file`. It changes no type, so every input's plan has the same shape.
     pub fn bind(step: &Step, shape: Shape, file: Option<&str>) -> Result<Plan, Vec<Fault>> {
+        let mut schemas = shape.lookups.iter().map(|table| &table.schema).chain([shape.schema]);
+        if step.program.is_some() && schemas.any(|schema| schema.fields.iter().any(|field| field.ty.has_unknown())) {
+            return Plan::bind_for_program(step, shape, file);
+        }
+        Plan::bind_leaving(step, shape, file, &|_| false)
+    }
+
+    /// A program may fill a field that came with no values, which is then text. Where the step needs it to be something
+    /// else, it stays unknown instead, and the program must leave it null.
+    fn bind_for_program(step: &Step, shape: Shape, file: Option<&str>) -> Result<Plan, Vec<Fault>> {
+        let suits_files = |plan: &Plan| {
+            let mut files = step.write.iter().zip(&plan.outputs).filter(|(write, _)| write.file.is_some());
+            files.all(|(write, output)| FileOutput::bind(write, output, shape).is_ok())
+        };
+        let all_text = Plan::bind_leaving(step, shape, file, &|_| false);
+        if all_text.as_ref().is_ok_and(suits_files) {
+            return all_text;
+        }
+        let mut plan = match Plan::bind_leaving(step, shape, file, &|_| true) {
+            Ok(plan) if suits_files(&plan) => plan,
+            all_unknown => return all_text.or(all_unknown),
+        };
+        // Fields are tried as text many at a time, since few of them are at fault.
+        let mut is_left = vec![true; plan.width()];
+        let fields = plan.rules.schema().fields.iter().enumerate();
+        let mut trials: Vec<Vec<usize>> =
+            vec![fields.filter(|(_, it)| it.ty.has_unknown()).map(|(at, _)| at).collect()];
+        while let Some(mut trial) = trials.pop() {
+            let tried = Plan::bind_leaving(step, shape, file, &|at| is_left[at] && trial.binary_search(&at).is_err());
+            if let Some(better) = tried.ok().filter(suits_files) {
+                trial.iter().for_each(|&at| is_left[at] = false);
+                plan = better;
+            } else if trial.len() > 1 {
+                trials.extend([trial.split_off(trial.len() / 2), trial]);
+            }
+        }
+        Ok(plan)
+    }
+
+    /// `is_left` picks the fields that stay unknown on their way through the program.
+    fn bind_leaving(
+        step: &Step,
+        shape: Shape,
+        file: Option<&str>,
+        is_left: &dyn Fn(usize) -> bool,
+    ) -> Result<Plan, Vec<Fault>> {
         let mut variables = shape.variables.clone();
         variables.set("source.file", Type::Text, file.map_or(Value::Null, Value::Text));
         let shape = Shape { variables: &variables, ..shape };
@@ -92,7 +138,11 @@ impl Plan {
             None => (None, Rules::compile(&rule_set(step), &scope)?),
             Some(options) => {
                 let map = Rules::compile(&RuleSet { map: pairs(&step.map), ..RuleSet::default() }, &scope)?;
-                let program = Program::bind(options, map.schema(), &mut |path| shape.files.text(path))
+                let mut sent = map.schema().clone();
+                for (_, field) in sent.fields.iter_mut().enumerate().filter(|(index, _)| !is_left(*index)) {
+                    field.ty = field.ty.replacing(&Type::Unknown, &Type::Text);
+                }
+                let program = Program::bind(options, &sent, &mut |path| shape.files.text(path))
                     .map_err(|fault| vec![fault.under(&["program"])])?;
                 let rules = Rules::compile(
                     &RuleSet { map: Vec::new(), ..rule_set(step) },

@@ -2,10 +2,10 @@
 
 use dayend_port::{BoundSql, Dialect, RecordType};
 use dayend_project::Write;
-use dayend_record::{Arena, Fate, Fault, Field, Problem, Result, Row, Type, Value, names, value_at};
+use dayend_record::{Arena, Fate, Fault, Field, Problem, Result, Row, Schema, Type, Value, names, place_at};
 use dayend_rules::{Expression, RuleSet, Rules, Scope, Template};
 
-use super::{Offer, Picks, Shape, pairs};
+use super::{FileOutput, Offer, Picks, Shape, pairs};
 
 pub(crate) struct Output {
     /// For each record type, whether this output takes it.
@@ -23,6 +23,8 @@ pub(crate) struct Output {
     /// By its statements, or its file's name.
     read_later: Vec<Vec<usize>>,
     pub offers: Vec<Offer>,
+    /// Where no record has an item to show the fields of the exploded list, the place of a value that is always null.
+    pub unseen_item: Option<usize>,
 }
 
 /// The record types that an entry takes, by index.
@@ -48,6 +50,31 @@ impl Output {
     /// `shape` has the fields after the step's own rules. `all` is every entry of `write`.
     /// `looked_up` are the groups that lookups fill, which are there to be read and are not written.
     pub fn bind(write: &Write, all: &[Write], shape: Shape, looked_up: &[usize]) -> Result<Output, Vec<Fault>> {
+        // Items that this input lacks are taken to have whichever fields the entry asks for.
+        let mut asked = Schema::default();
+        loop {
+            let bound = Output::bind_with(write, all, shape, looked_up, &asked);
+            let list = write.explode.as_ref().and_then(|list| find_list(list, &shape.scope(looked_up)).ok());
+            let faults = match &bound {
+                _ if list.is_none_or(|(_, item)| item.ty != Type::Unknown) => return bound,
+                Ok(output) if write.file.is_some() => Vec::from_iter(FileOutput::bind(write, output, shape).err()),
+                Ok(_) => Vec::new(),
+                Err(faults) => faults.clone(),
+            };
+            match faults.iter().filter_map(lacking_field).find(|name| asked.find(name).is_none()) {
+                Some(name) => asked.fields.push(Field::new(name, Type::Unknown)),
+                None => return bound,
+            }
+        }
+    }
+
+    fn bind_with(
+        write: &Write,
+        all: &[Write],
+        shape: Shape,
+        looked_up: &[usize],
+        asked: &Schema,
+    ) -> Result<Output, Vec<Fault>> {
         let types = types_of(write, shape.record_types).map_err(|fault| vec![fault])?;
         let qualified_only = [&shape.groups_of(|ty| !types.contains(&ty)), looked_up].concat();
         let step_width = shape.schema.len();
@@ -55,7 +82,8 @@ impl Output {
         let list = write.explode.as_ref().map(|list| find_list(list, &shape.scope(&qualified_only)));
         let list = list.transpose().map_err(|fault| vec![fault.under(&["explode"])])?;
         if let Some((_, item)) = &list {
-            schema.fields.extend([Field::new("item", item.ty.clone()), Field::new("item_number", Type::Integer)]);
+            let ty = if asked.is_empty() { item.ty.clone() } else { Type::Group(asked.clone()) };
+            schema.fields.extend([Field::new("item", ty), Field::new("item_number", Type::Integer)]);
         }
         let scope = Scope { schema: &schema, ..shape.scope(&qualified_only) };
         let when =
@@ -88,6 +116,7 @@ impl Output {
                     offers.extend(inner.fields.iter().enumerate().map(hoist));
                 }
                 (_, Some((_, item))) if is_item => {
+                    let optional = item.ty == Type::Unknown;
                     offers.push(Offer { field: Field::new(&item.name, field.ty.clone()), path: vec![index], optional })
                 }
                 _ => offers.push(Offer { field: field.clone(), path: vec![index], optional }),
@@ -120,6 +149,7 @@ impl Output {
         Ok(Output {
             takes: (0..type_count).map(|ty| types.contains(&ty)).collect(),
             foreign_groups: (0..type_count).map(|own| shape.groups_of(|ty| ty != own && types.contains(&ty))).collect(),
+            unseen_item: list.as_ref().filter(|(_, item)| item.ty == Type::Unknown).map(|_| step_width),
             explode: list.map(|(path, _)| path),
             when,
             map,
@@ -169,9 +199,10 @@ impl Output {
         if self.explode.is_none() && self.map.is_empty() && foreign_groups.is_empty() {
             return if holds(row.values)? { emit(row.values) } else { Ok(()) };
         }
-        let items = match self.explode.as_ref().map(|path| value_at(row.values, path)) {
+        let items = match self.explode.as_ref().map(|path| place_at(row.values, path)) {
             None => &[Value::Null],
-            Some(Value::List(items)) => items,
+            Some(Value::List(items)) => *items,
+            Some(group @ Value::Group(_)) => std::slice::from_ref(group),
             Some(_) => &[][..],
         };
         let values = arena.alloc_slice_fill_copy(self.map.schema().len(), Value::Null);
@@ -201,13 +232,26 @@ impl Output {
     }
 }
 
-/// The list's path, and its name with the type of its items.
+/// The list's path, and its name with the type of its items. A group is a list of one: so XML has it, until a record
+/// repeats the element.
 fn find_list(name: &str, scope: &Scope) -> Result<(Vec<usize>, Field)> {
     let expression = Expression::compile(name, scope)?;
-    match (expression.ty(), &expression.fields()[..]) {
-        (Type::List(item), [path]) if !name.contains(['[', '(']) => {
-            Ok((path.clone(), Field::new(name.rsplit('.').next().unwrap_or(name), (**item).clone())))
+    let item = match expression.ty() {
+        Type::List(item) => Some(&**item),
+        ty => Some(ty).filter(|ty| matches!(ty, Type::Group(_) | Type::Unknown)),
+    };
+    match (item, &expression.fields()[..]) {
+        (Some(item), [path]) if !name.contains(['[', '(']) => {
+            Ok((path.clone(), Field::new(name.rsplit('.').next().unwrap_or(name), item.clone())))
         }
-        (other, _) => Err(Fault::definition(format!("expected the name of a list, found `{name}`, which is {other}"))),
+        _ => {
+            Err(Fault::definition(format!("expected the name of a list, found `{name}`, which is {}", expression.ty())))
+        }
     }
+}
+
+/// The field of an item that would mend this fault, if it is that a name is not found.
+fn lacking_field(fault: &Fault) -> Option<&str> {
+    let (_, rest) = ["unknown name `", "no field `"].iter().find_map(|words| fault.message.split_once(words))?;
+    rest.strip_prefix("item.").unwrap_or(rest).split(['`', '.']).next()
 }

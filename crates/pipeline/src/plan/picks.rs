@@ -110,6 +110,7 @@ impl Offer {
     /// A list that is exploded goes to its own output and no other. The groups round it are opened.
     pub(super) fn without(self, list: &[usize]) -> Vec<Offer> {
         match &self.field.ty {
+            _ if self.path == list => Vec::new(),
             Type::Group(inner) if list.starts_with(&self.path) => {
                 let child = |(at, field): (usize, &Field)| Offer {
                     field: field.clone(),
@@ -118,7 +119,6 @@ impl Offer {
                 };
                 inner.fields.iter().enumerate().map(child).flat_map(|child| child.without(list)).collect()
             }
-            _ if self.path == list => Vec::new(),
             _ => vec![self],
         }
     }

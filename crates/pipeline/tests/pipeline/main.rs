@@ -2,6 +2,7 @@ mod bodies;
 mod bucket;
 mod online;
 mod posting;
+mod quiet_days;
 mod rate;
 mod site;
 mod spread;

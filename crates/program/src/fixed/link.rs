@@ -3,7 +3,7 @@
 use dayend_record::{Arena, Fault, Field, Leaf, Result, Schema, Type, Value, convert, names, quote};
 use jiff::civil::Date;
 
-use crate::protocol::Shape;
+use crate::protocol::{Shape, untyped};
 
 pub struct Link {
     pub item: Leaf,
@@ -82,6 +82,7 @@ impl<'a> Change<'a> {
     pub fn restore(self, from: &Type, to: &Type, arena: &'a Arena) -> Result<Value<'a>, String> {
         match (self.answered, self.before, from, to) {
             (answered, Some((sent, original)), ..) if answered == sent => Ok(original),
+            (answered, .., Type::Unknown) if !answered.is_null() => Err(untyped(&answered.to_string())),
             (Value::List(items), _, Type::List(from), Type::List(to)) => {
                 let items = (0..items.len()).map(|index| self.part(index, index).restore(from, to, arena));
                 Ok(Value::List(arena.alloc_slice_try_fill_iter(items)?))

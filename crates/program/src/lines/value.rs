@@ -8,6 +8,8 @@ use serde::de::{MapAccess, Visitor};
 use serde::{Deserialize, Deserializer};
 use serde_json::value::RawValue;
 
+use crate::protocol::untyped;
+
 /// Up to here, a 64-bit float holds every integer.
 const EXACT_IN_FLOAT: u64 = 1 << 53;
 
@@ -72,6 +74,8 @@ pub fn read<'a>(raw: &'a RawValue, ty: &Type, before: Value<'a>, arena: &'a Aren
     let json = raw.get();
     let text = match (json.as_bytes()[0], ty) {
         (b'n', _) => return Ok(Value::Null),
+        (_, Type::Unknown) if json == r#""""# => return Ok(Value::Null),
+        (_, Type::Unknown) => return Err(Misfit::Value(untyped(json))),
         (b'"', _) => match serde_json::from_str::<Unescaped>(json)?.0 {
             Cow::Borrowed(text) => text,
             Cow::Owned(text) => arena.alloc_str(&text),
