@@ -3,7 +3,7 @@
 use std::fmt;
 
 use bumpalo::collections::Vec as ArenaVec;
-use dayend_record::Arena;
+use dayend_record::{Arena, quote};
 use serde::de::{self, DeserializeSeed, Deserializer, MapAccess, SeqAccess, Visitor};
 use serde_json::value::RawValue;
 
@@ -42,10 +42,15 @@ impl<'a> Node<'a> {
         };
         parsed.map_err(|error| match error.is_data() {
             true => format!("the record nests deeper than the limit of {MAX_DEPTH} levels"),
-            false => format!(
-                "not valid JSON: {} of the record",
-                error.to_string().replace(" at line 1 column", " at column")
-            ),
+            false => {
+                let cause = error.to_string().replace(" at line 1 column", " at column");
+                // Such as NaN or a comment, which other programs write and JSON does not have.
+                let line =
+                    raw.split('\n').nth(error.line().saturating_sub(1)).filter(|_| cause.starts_with("expected"));
+                let found = line.and_then(|line| line.get(error.column().saturating_sub(1)..));
+                let found = found.map_or(String::new(), |found| format!(", found {}", quote(found)));
+                format!("not valid JSON: {cause} of the record{found}")
+            }
         })
     }
 

@@ -60,6 +60,8 @@ impl Table {
             let texts = cells.iter().map(|cell| &text[cell.range()]);
             let advice = if found > width && self.dialect.separator == "," && fields::could_be_split_number(texts) {
                 format!(": {}", fields::DECIMAL_COMMA_ADVICE)
+            } else if found == 1 {
+                format!(": the line is {}", quote(text.trim_end()))
             } else if width == 1 {
                 ": quote the value, or set `read.csv.separator`".to_string()
             } else {

@@ -150,6 +150,11 @@ impl Declarations {
         self.declared.iter().map(|(column, _)| column.name.as_str())
     }
 
+    /// For the file, or for any of its fields.
+    pub(super) fn is_null_word(&self, text: &str) -> bool {
+        self.declared.iter().map(|(column, _)| column).chain([&self.common]).any(|column| column.is_null_word(text))
+    }
+
     pub fn is_empty(&self) -> bool {
         self.declared.is_empty()
     }

@@ -239,13 +239,35 @@ fn below_wide_titles(rows: &[TopRow], full: usize, fields: &Declarations) -> Res
         if are_labelled && is_apart {
             return Ok(index);
         }
-        let looks_like_a_title =
-            are_labelled || is_apart || first.filled().any(is_value) && first.first_value().is_none();
+        let looks_like_a_title = are_labelled
+            || is_apart
+            || first.filled().any(is_value) && first.first_value().is_none()
+            || !first.is_apart_from(row) && could_name(row, below, fields);
         if looks_like_a_title && row.has_words_in((0..row.cells.len()).filter(|&column| holds_values(below, column))) {
             return Err(doubtful_title(first, row, fields));
         }
     }
     Ok(full)
+}
+
+/// Whether a row is as good a header for those below as any: each cell is a word, and none is one of their values.
+fn could_name(row: &TopRow, below: &[TopRow], fields: &Declarations) -> bool {
+    let is_name = |column: usize| {
+        row.cell(column).is_some_and(|cell| {
+            cell.starts_with(char::is_alphabetic)
+                && !stands_for_null(cell, fields)
+                && !(cell.contains(|c: char| c.is_ascii_digit()) && holds_values(below, column))
+                && below.iter().all(|other| other.cell(column) != Some(cell))
+        })
+    };
+    let first = (0..row.extent()).find(|&column| row.cell(column).is_some()).unwrap_or(0);
+    row.filled().count() > 1 && (first..row.extent()).all(is_name)
+}
+
+/// Whether it is what people write in a record for a value that they lack.
+fn stands_for_null(cell: &str, fields: &Declarations) -> bool {
+    const WORDS: [&str; 12] = ["na", "n/a", "#n/a", "nan", "null", "none", "nil", "unknown", "tbd", "-", "?", "\\N"];
+    WORDS.iter().any(|word| word.eq_ignore_ascii_case(cell)) || fields.is_null_word(cell)
 }
 
 /// The first row that is not clearly narrower than the table.

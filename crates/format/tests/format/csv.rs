@@ -226,10 +226,14 @@ fn a_title_as_wide_as_the_table_is_skipped_or_named() {
         ("Report,2024\n", doubt),
         ("Report,Claims\n\n", doubt),
         ("Report:,Claims\n", doubt),
+        ("Claims report,January\n", doubt),
     ] {
         check("csv", "", format!("{title}id,name\n1,a\n"), unaided);
         check("csv", columns, format!("{title}id,name\n1,a\n"), clean);
         check("csv", columns, format!("{title}id,name\n"), "id:integer name:text");
+    }
+    for (first, shown) in [("n/a,x", r#""n/a","x""#), ("A1,x", r#""A1","x""#), ("new,a", r#""new","a""#)] {
+        check("csv", "", format!("id,name\n{first}\n1,a\n"), &format!(r#"id:text name:text | {shown} | "1","a""#));
     }
     check("csv", "id:text name:text", "x,y\nid,name\nz,a\n", doubt);
     check("csv", "", "id,name\n\nx,a\n\n1,b\n", r#"id:text name:text | "x","a" | "1","b""#);

@@ -67,6 +67,7 @@ fn a_bad_record_is_a_reject() {
         | reject 5: not valid JSON… | reject 6: …64 levels | reject 7: not valid JSON… | 2";
     check("jsonl", "", text, expected);
     check("jsonl", "a:integer", r#"{"a":1.23457E+15}"#, "a:integer | reject 1: …spreadsheet…");
+    check("jsonl", "", "{\"a\":1}\n{\"a\":NaN}", r#"a:integer | 1 | reject 2: not valid JSON…found "NaN}""#);
     check("jsonl", "", "a,b\n1,2\n", "fault: line 1: not valid JSON…");
 }
 
