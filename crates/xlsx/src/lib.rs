@@ -7,7 +7,7 @@ mod serial;
 #[cfg(feature = "codec")]
 mod write;
 
-use dayend_format::fields::{DecimalMark, Fields, Words};
+use dayend_format::fields::{DecimalMark, ExtraRows, Fields, Words};
 use dayend_port::{ReadFormat, WriteFormat};
 use dayend_record::Result;
 use schemars::JsonSchema;
@@ -23,6 +23,8 @@ pub struct ReadOptions {
     pub header: Option<bool>,
     /// Rows above the header.
     pub skip: Option<u64>,
+    /// Units under the header, and totals at the end.
+    pub extra_rows: Option<ExtraRows>,
     /// The decimal mark.
     pub decimal: Option<DecimalMark>,
     /// A strftime pattern, such as "%d/%m/%Y".

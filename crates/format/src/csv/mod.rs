@@ -12,7 +12,7 @@ use dayend_record::Result;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use crate::fields::{DecimalMark, Fields, Words};
+use crate::fields::{DecimalMark, ExtraRows, Fields, Words};
 pub use crate::text::LineEnding;
 
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
@@ -42,6 +42,8 @@ pub struct ReadOptions {
     /// Words that mean null.
     pub null: Option<Words>,
     pub empty_rows: Option<EmptyRows>,
+    /// Units under the header, and totals at the end.
+    pub extra_rows: Option<ExtraRows>,
     /// Whether the guard before a formula is taken off.
     pub formulas: ReadFormulas,
     /// Types, by field name.

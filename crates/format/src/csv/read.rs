@@ -5,8 +5,11 @@ use super::EmptyRows;
 use super::dialect::Dialect;
 use super::formula::unguard;
 use super::split::{Cell, Form, Next, Record, is_blank, next_record, plain_line, split};
-use crate::fields::{self, Column};
+use crate::fields::{self, Column, ExtraRows};
 use crate::text::{self, Input, Window};
+
+/// A row is taken for the last if fewer bytes than this follow it, and all are blank.
+const TAIL_BYTES: usize = 1024;
 
 /// What a file's records look like, apart from their types.
 #[derive(Clone)]
@@ -18,6 +21,7 @@ pub(super) struct Table {
     /// The header's cells, if a row that repeats them is not to be taken for a record.
     pub names: Option<Vec<String>>,
     pub empty_rows: Option<EmptyRows>,
+    pub extra_rows: Option<ExtraRows>,
     pub unguards: bool,
 }
 
@@ -25,6 +29,26 @@ impl Table {
     /// Spreadsheets separate with semicolons where the comma is the decimal mark.
     pub fn expects_commas(&self) -> bool {
         self.dialect.separator == ";"
+    }
+
+    /// Whether the row at the start of the window is the last, and totals those before it.
+    #[inline]
+    pub fn ends_with_totals(&self, window: &mut Window, record: &Record, cells: &[Cell]) -> Result<bool> {
+        if window.text().len() - record.length >= TAIL_BYTES {
+            return Ok(false);
+        }
+        self.is_last_and_totals(window, record.length, cells)
+    }
+
+    #[cold]
+    fn is_last_and_totals(&self, window: &mut Window, length: usize, cells: &[Cell]) -> Result<bool> {
+        let texts = cells.iter().map(|cell| str::from_utf8(&window.text()[cell.range()]).unwrap_or_default());
+        if self.extra_rows == Some(ExtraRows::Keep) || window.here().records == 0 || !fields::looks_like_totals(texts) {
+            return Ok(false);
+        }
+        let rest = &window.peek(length + TAIL_BYTES)?[length..];
+        let is_blank = |byte: &u8| byte.is_ascii_whitespace() || self.dialect.separator.as_bytes().contains(byte);
+        Ok(rest.len() < TAIL_BYTES && rest.iter().all(is_blank))
     }
 
     /// Why these cells are not one record of this table.
@@ -175,15 +199,31 @@ struct CsvRows {
     blank_bytes: usize,
 }
 
+/// Why a row may be no record at all.
+#[derive(Clone, Copy)]
+enum Doubt {
+    BlankLine,
+    Totals,
+}
+
+impl Doubt {
+    #[cold]
+    fn reason(self) -> String {
+        match self {
+            Doubt::BlankLine => "in a file of one column, a blank line could be a null or nothing: set \
+                                 `read.csv.empty_rows` to `keep` or `skip`"
+                .into(),
+            Doubt::Totals => fields::totals_reason("read.csv"),
+        }
+    }
+}
+
 impl text::Rows for CsvRows {
     #[inline]
     fn add_row(&mut self, batch: &mut Batch<'_>) -> Result<bool> {
-        let Some((record, is_doubtful)) = self.next()? else { return Ok(false) };
-        if is_doubtful {
-            self.window.take_row(record.length, record.breaks, batch).0.reject(Problem::in_record(
-                "in a file of one column, a blank line could be a null or nothing: set `read.csv.empty_rows` to \
-                 `keep` or `skip`",
-            ));
+        let Some((record, doubt)) = self.next()? else { return Ok(false) };
+        if let Some(doubt) = doubt {
+            self.window.take_row(record.length, record.breaks, batch).0.reject(Problem::in_record(doubt.reason()));
             return Ok(true);
         }
         let arena = batch.arena;
@@ -205,9 +245,10 @@ impl text::Rows for CsvRows {
     #[inline]
     fn pass_row(&mut self) -> Result<bool> {
         let (text, dialect) = (self.window.text(), &self.table.dialect);
-        // A line that has no quotes and does not start like a blank one is a record, whatever its cells are.
+        // A line that has no quotes, does not start like a blank one, and is not near the end, is a record.
         if text.first().is_some_and(|&first| !first.is_ascii_whitespace() && first != dialect.separator.as_bytes()[0])
             && let Some((_, length)) = plain_line(text, dialect).filter(|&(_, length)| length <= MAX_RECORD_BYTES)
+            && text.len() - length >= TAIL_BYTES
         {
             self.window.pass_record(length, 1);
             return Ok(true);
@@ -222,24 +263,27 @@ impl text::Rows for CsvRows {
 }
 
 impl CsvRows {
-    /// Brings the next record to the start of the window, and says whether it is a blank line that may be nothing.
+    /// Brings the next record to the start of the window.
     #[inline(always)]
-    fn next(&mut self) -> Result<Option<(Record, bool)>> {
+    fn next(&mut self) -> Result<Option<(Record, Option<Doubt>)>> {
         loop {
             let record = match next_record(&mut self.window, &self.table.dialect, &mut self.cells)? {
                 Next::Record(record) => record,
                 Next::End => return Ok(None),
                 Next::Lost(fault) => return Err(fault),
             };
+            if self.table.ends_with_totals(&mut self.window, &record, &self.cells)? {
+                return Ok(self.table.extra_rows.is_none().then_some((record, Some(Doubt::Totals))));
+            }
             if !is_blank(self.window.text(), &self.cells) {
-                return Ok(Some((record, false)));
+                return Ok(Some((record, None)));
             }
             match self.table.empty_rows {
                 Some(EmptyRows::Keep) if self.cells.len() == self.table.padded_width => {
-                    return Ok(Some((record, false)));
+                    return Ok(Some((record, None)));
                 }
                 None if self.table.padded_width == 1 && self.cells.len() == 1 => {
-                    return Ok(self.has_more_after(record)?.then_some((record, true)));
+                    return Ok(self.has_more_after(record)?.then_some((record, Some(Doubt::BlankLine))));
                 }
                 _ => self.window.advance(record.length, record.breaks),
             };

@@ -11,14 +11,12 @@ use super::formula::unguard;
 use super::read::{CsvLayout, Table};
 use super::split::{Form, Next, Record, is_blank, next_record};
 use super::{ReadFormulas, ReadOptions, Space};
-use crate::fields::{self, ColumnSurvey, Declarations, Header, HeaderSearch, SAMPLE_RECORDS, TopRow, spellings};
+use crate::fields::{
+    self, ColumnSurvey, Declarations, Header, HeaderSearch, SAMPLE_RECORDS, TOP_BYTES, TOP_ROWS, TopRow, spellings,
+};
 use crate::text::{Charset, Input, Window};
 
 const SEPARATORS: [&str; 4] = [",", ";", "\t", "|"];
-
-/// The separator and the header are judged by this many rows, or by fewer that have this many bytes.
-const TOP_ROWS: usize = 100;
-const TOP_BYTES: u64 = 1 << 20;
 
 pub(super) struct CsvReader {
     options: ReadOptions,
@@ -127,7 +125,7 @@ impl CsvReader {
             let row = TopRow { line, cells: texts.take(fields::MAX_FIELDS + 1).map(String::from).collect() };
             window.advance(record.length, record.breaks);
             if row.cells.iter().any(|cell| !cell.trim().is_empty()) {
-                bytes += record.length as u64;
+                bytes += record.length;
                 top.rows.push(row);
                 top.places.push((record, window.here()));
             }
@@ -137,6 +135,7 @@ impl CsvReader {
                 is_certain: self.options.header.is_some(),
                 is_first: self.options.skip.is_some(),
                 splits_at_commas: top.dialect.separator == ",",
+                extra_rows: self.options.extra_rows,
             };
             top.header = fields::find_header(&top.rows, search, &self.fields, hints).map(Some);
         }
@@ -175,13 +174,13 @@ impl CsvReader {
         }
         match top.header.clone()? {
             Some(header) => {
-                let (line, (record, end)) = (top.rows[header.row].line, &top.places[header.row]);
+                let (line, (record, _)) = (top.rows[header.row].line, &top.places[header.row]);
                 if let Some(index) = record.overrun {
                     let message =
                         format!("line {line}: name {} of the header goes on after its closing quote", index + 1);
                     return Err(Fault::failed(message).hint("check `read.csv.separator` and `read.csv.quote`"));
                 }
-                Ok((fields.survey_named(&header.names, line, hints)?, end.clone()))
+                Ok((fields.survey_named(&header.names, line, hints)?, top.places[header.last_row].1.clone()))
             }
             None if first.is_some() => Ok((fields.survey_unnamed(top.width(), hints)?, start)),
             None => top.lost.clone().map_or_else(|| Ok((fields.survey_declared(hints), start)), Err),
@@ -211,9 +210,13 @@ fn survey_records(table: &Table, mut window: Window, surveys: &mut [ColumnSurvey
     let (mut cells, mut records) = (Vec::new(), 0);
     let mut watched: Vec<usize> = (0..surveys.len()).collect();
     while let Next::Record(record) = next_record(&mut window, &table.dialect, &mut cells)? {
+        if table.ends_with_totals(&mut window, &record, &cells)? {
+            break;
+        }
         let line = window.line();
         let text = window.input.check(&window.text()[..record.length], line)?;
-        if !is_blank(text.as_bytes(), &cells) {
+        let is_record = !is_blank(text.as_bytes(), &cells);
+        if is_record {
             if table.misshapen(&record, text, &cells).is_none() {
                 // An escaped cell holds a quote, so it is text with or without its escapes.
                 for &index in &watched {
@@ -231,7 +234,11 @@ fn survey_records(table: &Table, mut window: Window, surveys: &mut [ColumnSurvey
                 watched.retain(|&index| surveys[index].is_needed);
             }
         }
-        window.advance(record.length, record.breaks);
+        if is_record {
+            window.pass_record(record.length, record.breaks);
+        } else {
+            window.advance(record.length, record.breaks);
+        }
     }
     Ok(true)
 }
@@ -263,6 +270,7 @@ impl ReadFormat for CsvReader {
             names: header.filter(|_| surveys.len() > 1 && self.options.header.is_none()).map(|row| row.cells.clone()),
             dialect: top.dialect.clone(),
             empty_rows: self.options.empty_rows,
+            extra_rows: self.options.extra_rows,
             unguards: self.options.formulas == ReadFormulas::Unguard,
         };
         let is_whole = survey_records(&table, input.open(&start)?, &mut surveys)?;

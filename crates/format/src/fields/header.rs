@@ -7,7 +7,12 @@ use dayend_record::{Fault, Result, Type, names, quote};
 
 use super::Declarations;
 use super::date::Moment;
+use super::extra::{ExtraRows, advice};
 use super::number::Number;
+
+/// The header is judged by this many rows, or by fewer that have this many bytes.
+pub const TOP_ROWS: usize = 100;
+pub const TOP_BYTES: usize = 1 << 20;
 
 /// One of a table's first rows. Blank rows are left out.
 #[derive(Clone, Debug)]
@@ -80,12 +85,15 @@ pub struct HeaderSearch {
     pub is_first: bool,
     /// A decimal comma would split a number in two.
     pub splits_at_commas: bool,
+    pub extra_rows: Option<ExtraRows>,
 }
 
 #[derive(Clone, Debug)]
 pub struct Header {
     /// Its index among the rows. Those before it are titles.
     pub row: usize,
+    /// The index of the last row before the records: this one, or a row of units.
+    pub last_row: usize,
     /// Trimmed, and without the unnamed columns at the end. Other unnamed ones are `column_N`.
     pub names: Vec<String>,
     /// How many of them are declared or hinted.
@@ -163,9 +171,36 @@ pub fn find_header(rows: &[TopRow], search: HeaderSearch, fields: &Declarations,
     };
     Ok(Header {
         row: index,
+        last_row: index + usize::from(skips_units(&rows[index..], search, fields, hints)?),
         names: header.cells[..header.extent().max(1)].iter().enumerate().map(name).collect(),
         known,
     })
+}
+
+/// Whether the row after the header, which is the first of `rows`, has only units such as `EUR` and is to be left out.
+fn skips_units(rows: &[TopRow], search: HeaderSearch, fields: &Declarations, hints: &Hints) -> Result<bool> {
+    const LONGEST_UNIT: usize = 12;
+    let [header, row, _, _, ..] = rows else { return Ok(false) };
+    let mut filled = (0..row.cells.len()).filter_map(|column| Some((column, row.cell(column)?)));
+    let is_unit = |(column, cell): (usize, &str)| {
+        cell.chars().count() <= LONGEST_UNIT
+            && !cell.contains(char::is_numeric)
+            && !stands_for_null(cell, fields)
+            && holds_values(&rows[2..], column)
+    };
+    if header.filled().count() < 2 || row.cells.len() != header.cells.len() || !filled.clone().all(is_unit) {
+        return Ok(false);
+    }
+    // Where a column's type is known, that judges the row as it does any other.
+    let has_type = |name: &str| hints.type_of(name).is_some() || names::find(name, fields.names()).is_some();
+    match search.extra_rows {
+        None if !filled.any(|(column, _)| header.cell(column).is_some_and(has_type)) => {
+            let (unit, line, found) = (fields.unit(), row.line, row.shown());
+            Err(Fault::failed(format!("{unit} {line}: cannot tell whether {found} is a row of units or a record"))
+                .hint(advice(fields.key())))
+        }
+        choice => Ok(choice == Some(ExtraRows::Skip)),
+    }
 }
 
 fn doubtful_title(row: &TopRow, header: &TopRow, fields: &Declarations) -> Fault {

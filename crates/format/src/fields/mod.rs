@@ -7,6 +7,7 @@
 mod column;
 mod date;
 mod declare;
+mod extra;
 mod header;
 pub(crate) mod nested;
 mod number;
@@ -16,7 +17,8 @@ mod survey;
 pub use column::{Column, describe, schema_of};
 pub(crate) use date::DateFormat;
 pub use declare::{DecimalMark, Declarations, FieldOptions, Fields, Spellings, Words};
-pub use header::{Header, HeaderSearch, TopRow, find_header};
+pub use extra::{ExtraRows, looks_like_totals, totals_reason};
+pub use header::{Header, HeaderSearch, TOP_BYTES, TOP_ROWS, TopRow, find_header};
 pub use survey::{ColumnSurvey, SAMPLE_RECORDS, settle};
 
 /// No record has more fields than this.

@@ -267,3 +267,25 @@ fn compressed_bytes_are_called_that() {
             .for_each(|format| check(format, "", start, &format!("fault: expected text, found … {name}…")));
     }
 }
+
+#[test]
+fn units_and_totals_are_not_loaded_unasked() {
+    let (skip, keep) = (r#"csv {"extra_rows": "skip"}"#, r#"csv {"extra_rows": "keep"}"#);
+    let (header, records) = ("id,name,amount\n", "1,Zoë,1234.50\n2,Li,-3\n");
+    for totals in ["Total,,1231.50\n", ",\"Grand total:\",\"1,231.50\"\r\n,,\r\n\r\n", "TOTAL,2"] {
+        let text = format!("{header}{records}{totals}");
+        for columns in ["", TARGET] {
+            check("csv", columns, &text, &format!("{CLEAN} | reject 4: …a row of totals…read.csv.extra_rows…"));
+            check(skip, columns, &text, CLEAN);
+        }
+    }
+    check(keep, "", "name,n\nBP,1\nTotal,2\n", r#"name:text n:integer | "BP",1 | "Total",2"#);
+    check("csv", "", "name,n\nBP,1\nTotal,2\nEni,3\n", r#"name:text n:integer | "BP",1 | "Total",2 | "Eni",3"#);
+    check("csv", "", "name,n\nTotal,2\n", r#"name:text n:integer | "Total",2"#);
+
+    let text = format!("{header},,EUR\n{records}");
+    check("csv", "", &text, "fault: line 2: …a row of units…read.csv.extra_rows…");
+    check("csv", TARGET, &text, r#"… | reject 2: field amount: expected a number, found "EUR" | 1,… | 2,…"#);
+    ["", TARGET].iter().for_each(|columns| check(skip, columns, &text, CLEAN));
+    check(keep, "", &text, r#"id:integer name:text amount:text | null,null,"EUR" | 1,… | 2,…"#);
+}

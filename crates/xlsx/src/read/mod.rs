@@ -8,7 +8,9 @@ mod source;
 use std::sync::Arc;
 
 use calamine::{Reader, SheetType, SheetVisible};
-use dayend_format::fields::{self, ColumnSurvey, Declarations, HeaderSearch, SAMPLE_RECORDS, Spellings, TopRow};
+use dayend_format::fields::{
+    self, ColumnSurvey, Declarations, HeaderSearch, SAMPLE_RECORDS, Spellings, TOP_BYTES, TOP_ROWS, TopRow,
+};
 use dayend_port::{Content, Hints, Layout, ReadFormat};
 use dayend_record::{Fault, Result, Schema, names, quote};
 
@@ -20,10 +22,6 @@ use source::{Table, XlsxLayout};
 
 const KEY: &str = "read.xlsx";
 const UNIT: &str = "row";
-
-/// The header is judged by this many rows, or by fewer that have this many bytes.
-const TOP_ROWS: usize = 100;
-const TOP_BYTES: usize = 1 << 20;
 
 pub struct XlsxReader {
     options: ReadOptions,
@@ -88,18 +86,20 @@ impl XlsxReader {
             is_certain: self.options.header.is_some(),
             is_first: self.options.skip.is_some(),
             splits_at_commas: false,
+            extra_rows: self.options.extra_rows,
         };
         let header = fields::find_header(&top.iter().map(spread).collect::<Vec<_>>(), search, &fields, hints)?;
-        table.above = top[header.row].number;
+        (table.header_row, table.above) = (top[header.row].number, top[header.last_row].number);
         table.first_column = top[header.row..].iter().filter_map(|row| row.filled().next()).min().unwrap_or(0);
         table.header = header.names[table.first_column..].to_vec();
         table.refuses_header = table.header.len() > 1 && self.options.header.is_none();
-        fields.survey_named(&table.header, table.above, hints)
+        fields.survey_named(&table.header, table.header_row, hints)
     }
 
     fn settle(&self, content: Arc<dyn Content>, workbook: &mut Workbook, hints: &Hints) -> Result<XlsxLayout> {
         let (sheet, is_1904) = (self.choose_sheet(workbook)?, workbook.has_1904_epoch());
-        let mut table = Table { sheet, above: self.options.skip.unwrap_or(0), ..Table::default() };
+        let ReadOptions { skip, extra_rows, .. } = self.options;
+        let mut table = Table { sheet, above: skip.unwrap_or(0), extra_rows, ..Table::default() };
         let mut rows = Rows::new(workbook, &table.sheet, table.above)?;
         let (mut top, mut bytes) = (Vec::new(), 0);
         while (top.len() < TOP_ROWS && bytes < TOP_BYTES)
@@ -115,7 +115,7 @@ impl XlsxReader {
 
         top.retain(|row| row.number > table.above);
         let (mut records, mut is_whole) = (0, true);
-        for row in top.into_iter().map(Ok).chain(std::iter::from_fn(|| rows.next_row().transpose())) {
+        for row in table.records(top.into_iter().map(Ok).chain(std::iter::from_fn(|| rows.next_row().transpose()))) {
             let row = row?;
             if table.misshapen(&row).is_none() {
                 for (index, cell, text) in table.fields_of(&row) {

@@ -33,6 +33,8 @@ pub struct Cell {
 pub struct SheetRow {
     /// From 1.
     pub number: u64,
+    /// It is the last, and totals those before it.
+    pub is_totals: bool,
     cells: Vec<Cell>,
     text: String,
 }
@@ -180,7 +182,7 @@ impl<'w> Rows<'w> {
     /// Gives the row before it, unless that is blank.
     fn start_row(&mut self, number: u64) -> Option<SheetRow> {
         let (cells, text) = (Vec::with_capacity(self.row.cells.len()), String::with_capacity(self.row.text.len()));
-        Some(std::mem::replace(&mut self.row, SheetRow { number, cells, text }))
+        Some(std::mem::replace(&mut self.row, SheetRow { number, is_totals: false, cells, text }))
             .filter(|row| row.filled().next().is_some())
     }
 }

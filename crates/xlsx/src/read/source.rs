@@ -4,6 +4,7 @@ use std::sync::Arc;
 use std::sync::mpsc::{Receiver, SyncSender, sync_channel};
 use std::{thread, vec};
 
+use dayend_format::fields::{ExtraRows, looks_like_totals, totals_reason};
 use dayend_port::{Content, Layout, Position, Source};
 use dayend_record::{Batch, Fault, Origin, Problem, Result, Schema, quote};
 
@@ -20,12 +21,14 @@ pub struct Table {
     pub sheet: String,
     /// The number of the last row before the records.
     pub above: u64,
+    pub header_row: u64,
     pub first_column: usize,
     pub width: usize,
     /// Empty if there is none.
     pub header: Vec<String>,
     /// Whether a row that repeats the header is not to be taken for a record.
     pub refuses_header: bool,
+    pub extra_rows: Option<ExtraRows>,
     pub columns: Vec<SheetColumn>,
 }
 
@@ -38,8 +41,25 @@ impl Table {
         row.cells().filter_map(|(cell, text)| Some((self.field_at(cell.column)?, cell, text)))
     }
 
+    /// The rows under the header, with a last row of totals marked or left out.
+    pub fn records<R: Iterator<Item = Result<SheetRow>>>(&self, rows: R) -> impl Iterator<Item = R::Item> + use<R> {
+        let (choice, mut rows) = (self.extra_rows, rows.enumerate().peekable());
+        std::iter::from_fn(move || {
+            let (index, mut row) = rows.next()?;
+            if let Ok(row) = &mut row
+                && (index > 0 && choice != Some(ExtraRows::Keep) && rows.peek().is_none())
+            {
+                row.is_totals = looks_like_totals(row.cells().map(|(_, text)| text));
+            }
+            Some(row).filter(|row| choice.is_none() || !row.as_ref().is_ok_and(|row| row.is_totals))
+        })
+    }
+
     /// Why this row is not one record of this table.
     pub fn misshapen(&self, row: &SheetRow) -> Option<String> {
+        if row.is_totals {
+            return Some(totals_reason(KEY));
+        }
         let mut outside = row.cells().filter(|(cell, _)| self.field_at(cell.column).is_none());
         if let Some((cell, text)) = outside.find(|(_, text)| !text.trim().is_empty()) {
             return Some(format!("found {} in column {}, which has no name", quote(text), column_name(cell.column)));
@@ -99,8 +119,8 @@ impl Layout for XlsxLayout {
     }
 
     fn describe(&self) -> Vec<(String, String)> {
-        let Table { sheet, above, header, .. } = &*self.table;
-        let header = if header.is_empty() { "none".into() } else { format!("row {above}") };
+        let Table { sheet, header_row, header, .. } = &*self.table;
+        let header = if header.is_empty() { "none".into() } else { format!("row {header_row}") };
         let facts = [("format", "xlsx".into()), ("sheet", quote(sheet)), ("header", header)];
         facts.into_iter().map(|(label, fact)| (label.into(), fact)).chain(self.spellings.iter().cloned()).collect()
     }
@@ -133,13 +153,14 @@ type Parcel = Result<Vec<SheetRow>>;
 fn send_rows(package: &Package, table: &Table, skipped: u64, sender: &SyncSender<Parcel>) -> Result<()> {
     let mut workbook = package.workbook()?;
     let mut rows = Rows::new(&mut workbook, &table.sheet, table.above)?;
+    let mut rows = table.records(std::iter::from_fn(|| rows.next_row().transpose()));
     for _ in 0..skipped {
-        rows.next_row()?.ok_or_else(|| Fault::failed(format!("the sheet has fewer than {skipped} records")))?;
+        rows.next().transpose()?.ok_or_else(|| Fault::failed(format!("the sheet has fewer than {skipped} records")))?;
     }
     loop {
         let (mut parcel, mut bytes) = (Vec::new(), 0);
         while bytes < PARCEL_BYTES
-            && let Some(row) = rows.next_row()?
+            && let Some(row) = rows.next().transpose()?
         {
             bytes += row.bytes();
             parcel.push(row);

@@ -178,3 +178,19 @@ fn a_mutated_workbook_gives_records_or_a_fault() {
     }
     assert!(outcomes.iter().all(|count| *count > 100), "{outcomes:?}");
 }
+
+#[test]
+fn units_and_totals_are_not_loaded_unasked() {
+    let cell = |text: &str| match text.parse::<u8>() {
+        Ok(number) => format!("<c><v>{number}</v></c>"),
+        Err(_) => format!("<c t=\"inlineStr\"><is><t>{text}</t></is></c>"),
+    };
+    let row = |cells: &str| format!("<row>{}</row>", cells.split(',').map(cell).collect::<String>());
+    let sheet = |rows: &str| with_rows(&rows.split(' ').map(row).collect::<String>(), Stored);
+    let (clean, both) = ("id integer|n integer\n1|5\n2|6", sheet("id,n ,kg 1,5 2,6 Total,11"));
+    assert_eq!(show(&both, r#"{"extra_rows": "skip"}"#), clean);
+    assert_eq!(show(&both, r#"{"extra_rows": "keep"}"#), "id text|n text\nnull|kg\n1|5\n2|6\nTotal|11");
+    assert!(show(&both, "{}").starts_with("row 2: cannot tell whether \"kg\" is a row of units"));
+    let totalled = show(&sheet("id,n 1,5 2,6 Total,11"), "{}");
+    assert!(totalled.starts_with(&format!("{clean}\nrow 4: Total,11\nexpected a record, found a row of totals")));
+}
