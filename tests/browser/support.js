@@ -27,6 +27,7 @@ export const PAGES = {
   job: "/jobs/night",
   definition: "/jobs/night/definition",
   start: "/jobs/reserves/start",
+  backfill: "/jobs/payroll/backfill?from=2026-10-01&to=2026-12-31",
   calendar: "/jobs/payroll/calendar",
   designer: "/jobs/night/design?step=load_claims",
   "new-job": "/new-job",

@@ -121,6 +121,35 @@ steps:
     db.has_claims(1..=9);
 }
 
+fn a_nul_is_carried_whole_or_not_at_all(site: &Site) {
+    let db = Db::sqlite(site);
+    db.serve(site, "create table seen (word text)");
+    let job = r#"
+steps:
+  each:
+    for_each: {db: db, query: "select 'a' || char(0) || 'b' as word"}
+    sql: {db: db, statements: ["insert into seen values (:item.word)"]}
+  say: {shell: printf 'a\000b'}
+  use: {run: [touch, '${steps.say.output}']}
+  pass: {after: [say], for_each: {db: db, query: "select char(0) as word"}, run: [echo]}
+  complain: {after: [say], shell: printf 'a\000b'; exit 1}"#;
+    let ran = site.job("j", job).dayend("run j --json", 8).says(&["output was not kept", "code 1: a\\\\0b"]);
+    assert_eq!(ran.says(&["cannot hold a NUL"]).states()[..3], ["each succeeded", "say succeeded", "use failed"]);
+    assert_eq!(db.rows("select hex(word) from seen"), ["610062"]);
+}
+
+#[test]
+fn a_nul_in_an_item_or_an_output() {
+    a_nul_is_carried_whole_or_not_at_all(&Site::new());
+}
+
+#[test]
+#[ignore = "needs PostgreSQL"]
+fn a_nul_with_the_store_on_postgresql() {
+    let (site, store) = (Site::new(), Db::postgres());
+    a_nul_is_carried_whole_or_not_at_all(site.set_env("DAYEND_STORE", &store.url()));
+}
+
 #[test]
 fn a_job_stream_resumes_inside_its_jobs() {
     let site = Site::new();

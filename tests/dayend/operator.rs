@@ -113,6 +113,26 @@ fn a_rerun_takes_the_steps_descendants_and_no_others() {
 }
 
 #[test]
+fn marking_a_job_step_marks_its_runs_too() {
+    let site = Site::new();
+    site.job("inner", "params: {n: text}\nsteps: {bad: {run: ['false']}, rest: {shell: echo rest >> seen}}");
+    site.job("middle", "steps: {each: {for_each: {values: [a, b]}, job: inner, params: {n: '${item}'}}}");
+    site.job("top", "steps: {first: {job: middle}, last: {shell: echo last >> seen}}");
+    site.dayend("run top --date 2027-01-04", 8);
+    site.dayend("mark-ok 2 'each[1]'", 0);
+    assert_eq!([&site.show(3)["state"], &site.show(4)["state"]], ["succeeded", "failed"]);
+    site.dayend("mark-ok 1 first", 0);
+    site.dayend("resume 1", 0);
+    assert_eq!(site.runs("--state succeeded").len(), 4);
+    assert_eq!(
+        site.dayend("show 4 --json", 0).says(&["with first of run 1"]).states(),
+        ["bad succeeded", "rest skipped"]
+    );
+    site.dayend("run inner n=b --date 2027-01-04", 10);
+    assert_eq!(site.read("seen"), "last\n");
+}
+
+#[test]
 #[ignore = "needs script, for a terminal"]
 fn progress_is_a_bar_on_a_terminal_and_plain_lines_elsewhere() {
     let site = Site::new();

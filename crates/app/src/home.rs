@@ -12,7 +12,7 @@ use dayend_store::Store;
 use dayend_workflow::{Engine, Library};
 
 use crate::App;
-use crate::operations::Tallies;
+use crate::tallies::Tallies;
 
 pub(crate) struct Home {
     pub store: Store,

@@ -10,7 +10,9 @@ pub mod operations;
 mod provider;
 mod routing;
 mod runs;
+mod sessions;
 mod storage;
+mod tallies;
 mod view;
 
 use std::path::PathBuf;

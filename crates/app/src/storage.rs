@@ -6,9 +6,12 @@ use dayend_port::{Dialect, url};
 use dayend_project::Project;
 use dayend_record::{Fault, Result};
 use dayend_scheduler::Publisher;
-use dayend_store::Store;
+use dayend_store::{NewAlert, Store};
 
 use crate::{App, Error};
+
+/// Who has paused a job in a backup.
+const BACKUP: &str = "(backup)";
 
 impl App<'_> {
     /// Makes the caller's project the current version, unless it has a mistake. Gives that version.
@@ -33,12 +36,39 @@ impl App<'_> {
         let copy = Store::open(&url)?;
         let rows = store.copy_to(&copy, &|tables| self.prepare(&url, tables))?;
         copy.hold_live_runs(&self.actor)?;
+        self.pause_what_would_repeat(&copy)?;
         // Closing it brings its journal into the file.
         drop(copy);
         aside.as_file().sync_all().map_err(in_folder)?;
         aside.persist_noclobber(&file).map_err(|error| in_folder(error.error))?;
         std::fs::File::open(folder).and_then(|folder| folder.sync_all()).map_err(in_folder)?;
         store.audit(&self.actor, "store-backup", &file.display().to_string()).map(|()| rows)
+    }
+
+    /// A restored store would run again all that has run since. Only a load's target would know better.
+    fn pause_what_would_repeat(&self, copy: &Store) -> Result<()> {
+        let site = self.site()?;
+        let (catalog, paused) = (site.library.current(site.store)?, copy.paused_jobs()?);
+        let only_loads = |job: &str| {
+            site.job(&catalog, job).is_ok_and(|it| it.definition.job.steps.values().all(|step| step.read.is_some()))
+        };
+        let mut count = 0;
+        for (job, listing) in &catalog.timetable.jobs {
+            let starts_by_itself = listing.is_started_by_server() || listing.policy.trigger.is_some();
+            if starts_by_itself && !only_loads(job) && paused.iter().all(|(name, _)| name != job) {
+                copy.set_paused(job, true, BACKUP)?;
+                count += 1;
+            }
+        }
+        let alert = NewAlert {
+            kind: "warning",
+            summary: "this store is restored from a backup, so the jobs that could repeat their work are paused"
+                .to_owned(),
+            detail: "`dayend jobs` lists them; abandon each queued run that has run already, then `dayend unpause JOB`"
+                .to_owned(),
+            ..NewAlert::default()
+        };
+        if count > 0 { copy.transact(|store| store.raise(&alert)) } else { Ok(()) }
     }
 
     /// From SQLite to an empty PostgreSQL database. Gives the number of rows.

@@ -1,7 +1,9 @@
 //! Runs as people and scripts see them. The field names are a contract.
 
 use dayend_record::{Counts, Result};
-use dayend_store::{AttemptRecord, AuditEntry, Pace, Params, Run, RunState, Step, StepState, Store, Waiting};
+use dayend_store::{
+    AttemptRecord, AuditEntry, Pace, Params, Partition, Run, RunState, Step, StepState, Store, Waiting,
+};
 use jiff::Timestamp;
 use jiff::civil::Date;
 use schemars::JsonSchema;
@@ -120,6 +122,9 @@ pub struct StepView {
     /// Of a `for_each`, or its partitions on workers of their own. Only `show` looks them up.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub items: Vec<StepView>,
+    /// Those that its own worker does. Only `show` looks them up.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub partitions: Vec<StepView>,
 }
 
 #[derive(JsonSchema)]
@@ -170,6 +175,7 @@ impl StepView {
         let is_orphaned = run_state == RunState::Interrupted && step.state == StepState::Running;
         StepView {
             name: step.label(),
+            child: step.child(),
             state: if is_orphaned { step.state_if_interrupted() } else { step.state },
             rc: step.rc,
             counts: step.counts.unwrap_or_default(),
@@ -185,9 +191,29 @@ impl StepView {
             kind: None,
             phase: None,
             pace: None,
-            child: step.load.and_then(|load| load.strip_prefix(dayend_workflow::RUN_PREFIX)?.parse().ok()),
-            item: step.item,
+            item: step.item.as_deref().map(dayend_workflow::describe_item),
             items: Vec::new(),
+            partitions: Vec::new(),
+        }
+    }
+
+    /// One that is not done stands as its step does.
+    pub(crate) fn partition(&self, part: i64, partition: &Partition) -> StepView {
+        let state = if partition.is_done { StepState::Succeeded } else { self.state };
+        StepView {
+            name: format!("{}[{part}]", self.name),
+            state,
+            counts: partition.counts,
+            pace: partition.pace.filter(|_| state == StepState::Running),
+            rc: None,
+            started_at: None,
+            ended_at: None,
+            worker: None,
+            after: None,
+            output: None,
+            message: None,
+            hint: None,
+            ..self.clone()
         }
     }
 }

@@ -10,8 +10,8 @@ use jiff::civil::{Date, Weekday};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use crate::calendar::{Holidays, Weekend, holiday_name};
 use crate::dates::{FIRST_DATE, LAST_DATE, add_days, expected, parse_weekday};
+use crate::days_off::{Holidays, Weekend, holiday_name};
 
 #[derive(Deserialize, Clone, Debug, Default, JsonSchema)]
 #[serde(default, deny_unknown_fields)]

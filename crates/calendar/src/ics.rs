@@ -2,37 +2,20 @@
 
 use std::collections::{HashMap, HashSet};
 
-use dayend_record::{Fault, Result, thousands};
+use dayend_record::{Fault, Result};
 use jiff::civil::Date;
 
-use crate::calendar::{Holidays, holiday_name};
 use crate::dates::{LAST_DATE, days_between, days_from, expected};
-use crate::recurrence::Recurrence;
+use crate::days_off::{Holidays, holiday_name};
+use crate::recurrence::{Effort, Recurrence, split_date, unsupported};
 
 const LONGEST_EVENT: i64 = 366;
-/// A yearly event costs about 10,000.
-const MOST_DAYS_VISITED: u64 = 10_000_000;
 
 #[derive(Default)]
 pub struct Feed {
     pub holidays: Holidays,
     /// The last day of the events that do not repeat for ever.
     pub last_date: Option<Date>,
-}
-
-/// Counts the days that are looked at, so that no file takes long.
-pub struct Effort(u64);
-
-impl Effort {
-    pub fn spend(&mut self, days: usize) -> Result<()> {
-        self.0 += days as u64;
-        if self.0 <= MOST_DAYS_VISITED {
-            return Ok(());
-        }
-        let most = thousands(MOST_DAYS_VISITED);
-        Err(Fault::definition(format!("the events so far repeat over more than {most} days"))
-            .hint("give the file only the holidays, or end the repeats with UNTIL"))
-    }
 }
 
 pub fn read(text: &str) -> Result<Feed> {
@@ -43,7 +26,7 @@ pub fn read(text: &str) -> Result<Feed> {
             replaced.entry(event.value("UID").unwrap_or_default()).or_default().insert(date);
         }
     }
-    let (mut feed, mut effort) = (Feed::default(), Effort(0));
+    let (mut feed, mut effort) = (Feed::default(), Effort::default());
     for event in events.iter().filter(|event| event.is_holiday()) {
         let uid = event.value("UID").filter(|_| event.value("RECURRENCE-ID").is_none());
         let replaced = uid.and_then(|uid| replaced.get(uid));
@@ -201,17 +184,6 @@ impl Event {
         }
         Ok(())
     }
-}
-
-pub fn unsupported(what: &str) -> Fault {
-    Fault::definition(format!("{what} is not supported"))
-        .hint("take the event out of the file, and give its days under `holidays` or `rules`")
-}
-
-/// The date at the front of a value such as `20270101T090000Z`, and the rest.
-pub fn split_date(text: &str) -> Option<(Date, &str)> {
-    let (digits, rest) = text.split_at_checked(8)?;
-    Some((Date::strptime("%Y%m%d", digits).ok()?, rest))
 }
 
 /// Outlook writes an all-day event as one from local midnight to local midnight.

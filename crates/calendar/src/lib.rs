@@ -5,6 +5,7 @@ mod business_day;
 mod calendar;
 mod cron;
 mod dates;
+mod days_off;
 mod holiday_rule;
 mod ics;
 mod recurrence;

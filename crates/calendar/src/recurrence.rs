@@ -1,10 +1,39 @@
 //! iCalendar's RRULE, for whole days.
 
-use dayend_record::Result;
+use dayend_record::{Fault, Result, thousands};
 use jiff::civil::{Date, Weekday};
 
 use crate::dates::{LAST_DATE, add_days, days_from, expected};
-use crate::ics::{Effort, split_date, unsupported};
+
+/// A yearly event costs about 10,000.
+const MOST_DAYS_VISITED: u64 = 10_000_000;
+
+/// Counts the days that are looked at, so that no file takes long.
+#[derive(Default)]
+pub struct Effort(u64);
+
+impl Effort {
+    pub fn spend(&mut self, days: usize) -> Result<()> {
+        self.0 += days as u64;
+        if self.0 <= MOST_DAYS_VISITED {
+            return Ok(());
+        }
+        let most = thousands(MOST_DAYS_VISITED);
+        Err(Fault::definition(format!("the events so far repeat over more than {most} days"))
+            .hint("give the file only the holidays, or end the repeats with UNTIL"))
+    }
+}
+
+pub fn unsupported(what: &str) -> Fault {
+    Fault::definition(format!("{what} is not supported"))
+        .hint("take the event out of the file, and give its days under `holidays` or `rules`")
+}
+
+/// The date at the front of a value such as `20270101T090000Z`, and the rest.
+pub fn split_date(text: &str) -> Option<(Date, &str)> {
+    let (digits, rest) = text.split_at_checked(8)?;
+    Some((Date::strptime("%Y%m%d", digits).ok()?, rest))
+}
 
 #[derive(Clone, Copy, PartialEq)]
 enum Frequency {

@@ -48,6 +48,10 @@ impl Launch {
             .spawn()
     }
 
+    fn has_nul(&self) -> bool {
+        self.arguments.iter().chain(self.env.iter().map(|(_, value)| value)).any(|text| text.contains('\0'))
+    }
+
     fn cannot_start(&self, error: &io::Error, secrets: &Secrets) -> Fault {
         let program = self.arguments.first().map_or("", String::as_str);
         let folder = self.folder.display();
@@ -67,6 +71,9 @@ impl Launch {
                 (format!("there is no such file, seen from {folder}"), None)
             }
             ErrorKind::NotFound => ("it is not on the PATH".into(), None),
+            ErrorKind::InvalidInput if self.has_nul() => {
+                ("its arguments and variables cannot hold a NUL".into(), Some("pass that value in a file".into()))
+            }
             ErrorKind::PermissionDenied => {
                 ("it is not executable".into(), Some("use chmod +x, or name its interpreter before it".into()))
             }

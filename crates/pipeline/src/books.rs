@@ -70,6 +70,9 @@ impl<'b> Books<'b> {
                 parts.iter().map(|&counts| PartBooks { committed: counts, reached: counts, fraction: None }).collect(),
             ),
         };
+        for (part, &counts) in parts.iter().enumerate() {
+            observer.partition_committed(part, Progress { counts, fraction: None }, false);
+        }
         books.begin_again().map(|()| books)
     }
 
@@ -125,6 +128,7 @@ impl<'b> Books<'b> {
         let mut parts = self.parts();
         let is_news = parts[part].committed != counts;
         (parts[part].committed, parts[part].reached) = (counts, counts);
+        self.observer.partition_committed(part, Progress { counts, fraction: parts[part].fraction }, false);
         // Under the lock, so that the observer never hears an older sum after a newer one.
         if is_news { self.observer.committed(self.committed_in(&parts)) } else { Ok(()) }
     }

@@ -157,6 +157,9 @@ pub trait Observer: Sync {
         Ok(())
     }
 
+    /// What one of a load's partitions has committed, before the sum is told.
+    fn partition_committed(&self, _part: usize, _progress: Progress, _is_done: bool) {}
+
     /// Those that a failure rolled back are reported too, since they are what must be fixed.
     fn rejected(&self, _rejects: &[Reject]) -> Result<()> {
         Ok(())

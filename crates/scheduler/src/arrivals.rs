@@ -1,6 +1,7 @@
 //! Starts a job for each file that arrives: once it is complete, and once for each content.
 
 use std::collections::{BTreeMap, HashMap, HashSet};
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -11,7 +12,9 @@ use dayend_rules::{Template, Variables};
 use dayend_store::{Admission, NewAlert, Transaction};
 use dayend_transfer::{Arrival, Completion, Watched, Watcher};
 use dayend_workflow::{Asking, Catalog, Loaded, Request, stamp_of};
+use percent_encoding::percent_decode_str;
 
+use crate::spares::keep_spares;
 use crate::{Service, Site};
 
 /// Under the project's folder: where a server's files are fetched to, unless the trigger says `into`.
@@ -38,6 +41,8 @@ struct Watch {
     /// The stamp of each file that has been dealt with, by its place.
     seen: Option<HashMap<String, String>>,
     failures: u32,
+    /// Some of its runs may be queued with no copy of their files.
+    wants_spares: bool,
 }
 
 pub fn with_environment(text: &str) -> Result<String> {
@@ -57,6 +62,21 @@ fn watcher_for(trigger: &Trigger, catalog: &Catalog) -> Result<Watcher> {
         None if trigger.renamed => Completion::Renamed,
         None => Completion::Quiet(trigger.quiet.map_or(usual, |quiet| quiet.0)),
     })
+}
+
+/// For a trigger that is not on a server.
+fn local_folder(trigger: &Trigger, catalog: &Catalog) -> Result<PathBuf> {
+    let pattern = with_environment(trigger.file.as_deref().unwrap_or_default())?;
+    let connections = &catalog.project.settings.connections;
+    let (base, rest) = match pattern.split_once(':').and_then(|(name, rest)| Some((connections.get(name)?, rest))) {
+        Some((url, rest)) => (with_environment(url)?, rest.trim_start_matches('/')),
+        None if pattern.starts_with("file://") => (pattern.clone(), ""),
+        None => (String::new(), pattern.as_str()),
+    };
+    let base = percent_decode_str(base.trim_start_matches("file://")).decode_utf8_lossy();
+    let mut path = catalog.project.folder.join(&*base).join(rest);
+    path.pop();
+    Ok(path)
 }
 
 fn alert(kind: &'static str, job: &str, run: Option<i64>, summary: String, detail: String) -> NewAlert {
@@ -97,6 +117,10 @@ fn receive(store: &mut Transaction, job: &Loaded, arrival: &Arrival, content: &s
     store.record_arrival(name, content, place, run, stamp.as_deref())
 }
 
+fn arrivals_folder(trigger: &Trigger, catalog: &Catalog) -> Result<PathBuf> {
+    Ok(catalog.project.folder.join(with_environment(trigger.into.as_deref().unwrap_or(ARRIVALS_FOLDER))?))
+}
+
 impl Watch {
     fn look(&mut self, site: Site, catalog: &Catalog, job: &str) -> Result<()> {
         let watcher = self.watcher.as_mut().map_err(|fault| fault.clone())?;
@@ -105,18 +129,25 @@ impl Watch {
             none => none.insert(site.store.sightings(job)?.into_iter().collect()),
         };
         let arrivals = watcher.poll(site.stop)?;
+        // To a watcher it is empty, but it is more likely misspelt or not mounted.
+        if arrivals.is_empty() && !watcher.is_remote() {
+            let folder = local_folder(&self.trigger, catalog)?;
+            if !folder.is_dir() {
+                let fault = Fault::failed(format!("there is no folder {}", folder.display()));
+                return Err(fault.hint("make it or mount it, or mend `trigger.file`"));
+            }
+        }
         let mut trouble = watcher.refused().first().cloned();
         for arrival in &arrivals {
             if seen.get(&arrival.place) == Some(&arrival.stamp) {
                 continue;
             }
-            let into = with_environment(self.trigger.into.as_deref().unwrap_or(ARRIVALS_FOLDER))?;
-            let taken = watcher.take(arrival, &catalog.project.folder.join(into), site.stop);
+            let taken = watcher.take(arrival, &arrivals_folder(&self.trigger, catalog)?, site.stop);
             // One file that cannot be read holds up no other.
             let Ok(Some((hash, path))) = taken.inspect_err(|fault| trouble = Some(fault.clone())) else { continue };
             // A file with nothing in it is a signal, and each one counts.
             let content = if arrival.size == 0 { format!("{} {}", arrival.place, arrival.stamp) } else { hash };
-            let loaded = site.library.job(catalog, catalog.digest_of(job)?, |it| site.store.snapshot(it))?;
+            let loaded = site.job(catalog, job)?;
             site.store.transact(|store| {
                 if !store.set_sighting(job, &arrival.place, Some(&arrival.stamp))? {
                     return Ok(());
@@ -135,6 +166,7 @@ impl Watch {
                 )
             })?;
             seen.insert(arrival.place.clone(), arrival.stamp.clone());
+            self.wants_spares = !watcher.is_remote();
         }
         if seen.len() > 2 * arrivals.len() + 1000 {
             let here: HashSet<&String> = arrivals.iter().map(|arrival| &arrival.place).collect();
@@ -160,7 +192,14 @@ impl Arrivals {
             let Some(trigger) = listing.policy.trigger.as_deref().filter(|it| it.file.is_some()) else { continue };
             let watch = before.remove(job).filter(|watch| watch.trigger == *trigger).unwrap_or_else(|| {
                 let watcher = watcher_for(trigger, catalog);
-                Watch { trigger: trigger.clone(), watcher, due: Instant::now(), seen: None, failures: 0 }
+                Watch {
+                    trigger: trigger.clone(),
+                    watcher,
+                    due: Instant::now(),
+                    seen: None,
+                    failures: 0,
+                    wants_spares: !self.of_servers,
+                }
             });
             if watch.watcher.as_ref().is_ok_and(Watcher::is_remote) == self.of_servers {
                 self.watches.insert(job.clone(), watch);
@@ -177,6 +216,17 @@ impl Service for Arrivals {
             self.adopt(&catalog);
         }
         let (began, usual) = (Instant::now(), if self.of_servers { REMOTE.0 } else { LOCAL.0 });
+        // A pass after they came, so that a run that starts at once costs no copy.
+        for (job, watch) in self.watches.iter_mut().filter(|(_, watch)| watch.wants_spares) {
+            watch.wants_spares = false;
+            if let Err(fault) =
+                arrivals_folder(&watch.trigger, &catalog).and_then(|into| keep_spares(site.store, job, &into))
+            {
+                let summary = format!("a file of {job} would be lost if it were overwritten before its run");
+                site.store
+                    .transact(|store| store.raise(&alert("warning", job, None, summary.clone(), fault.to_string())))?;
+            }
+        }
         let mut is_idle = true;
         for (job, watch) in self.watches.iter_mut().filter(|(_, watch)| watch.due <= began) {
             let known = watch.seen.as_ref().map(HashMap::len);

@@ -43,7 +43,7 @@ impl Service for Followers {
                 }
                 let day = &catalog.listing(follower)?.day;
                 let at = day.instant(*business_date, day.starts);
-                let loaded = site.library.job(&catalog, catalog.digest_of(follower)?, |it| site.store.snapshot(it))?;
+                let loaded = site.job(&catalog, follower)?;
                 due.push((
                     loaded,
                     Slot { at, unshifted: at, business_date: *business_date },

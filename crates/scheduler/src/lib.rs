@@ -6,6 +6,7 @@
 
 mod alerts;
 mod arrivals;
+mod backfill;
 mod deadlines;
 mod folder;
 mod followers;
@@ -14,6 +15,7 @@ mod plan;
 mod publish;
 mod retention;
 mod slots;
+mod spares;
 
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -22,11 +24,12 @@ use dayend_port::Stop;
 use dayend_project::Listing;
 use dayend_record::Result;
 use dayend_store::{Entries, Store};
-use dayend_workflow::{Catalog, Library};
+use dayend_workflow::{Catalog, Library, Loaded};
 use jiff::Timestamp;
 
 pub use self::alerts::{Courier, send_test};
 pub use self::arrivals::{ARRIVALS_FOLDER, Arrivals, with_environment};
+pub use self::backfill::PastSlot;
 pub use self::deadlines::Deadlines;
 pub use self::folder::{Folder, Survey, calendar_warnings};
 pub use self::followers::Followers;
@@ -34,7 +37,7 @@ pub use self::forecast::{Forecast, Leg, Outlook};
 pub use self::plan::{Planned, plan};
 pub use self::publish::Publisher;
 pub use self::retention::Retention;
-pub use self::slots::{Slots, backfill};
+pub use self::slots::Slots;
 
 /// What every service works with.
 #[derive(Clone, Copy)]
@@ -42,6 +45,12 @@ pub struct Site<'s> {
     pub store: &'s Store,
     pub library: &'s Library,
     pub stop: &'s Stop,
+}
+
+impl Site<'_> {
+    pub fn job(&self, catalog: &Catalog, name: &str) -> Result<Arc<Loaded>> {
+        self.library.job_named(self.store, catalog, name)
+    }
 }
 
 pub trait Service {

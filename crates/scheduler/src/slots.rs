@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use dayend_calendar::{CatchUp, Schedule, Slot};
 use dayend_record::Result;
-use dayend_store::{Admission, NewAlert, RunState, SlotRecord, Transaction};
+use dayend_store::{Admission, NewAlert, SlotRecord, Transaction};
 use dayend_workflow::{Asking, Catalog, Loaded, Request, SCHEDULER};
 use jiff::{SignedDuration, Timestamp};
 
@@ -54,7 +54,7 @@ fn schedule_of<'c>(catalog: &'c Catalog, job: &str) -> Option<&'c Schedule> {
 }
 
 /// A daily slot is the same run as a person gets by naming its date. Any other is a run of its own.
-fn request_for(job: &Loaded, schedule: Option<&Schedule>, slot: Slot) -> Result<Request> {
+pub(crate) fn request_for(job: &Loaded, schedule: Option<&Schedule>, slot: Slot) -> Result<Request> {
     let (definition, is_daily) = (&job.definition, schedule.is_none_or(Schedule::is_at_most_daily));
     Ok(Request {
         params: definition.job.bind_params(&[], &definition.folder, &definition.folder)?,
@@ -67,7 +67,7 @@ fn request_for(job: &Loaded, schedule: Option<&Schedule>, slot: Slot) -> Result<
     })
 }
 
-fn record_of(slot: Slot, run: Option<i64>) -> SlotRecord {
+pub(crate) fn record_of(slot: Slot, run: Option<i64>) -> SlotRecord {
     let Slot { unshifted, business_date, .. } = slot;
     SlotRecord { unshifted, business_date, run, dropped: run.is_none().into(), through: unshifted }
 }
@@ -115,31 +115,6 @@ pub(crate) fn fill(
         Ok(Admission::Purged(_)) => drop_slots(store, name, &record_of(slot, None), "its date is past retention"),
         Err(fault) => drop_slots(store, name, &record_of(slot, None), &fault.message),
     }
-}
-
-/// A slot that a person asks for. One that has a run already keeps it, and resumes it if it is unfinished.
-pub fn backfill(
-    store: &mut Transaction,
-    job: &Loaded,
-    schedule: Option<&Schedule>,
-    slot: Slot,
-    asking: &Asking,
-    again: bool,
-) -> Result<Admission> {
-    let (name, request) = (&job.definition.name, request_for(job, schedule, slot)?);
-    let known = match schedule.is_none_or(Schedule::is_at_most_daily) {
-        true => store.run_of_date(name, slot.business_date, slot.unshifted)?,
-        false => store.run_of_slot(name, slot.unshifted)?,
-    };
-    let known = known.and_then(|run| store.run(run).ok());
-    let admission = match known.filter(|run| run.state != RunState::Abandoned) {
-        Some(run) if !again || run.state.is_live() || run.state.can_resume() => asking.resume(store, job, run.id)?,
-        _ => asking.submit(store, job, &Request { again: request.again || again, ..request })?,
-    };
-    if let Admission::Started(attempt) = admission {
-        store.record_slot(name, &record_of(slot, Some(attempt.run)))?;
-    }
-    Ok(admission)
 }
 
 fn drop_slots(store: &mut Transaction, job: &str, slots: &SlotRecord, why: &str) -> Result<()> {
@@ -241,7 +216,7 @@ impl Slots {
             old.zip(schedule_of(catalog, job)).filter(|(old, new)| old.is_at_most_daily() && new.is_at_most_daily());
         let moved = both.and_then(|(old, new)| new.slots_on(old.slots_after(through).next()?.business_date).next());
         let Some(slot) = moved.filter(|slot| slot.at <= through) else { return Ok(()) };
-        let loaded = site.library.job(catalog, catalog.digest_of(job)?, |it| site.store.snapshot(it))?;
+        let loaded = site.job(catalog, job)?;
         let cause = format!("the slot that was moved to {}", slot.at);
         site.store.transact(|store| fill(store, &loaded, schedule_of(catalog, job), slot, cause.clone()))
     }
@@ -263,7 +238,7 @@ impl Slots {
             }
             let (through, was) = match self.gone.get(job).filter(|_| !old.timetable.jobs.contains_key(job)) {
                 Some((since, was)) => {
-                    let loaded = site.library.job(new, new.digest_of(job)?, |it| site.store.snapshot(it))?;
+                    let loaded = site.job(new, job)?;
                     let missed = Due::new(loaded, schedule, *since, now);
                     site.store.transact(|store| missed.apply(store))?;
                     Slots::keep_moved_slot(site, new, job, Some(was), *since)?;
@@ -290,7 +265,7 @@ impl Slots {
         let mut due = Vec::new();
         for (at, job) in &first {
             let Some(schedule) = schedule_of(catalog, job) else { continue };
-            let loaded = site.library.job(catalog, catalog.digest_of(job)?, |it| site.store.snapshot(it))?;
+            let loaded = site.job(catalog, job)?;
             due.push(Due::new(loaded, schedule, moved(*at, -INSTANT).max(through), now));
         }
         let is_done = site.store.transact(|store| {

@@ -17,7 +17,8 @@ use ureq::tls::{Certificate, PemItem, RootCerts, TlsConfig, parse_pem};
 use ureq::{Agent, Body, Proxy};
 
 use crate::call::{Problem, takes_body};
-use crate::routes::{Endpoint, JSON, RAW_REJECTS, SIGN_IN};
+use crate::route::{Endpoint, JSON};
+use crate::routes::{RAW_REJECTS, SIGN_IN};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 /// A stop waits half of this, and a store that is restarting most of it.

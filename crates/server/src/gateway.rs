@@ -20,7 +20,8 @@ use tokio::sync::{Semaphore, mpsc};
 use crate::call::{Call, Head, Refusal, bad_request};
 use crate::console::{self, session};
 use crate::metrics::Metrics;
-use crate::routes::{JSON, Route, routes};
+use crate::route::{JSON, Route};
+use crate::routes::routes;
 
 const CALLS_A_SECOND: NonZeroU32 = NonZeroU32::new(2000).unwrap();
 const BAD_TOKENS_A_SECOND: NonZeroU32 = NonZeroU32::new(100).unwrap();

@@ -6,11 +6,14 @@ mod client;
 mod console;
 mod gateway;
 mod listener;
+mod live_log;
 mod metrics;
 mod openapi;
 mod publish;
+mod route;
 mod routes;
 
 pub use client::Client;
 pub use listener::{Listening, Tls, listen};
-pub use routes::{Endpoint, console_routes};
+pub use route::Endpoint;
+pub use routes::console_routes;

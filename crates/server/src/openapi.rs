@@ -5,7 +5,7 @@ use schemars::generate::SchemaSettings;
 use serde_json::{Map, Value, json};
 
 use crate::call::{Problem, takes_body};
-use crate::routes::{JSON, Route};
+use crate::route::{JSON, Route};
 
 pub fn describe(routes: &[Route]) -> Value {
     let mut types =

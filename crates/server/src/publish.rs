@@ -8,7 +8,7 @@ use dayend_app::operations::{NewMessage, PublishBatch};
 use schemars::JsonSchema;
 
 use crate::call::{Call, Refusal, bad_request};
-use crate::routes::write_json;
+use crate::route::write_json;
 
 /// Publish the request's body as one message, once for each `Idempotency-Key`. The header `Dayend-Key` gives its key,
 /// and `Dayend-Header-NAME` one of its headers.

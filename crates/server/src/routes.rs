@@ -1,95 +1,23 @@
 //! Every route. Nothing is served that is not in this list, and the gateway checks the role that the list names.
 
 use std::io::Write;
-use std::time::{Duration, Instant};
 
 use axum::http::{Method, StatusCode};
 use dayend_app::Role;
 use dayend_app::operations::*;
-use schemars::{JsonSchema, Schema, SchemaGenerator};
-use serde::{Deserialize, Serialize};
+use schemars::{JsonSchema, SchemaGenerator};
+use serde::Deserialize;
 use serde_json::json;
 
 use crate::call::{Call, Refusal, bad_request};
+use crate::live_log::{FollowLog, follow_log};
 use crate::publish;
+use crate::route::{Endpoint, Handler, Route, write_json};
 
-pub const JSON: &str = "application/json";
 pub const SIGN_IN: &str = "/api/v1/sign-in";
 pub const RAW_REJECTS: &str = "/api/v1/runs/{run}/rejects/raw";
-const MOST_BODY_BYTES: usize = 1 << 20;
 /// Room for the largest message in Base64.
 const MOST_BATCH_BYTES: usize = 32 << 20;
-
-type Handler = fn(&Call, &mut dyn Write) -> Result<(), Refusal>;
-type Describe = fn(&mut SchemaGenerator) -> Schema;
-
-#[derive(Clone)]
-pub struct Route {
-    pub method: Method,
-    pub path: &'static str,
-    pub name: &'static str,
-    /// `None` if it is open to all.
-    pub role: Option<Role>,
-    pub handler: Handler,
-    pub content_type: &'static str,
-    /// The answer is sent as it is written.
-    pub streams: bool,
-    pub most_body_bytes: usize,
-    pub request: Describe,
-    /// The one field of the request that the body is, if it is not all of them.
-    pub body_field: Option<&'static str>,
-    pub reply: Option<Describe>,
-    /// It is the console's, so it takes a cookie in place of a token, and is no part of the API.
-    pub is_page: bool,
-}
-
-/// An operation's place in the API.
-pub trait Endpoint: Operation {
-    const METHOD: Method;
-    const PATH: &'static str;
-}
-
-pub fn write_json(value: &impl Serialize, out: &mut dyn Write) -> Result<(), Refusal> {
-    Ok(serde_json::to_writer(out, value).map_err(std::io::Error::from)?)
-}
-
-impl Route {
-    fn new<T: JsonSchema>(method: Method, path: &'static str, role: Option<Role>, handler: Handler) -> Route {
-        Route {
-            method,
-            path,
-            name: std::any::type_name::<T>().rsplit("::").next().unwrap_or_default(),
-            role,
-            handler,
-            content_type: JSON,
-            streams: false,
-            most_body_bytes: MOST_BODY_BYTES,
-            request: T::json_schema,
-            body_field: None,
-            reply: None,
-            is_page: false,
-        }
-    }
-
-    pub fn page(
-        method: Method,
-        path: &'static str,
-        name: &'static str,
-        role: Option<Role>,
-        content_type: &'static str,
-        handler: Handler,
-    ) -> Route {
-        Route { name, content_type, is_page: true, ..Route::new::<()>(method, path, role, handler) }
-    }
-
-    fn of<O: Endpoint>() -> Route {
-        let handler: Handler = |call, out| write_json(&call.app()?.ask(call.read::<O>()?)?, out);
-        Route {
-            reply: Some(SchemaGenerator::subschema_for::<O::Reply>),
-            ..Route::new::<O>(O::METHOD, O::PATH, Some(O::ROLE), handler)
-        }
-    }
-}
 
 macro_rules! endpoints {
     ($($method:ident $path:literal $operation:ident;)*) => {
@@ -108,6 +36,7 @@ endpoints! {
     GET "/jobs" ListJobs;
     POST "/jobs/{job}/runs" Submit;
     POST "/jobs/{job}/backfill" Backfill;
+    GET "/jobs/{job}/backfill/foresight" ForeseeBackfill;
     PUT "/jobs/{job}/paused" SetPaused;
     GET "/jobs/{job}" ShowJob;
     GET "/jobs/{job}/year" ShowYear;
@@ -195,16 +124,6 @@ struct DescribeApi {}
 #[derive(JsonSchema)]
 struct ReadMetrics {}
 
-/// Follow a run's log as server-sent events: a `line` for each, and `end` when the run is over.
-#[derive(Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-struct FollowLog {
-    run: i64,
-    step: Option<String>,
-    /// The id of the last line that has been read. The header Last-Event-ID says the same.
-    after: Option<i64>,
-}
-
 /// The method, the path and the role of each of the console's pages and forms.
 pub fn console_routes() -> Vec<(String, &'static str, Option<Role>)> {
     routes(true).into_iter().filter(|it| it.is_page).map(|it| (it.method.to_string(), it.path, it.role)).collect()
@@ -285,36 +204,4 @@ fn read_metrics(call: &Call, out: &mut dyn Write) -> Result<(), Refusal> {
 fn apply_rules(call: &Call, out: &mut dyn Write) -> Result<(), Refusal> {
     let (name, record) = (call.path[0].1.clone(), serde_json::from_slice(&call.body).map_err(bad_request)?);
     write_json(&call.app()?.ask(ApplyRules { name, record })?, out)
-}
-
-fn follow_log(call: &Call, out: &mut dyn Write) -> Result<(), Refusal> {
-    const POLL: Duration = Duration::from_millis(200);
-    /// So that a proxy keeps the connection, and a reader that has gone is noticed.
-    const SIGN_OF_LIFE: Duration = Duration::from_secs(5);
-    let (FollowLog { run, step, after }, app) = (call.read()?, call.app()?);
-    let mut after = call.headers.get("last-event-id").and_then(|id| id.to_str().ok()?.parse().ok()).or(after);
-    let mut written: Option<Instant> = None;
-    loop {
-        let page = app.ask(ReadLog { run, step: step.clone(), after })?;
-        for line in &page.items {
-            write!(out, "event: line\nid: {}\ndata: {}\n\n", line.id, json!(line))?;
-        }
-        if !page.more && !page.live {
-            let view = app.ask(ShowRun { run })?;
-            return Ok(write!(
-                out,
-                "event: end\ndata: {}\n\n",
-                json!({"state": view.state, "exit_code": view.exit_code})
-            )?);
-        }
-        if written.is_none_or(|written| written.elapsed() > SIGN_OF_LIFE) {
-            // A token that is revoked meanwhile ends the stream.
-            call.gateway.identify(&call.headers, call.peer)?;
-            out.write_all(b":\n\n")?;
-            written = Some(Instant::now());
-        }
-        out.flush()?;
-        after = Some(page.after);
-        std::thread::sleep(if page.more { Duration::ZERO } else { POLL });
-    }
 }

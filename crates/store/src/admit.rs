@@ -55,6 +55,8 @@ pub struct Submission<'s> {
     pub priority: i64,
     pub slot: Option<Timestamp>,
     pub submitted_by: Option<i64>,
+    /// Against whose limits it counts, if not the actor's.
+    pub charged_to: Option<&'s str>,
     pub corrects: Option<i64>,
     pub parent: Option<i64>,
     pub business_key: Option<&'s str>,
@@ -101,25 +103,33 @@ impl Session<'_> {
         if let Some(attempt) = self.attempt_of(submission.with.request)? {
             return Ok(Admission::Started(attempt));
         }
+        match self.precedent(submission)? {
+            Some(Admission::Live(run)) if run.business_date == submission.business_date => {
+                if submission.is_dated && !submission.is_trial && !run.dated {
+                    self.update_run(run.id, "dated = 1", &[])?;
+                }
+                if submission.resumes { self.resume(run.id, &submission.with) } else { Ok(Admission::Live(run)) }
+            }
+            Some(obstacle) => Ok(obstacle),
+            None => self.insert_run(submission),
+        }
+    }
+
+    /// What keeps a request from making a new run. An unfinished run of its own date is `Live`. Nothing is changed.
+    pub fn precedent(&mut self, submission: &Submission) -> Result<Option<Admission>> {
         let (identity, date) = (submission.identity, submission.business_date.to_string());
         let mut unfinished = self.runs(&format!("identity = ? and {UNFINISHED}"), params![identity])?;
         unfinished.sort_by_key(|run| run.id);
         let is_it = |run: &&Run| run.business_date == submission.business_date && (submission.resumes || run.dated);
         if let Some(run) = unfinished.iter().rfind(is_it) {
-            if submission.is_dated && !submission.is_trial && !run.dated {
-                self.update_run(run.id, "dated = 1", &[])?;
-            }
-            return match submission.resumes {
-                true => self.resume(run.id, &submission.with),
-                false => Ok(Admission::Live(run.clone())),
-            };
+            return Ok(Some(Admission::Live(run.clone())));
         }
         const NOTHING_STARTED: Option<i64> = Some(2);
         let mut earlier = unfinished
             .into_iter()
             .filter(|run| run.business_date < submission.business_date && run.exit_code != NOTHING_STARTED);
         if let Some(run) = earlier.next().filter(|_| !submission.is_dated && !submission.settles_itself) {
-            return Ok(if run.state.is_live() { Admission::Live(run) } else { Admission::Earlier(run) });
+            return Ok(Some(if run.state.is_live() { Admission::Live(run) } else { Admission::Earlier(run) }));
         }
         if submission.is_dated && !submission.again {
             // A trial run at noon, with no date, does not stand for the night's.
@@ -129,26 +139,26 @@ impl Session<'_> {
                 "identity = ? and business_date = ? and state || '' = 'succeeded'{counts} order by id + 0 desc limit 1"
             );
             if let Some(run) = self.runs(&done, params![identity, &date])?.pop() {
-                return Ok(Admission::Over(run));
+                return Ok(Some(Admission::Over(run)));
             }
             let purged = "select purged_through from dayend_jobs where job = ? and purged_through >= ?";
             if let Some(through) = self.query_as(purged, params![submission.job, &date], take_date)?.pop().flatten() {
-                return Ok(Admission::Purged(through));
+                return Ok(Some(Admission::Purged(through)));
             }
         }
-        self.insert_run(submission)
+        Ok(None)
     }
 
     fn insert_run(&mut self, submission: &Submission) -> Result<Admission> {
         let insert = "insert into dayend_runs (uuid, job, identity, params, business_date, corrects, parent,
-                        business_key, once, actor, submitted_by, slot_at, priority, dated, started_at, seen_at, \
-                        state, attempt,
-                        snapshot)
+                        business_key, once, actor, submitted_by, slot_at, priority, dated, started_at, seen_at,
+                        state, attempt, snapshot)
                       values (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, 0, 'queued', 0, '') returning id";
         let Submission { job, identity, corrects, parent, business_key, submitted_by, priority, .. } = *submission;
         let (params, date) = (to_json(submission.params), submission.business_date.to_string());
         let (uuid, once) = (uuid::Uuid::new_v4().to_string(), submission.is_dated && !submission.again);
-        let (actor, slot, now) = (submission.with.actor, submission.slot.map(Timestamp::as_millisecond), self.now_ms());
+        let actor = submission.charged_to.unwrap_or(submission.with.actor);
+        let (slot, now) = (submission.slot.map(Timestamp::as_millisecond), self.now_ms());
         let dated = submission.is_dated && !submission.is_trial;
         let what = params![&uuid, job, identity, &params, &date, corrects, parent, business_key, once];
         let values = [&what[..], params![actor, submitted_by, slot, priority, dated, now]].concat();
@@ -225,7 +235,7 @@ impl Session<'_> {
             run,
             "state = ?, attempt = ?, snapshot = ?, owner = ?, served = ?, request = ?, queued_at = ?, begun_at = ?,
              look_at = ?, choices = ?, allow_duplicate = allow_duplicate | ?, seen_at = {now}, exit_code = null,
-             ended_at = null, stop_requested = 0, holds = null, waiting = null",
+             ended_at = null, stop_requested = 0, holds = null, waiting = null, busy_since = null",
             &[
                 &params![state, number, &digest, owner.as_deref(), is_served, with.request][..],
                 params![now, begun, begun, choices, keeps_leave],

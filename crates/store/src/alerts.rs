@@ -175,8 +175,8 @@ impl Session<'_> {
             })
         })?;
         for alert in &mut alerts {
-            let select = "select channel, tries, due_at is null and error is null, error from dayend_deliveries where \
-                alert = ? order by 1";
+            let select = "select channel, tries, due_at is null and error is null, error
+                          from dayend_deliveries where alert = ? order by 1";
             alert.deliveries = self.query_as(select, params![alert.id], |row| {
                 let (channel, tries) = (row.take()?, row.take::<u64>()? as u32);
                 Ok(Delivery { channel, tries, delivered: row.take()?, error: row.take()? })

@@ -10,6 +10,7 @@ use crate::Store;
 use crate::journal::storable;
 use crate::model::take_instant;
 use crate::session::{Session, given, to_json};
+use crate::watch::like_literal;
 
 const PAGE: u64 = 5000;
 /// The hash of the last entry that retention has removed.
@@ -132,8 +133,7 @@ impl Session<'_> {
     }
 
     fn audit_entries(&mut self, filter: &AuditFilter) -> Result<Vec<AuditEntry>> {
-        let pattern = |text: &String| format!("%{}%", text.replace('!', "!!").replace('%', "!%").replace('_', "!_"));
-        let text = filter.text.as_ref().map(pattern);
+        let text = filter.text.as_deref().map(|text| format!("%{}%", like_literal(text)));
         let (tests, mut values) = given(&[
             ("run_id = ?", filter.run.into()),
             ("job = ?", filter.job.as_deref().into()),

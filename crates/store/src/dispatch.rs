@@ -28,6 +28,7 @@ pub struct Work {
     pub labels: Vec<String>,
     /// The rest are its run's.
     pub stop: Option<StopCause>,
+    pub is_out_of_time: bool,
     pub rate: Option<u64>,
     pub rank: i64,
 }
@@ -130,7 +131,13 @@ impl Session<'_> {
                 self.execute(ready, params![run, name]).map(drop)
             }
             Move::End(name, ending) => {
-                self.cancel_tasks(run, Some(name), None, "the run no longer comes to it")?;
+                // The tasks of a `for_each` that has failed stay open for the next attempt.
+                if self.exists(
+                    &format!("dayend_steps where state = 'pending' and {THIS_STEP}"),
+                    params![run, 0i64, name],
+                )? {
+                    self.cancel_tasks(run, Some(name), None, "the run no longer comes to it")?;
+                }
                 if ending.state == StepState::Skipped {
                     self.mind_skipped_task(run, name)?;
                 }
@@ -194,12 +201,23 @@ impl Session<'_> {
         self.query_as(select, params![run, name], |row| row.take())
     }
 
+    /// Has the runs that wait for this one looked at.
+    pub fn tell_awaiting(&mut self, run: i64) -> Result<()> {
+        let select = "select distinct run_id from dayend_steps where awaits = ? and state = 'waiting'";
+        self.query_as(select, params![run], |row| row.take())?.into_iter().try_for_each(|run| self.look_soon(run))
+    }
+
+    pub fn has_lost_item(&mut self, run: i64, name: &str) -> Result<bool> {
+        let lost = "dayend_steps where run_id = ? and name = ? and state in ('failed', 'blocked', 'in_doubt')";
+        self.exists(lost, params![run, name])
+    }
+
     /// Best first.
     pub fn work(&mut self, charge: Charge) -> Result<Vec<Work>> {
         let owner = charge.owner();
         let select = format!(
-            "select r.id, r.attempt, s.name, s.part, s.state, s.fence, s.node, s.labels, r.stop_requested, r.rate,
-               r.queued_at, r.priority + r.urgency, s.ordinal
+            "select r.id, r.attempt, s.name, s.part, s.state, s.fence, s.node, s.labels, r.stop_requested,
+               r.waiting is not null, r.rate, r.queued_at, r.priority + r.urgency, s.ordinal
              from dayend_steps s cross join dayend_runs r
              where s.state in ('ready', 'running') and r.id = s.run_id and r.state = 'running' and {IN_CHARGE}"
         );
@@ -213,6 +231,7 @@ impl Session<'_> {
                 node: row.take()?,
                 labels: row.take_json::<Option<_>>()?.unwrap_or_default(),
                 stop: take_stop(row)?,
+                is_out_of_time: row.take()?,
                 rate: row.take()?,
                 rank: rank(row.take()?, row.take()?),
             };
@@ -244,7 +263,8 @@ impl Session<'_> {
         };
         let take = format!(
             "update dayend_steps set state = 'running', fence = fence + 1, attempt = ?, node = ?, wake_at = null,
-               awaits = null, message = null, hint = null, pace = null, started_at = coalesce(started_at, ?)
+               awaits = null, message = null, hint = null, pace = null, partitions = null,
+               started_at = coalesce(started_at, ?)
              where {THIS_STEP}"
         );
         let values = params![work.attempt.number, node, self.now_ms()];
@@ -280,8 +300,8 @@ impl Session<'_> {
     fn supersede_others(&mut self, run: i64) -> Result<()> {
         let others = self.runs(
             "id in (select other.run_id from dayend_steps own cross join dayend_steps other
-                    where own.run_id = ? and own.part = 0 and other.load_id = own.load_id and other.run_id <> \
-                    own.run_id)
+                    where own.run_id = ? and own.part = 0 and other.load_id = own.load_id
+                      and other.run_id <> own.run_id)
              and (select count(*) from dayend_steps where run_id = id and (part = 0 or item is not null)) = 1",
             params![run],
         )?;

@@ -104,10 +104,9 @@ impl Store {
         let mut is_repeat = false;
         self.change(|session| {
             session.confirm(claim)?;
-            let there = "select 1 from dayend_run_rejects where run_id = ? and step = ? and part = ? and file = ? \
-                and record = ?";
+            let there = "dayend_run_rejects where run_id = ? and step = ? and part = ? and file = ? and record = ?";
             let key = [&place[..], params![&first.file, first.origin.record]].concat();
-            if std::mem::replace(&mut is_repeat, true) && !session.query(there, &key)?.is_empty() {
+            if std::mem::replace(&mut is_repeat, true) && session.exists(there, &key)? {
                 return Ok(());
             }
             let columns = "run_id, step, part, file, record, byte_offset, line, field, reason, raw, carried";
@@ -148,8 +147,8 @@ impl Store {
 
     /// What goes before and after a step's raw rejects.
     pub fn reject_surround(&self, run: i64, step: &str) -> Result<(Vec<u8>, Vec<u8>)> {
-        let select = "select raw_head, raw_tail from dayend_steps where run_id = ? and name = ? and raw_head is not \
-            null order by part limit 1";
+        let select = "select raw_head, raw_tail from dayend_steps
+                      where run_id = ? and name = ? and raw_head is not null order by part limit 1";
         let found = self.read(|session| session.query(select, params![run, step]))?.pop();
         found.map_or(Ok(Default::default()), |mut row| Ok((row.take()?, row.take()?)))
     }

@@ -6,9 +6,11 @@
 mod accounts;
 mod admit;
 mod alerts;
+mod arrivals;
 mod audit;
 mod dispatch;
 mod journal;
+mod mend;
 pub mod messages;
 mod model;
 mod nodes;
@@ -21,6 +23,7 @@ mod schema;
 mod seed;
 mod session;
 mod tasks;
+mod usage;
 mod verbs;
 mod versions;
 mod watch;
@@ -29,18 +32,21 @@ mod work;
 pub use accounts::{Access, Role, Token, TokenKind, User};
 pub use admit::{Admission, Driver, Resumption, Submission, digest_of};
 pub use alerts::{Alert, Delivery, NewAlert};
+pub use arrivals::AwaitingFile;
 pub use audit::{AuditEntry, AuditFilter, AuditProof};
 pub use dispatch::{Charge, Tally, Work};
 pub use journal::{LogLevel, LogLine, RejectCursor};
 pub use model::{
     Attempt, AttemptRecord, Claim, Ending, Holds, Move, Params, Run, RunState, Step, StepState, StopCause, WaitKind,
-    Waiting, in_doubt_hint,
+    Waiting, in_doubt_hint, step_name_in,
 };
 pub use nodes::Node;
 pub use read::{RunFilter, Tide};
 pub use schedule::{Deadline, DeadlineKind, DeadlineState, SlotRecord};
 pub use seed::StepSeed;
 pub use session::{Clock, Session as Transaction, Store};
-pub use tasks::{Act, Audience, FormField, Outcome, Person, Question, Rights, Task, TaskFilter, TaskState, Timing};
+pub use tasks::{
+    Act, Audience, FormField, Outcome, Person, Question, RUN_HEADER, Rights, Task, TaskFilter, TaskState, Timing,
+};
 pub use versions::{Entries, Version};
-pub use watch::{LogFilter, Pace};
+pub use watch::{LogFilter, Pace, Partition};

@@ -91,8 +91,8 @@ impl Store {
     }
 
     pub fn attempts(&self, run: i64) -> Result<Vec<AttemptRecord>> {
-        let select = "select attempt, actor, coalesce(snapshot <> lag(snapshot) over (order by attempt), false), \
-            state, started_at, ended_at
+        let select = "select attempt, actor, coalesce(snapshot <> lag(snapshot) over (order by attempt), false),
+                        state, started_at, ended_at
                       from dayend_attempts where run_id = ? order by attempt";
         let record = |mut row: dayend_port::SqlRow| {
             Ok(AttemptRecord {

@@ -1,4 +1,4 @@
-//! What the scheduler must not forget: its cursors, the slots that it has filled, arrived files and deadlines.
+//! What the scheduler must not forget: its cursors, the slots that it has filled, and deadlines.
 
 use std::time::Duration;
 
@@ -91,12 +91,6 @@ impl Store {
         })
     }
 
-    /// The stamp of each file of the job's that has been dealt with, by its place.
-    pub fn sightings(&self, job: &str) -> Result<Vec<(String, String)>> {
-        let select = "select place, stamp from dayend_sightings where job = ?";
-        self.read(|session| session.query_as(select, params![job], |row| Ok((row.take()?, row.take()?))))
-    }
-
     pub fn runs_on(&self, job: &str, date: Date) -> Result<Vec<Run>> {
         self.read(|session| session.runs_on(job, date))
     }
@@ -104,8 +98,8 @@ impl Store {
     /// How long the job's latest runs took, of those that succeeded at the first attempt.
     pub fn durations(&self, job: &str, most: u64) -> Result<Vec<Duration>> {
         let select = "select ended_at - started_at from dayend_runs
-                      where job = ? and state = 'succeeded' and attempt = 1 and corrects is null order by id \
-                      desc limit ?";
+                      where job = ? and state = 'succeeded' and attempt = 1 and corrects is null
+                      order by id desc limit ?";
         self.read(|session| session.query_as(select, params![job, most], crate::model::take_duration))
     }
 
@@ -157,8 +151,8 @@ impl Session<'_> {
     /// The runs of slots that this actor has made and that have never begun, oldest first.
     pub fn unbegun(&mut self, job: &str, actor: &str) -> Result<Vec<Run>> {
         let unbegun = "job = ? and state = 'queued' and attempt = 1 and actor = ? and exists (
-                         select 1 from dayend_slots s where s.job = dayend_runs.job and unshifted = slot_at and \
-                         run_id = id)
+                         select 1 from dayend_slots s
+                         where s.job = dayend_runs.job and unshifted = slot_at and run_id = id)
                        order by id";
         self.runs(unbegun, params![job, actor])
     }
@@ -205,68 +199,13 @@ impl Session<'_> {
         Ok(self.query_as(select, params![job], |row| row.take())?.pop().flatten())
     }
 
-    /// The run time that a job or a user has had in a day.
-    pub fn usage(&mut self, name: &str, day: Date) -> Result<Duration> {
-        let select = "select ms from dayend_usage where name = ? and day = ?";
-        let used = self.query_as(select, params![name, &day.to_string()], crate::model::take_duration)?.pop();
-        Ok(used.unwrap_or_default())
-    }
-
-    pub fn add_usage(&mut self, name: &str, day: Date, time: Duration) -> Result<()> {
-        let add = "insert into dayend_usage values (?, ?, ?)
-                   on conflict (name, day) do update set ms = dayend_usage.ms + excluded.ms";
-        self.execute(add, params![name, &day.to_string(), time.as_millis() as u64]).map(drop)
-    }
-
     pub fn set_urgency(&mut self, run: i64, urgency: i64) -> Result<()> {
         self.update_run(run, "urgency = ?", params![urgency])
-    }
-
-    /// The run that this content started, and where it lay.
-    pub fn arrival(&mut self, job: &str, content: &str) -> Result<Option<(i64, String)>> {
-        let select = "select run_id, place from dayend_arrivals where job = ? and content = ?";
-        Ok(self.query_as(select, params![job, content], |row| Ok((row.take()?, row.take()?)))?.pop())
-    }
-
-    /// `stamp` is that of a file that its run will read where it lies.
-    pub fn record_arrival(
-        &mut self,
-        job: &str,
-        content: &str,
-        place: &str,
-        run: i64,
-        stamp: Option<&str>,
-    ) -> Result<()> {
-        let insert = "insert into dayend_arrivals values (?, ?, ?, ?, ?)
-                      on conflict (job, content) do update set stamp = excluded.stamp";
-        self.execute(insert, params![job, content, place, run, stamp]).map(drop)
-    }
-
-    /// The place and the stamp of the local file that started this run.
-    pub fn file_of(&mut self, run: i64) -> Result<Option<(String, String)>> {
-        let select = "select place, stamp from dayend_arrivals where run_id = ? and stamp is not null";
-        Ok(self.query_as(select, params![run], |row| Ok((row.take()?, row.take()?)))?.pop())
-    }
-
-    /// For a run that never read its file, whose content may then come again.
-    pub fn forget_arrival(&mut self, run: i64) -> Result<()> {
-        self.execute("delete from dayend_arrivals where run_id = ?", params![run]).map(drop)
     }
 
     /// Those that have begun and can be resumed.
     pub fn halted_runs(&mut self, job: &str) -> Result<Vec<Run>> {
         self.runs("job = ? and state in ('failed', 'stopped', 'blocked')", params![job])
-    }
-
-    /// With no stamp, the file is gone. Says whether that is news.
-    pub fn set_sighting(&mut self, job: &str, place: &str, stamp: Option<&str>) -> Result<bool> {
-        let set = "insert into dayend_sightings values (?, ?, ?)
-                   on conflict (job, place) do update set stamp = excluded.stamp
-                   where dayend_sightings.stamp <> excluded.stamp";
-        Ok(0 < match stamp {
-            Some(stamp) => self.execute(set, params![job, place, stamp])?,
-            None => self.execute("delete from dayend_sightings where job = ? and place = ?", params![job, place])?,
-        })
     }
 
     pub fn open_deadlines(&mut self) -> Result<Vec<Deadline>> {

@@ -6,7 +6,8 @@ use crate::Store;
 use crate::session::Session;
 
 /// Entry N takes the tables from version N to N + 1. A released entry never changes: add another.
-const MIGRATIONS: [&[&str]; 5] = [RUNS, SERVER, crate::messages::TABLES, crate::tasks::TABLES, crate::watch::TABLES];
+const MIGRATIONS: [&[&str]; 6] =
+    [RUNS, SERVER, crate::messages::TABLES, crate::tasks::TABLES, crate::watch::TABLES, crate::watch::MORE_COLUMNS];
 
 /// The tables that hold rows of a run, each in a column `run_id`.
 pub(crate) const RUN_TABLES: [&str; 6] =

@@ -1,7 +1,7 @@
 //! What someone who keeps watch needs: what is left over, how fast steps go, and any part of a log.
 
 use dayend_port::params;
-use dayend_record::Result;
+use dayend_record::{Counts, Result};
 use jiff::civil::Date;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -11,6 +11,11 @@ use crate::session::given;
 use crate::{LogLine, Run, Store};
 
 pub(crate) const TABLES: &[&str] = &["alter table dayend_steps add pace {text}"];
+pub(crate) const MORE_COLUMNS: &[&str] = &[
+    "alter table dayend_steps add partitions {text}",
+    "alter table dayend_runs add busy_since bigint",
+    "alter table dayend_arrivals add spare {text}",
+];
 
 /// How a running step was getting on when it last said.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -21,6 +26,15 @@ pub struct Pace {
     /// From 0 to 1, where the input's size is known.
     pub fraction: Option<f64>,
     pub seconds_left: Option<f64>,
+}
+
+/// One of those that a step's worker does by itself. Partitions on workers of their own are rows, as items are.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Partition {
+    /// Committed.
+    pub counts: Counts,
+    pub pace: Option<Pace>,
+    pub is_done: bool,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -48,7 +62,8 @@ impl Pace {
     }
 }
 
-fn like_literal(text: &str) -> String {
+/// For a `like` with `escape '!'`.
+pub(crate) fn like_literal(text: &str) -> String {
     text.replace('!', "!!").replace('%', "!%").replace('_', "!_")
 }
 
@@ -67,6 +82,13 @@ impl Store {
         self.read(|session| {
             session.query_as(select, params![run], |row| Ok((row.take()?, row.take()?, row.take_json()?)))
         })
+    }
+
+    /// Of each step that has any, with its name.
+    pub fn partitions(&self, run: i64) -> Result<Vec<(String, Vec<Partition>)>> {
+        let select =
+            "select name, partitions from dayend_steps where run_id = ? and part = 0 and partitions is not null";
+        self.read(|session| session.query_as(select, params![run], |row| Ok((row.take()?, row.take_json()?))))
     }
 
     /// Oldest first.

@@ -7,9 +7,9 @@ use dayend_record::{Counts, Fault, Result};
 use jiff::Timestamp;
 
 use crate::journal::storable;
-use crate::model::SPLIT;
+use crate::model::{CHILD, SPLIT};
 use crate::session::{Session, to_json};
-use crate::{Claim, Ending, Pace, StepState, Store};
+use crate::{Claim, Ending, Pace, Partition, StepState, Store};
 
 pub(crate) const THIS_STEP: &str = "run_id = ? and part = ? and name = ?";
 const SET_COUNTS: &str = "records_read = ?, written = ?, filtered = ?, rejected = ?";
@@ -25,6 +25,10 @@ fn count_params(counts: Counts) -> [Param<'static>; 4] {
 impl Store {
     pub fn set_load(&self, claim: &Claim, load: &str) -> Result<()> {
         self.set(claim, "load_id = ?", params![load])
+    }
+
+    pub fn set_child(&self, claim: &Claim, run: i64) -> Result<()> {
+        self.set_load(claim, &format!("{CHILD}{run}"))
     }
 
     pub fn set_memo(&self, claim: &Claim, memo: &str) -> Result<()> {
@@ -50,6 +54,10 @@ impl Store {
         let pace = pace.as_ref().map(to_json);
         let values = [&count_params(counts)[..], params![pace.as_deref()]].concat();
         self.set(claim, &format!("{SET_COUNTS}, pace = ?, losses = 0"), &values)
+    }
+
+    pub fn set_partitions(&self, claim: &Claim, partitions: &[Partition]) -> Result<()> {
+        self.set(claim, "partitions = ?", params![&to_json(&partitions)])
     }
 
     pub fn set_pace(&self, claim: &Claim, pace: Pace) -> Result<()> {

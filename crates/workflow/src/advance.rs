@@ -30,6 +30,8 @@ pub(crate) struct Situation<'s> {
     pub is_held: bool,
     /// The hold came during this attempt, so its release is likely to come too.
     pub waits_for_release: bool,
+    /// It has had its run time for the day.
+    pub is_out_of_time: bool,
     pub stop: Option<StopCause>,
     pub now: Timestamp,
 }
@@ -61,6 +63,11 @@ pub(crate) fn advance(situation: &Situation, when: &dyn Fn(usize) -> Result<bool
     Next::End(state, situation.exit_code(state))
 }
 
+/// Whether the step counts against a `time_a_day`. Waiting does not, and cleaning up is always allowed.
+pub(crate) fn takes_time(job: &Job, index: usize) -> bool {
+    job.phase(index) == Phase::Main && job.steps[index].wait.is_none() && job.steps[index].task.is_none()
+}
+
 impl Situation<'_> {
     fn in_phase(&self, phase: Phase) -> impl Iterator<Item = (usize, &Step)> + Clone {
         self.steps.iter().enumerate().filter(move |(index, _)| self.job.phase(*index) == phase)
@@ -75,10 +82,7 @@ impl Situation<'_> {
     ) -> Result<RunState, Next> {
         // Cleaning up is the one thing that a stop still allows.
         let is_stopping = self.stop.is_some() && phase == Phase::Main;
-        let is_lost = phase == Phase::Main
-            && self
-                .in_phase(phase)
-                .any(|(_, it)| matches!(it.state, StepState::Failed | StepState::Blocked | StepState::InDoubt));
+        let is_lost = phase == Phase::Main && self.in_phase(phase).any(|(_, it)| it.state.is_lost());
         // An answer that comes while the run cleans up must start nothing.
         let has_begun = |phase| self.in_phase(phase).any(|(_, it)| it.state != StepState::Pending);
         let is_given_up = is_lost && (has_begun(Phase::OnFailure) || has_begun(Phase::Finally));
@@ -93,6 +97,7 @@ impl Situation<'_> {
                 _ if is_stopping || is_given_up => {}
                 StepState::Pending if !is_due => moves.push(end(Ending::of(StepState::Skipped, None))),
                 _ if (is_next || is_awake) && (step.held || self.is_held) => is_held = true,
+                _ if is_next && self.is_out_of_time && takes_time(self.job, index) => is_busy |= !is_lost,
                 _ if is_awake => moves.push(Move::Ready(step.name.clone())),
                 _ if is_next => moves.push(match when(index) {
                     Ok(true) => Move::Ready(step.name.clone()),
@@ -116,8 +121,10 @@ impl Situation<'_> {
             () if states.clone().all(StepState::is_through) => RunState::Succeeded,
             () if any(&[StepState::Failed]) => RunState::Failed,
             () if is_stopping && self.stop == Some(StopCause::Timeout) => RunState::Failed,
-            () if is_stopping || any(&[StepState::Stopped]) => RunState::Stopped,
-            () if is_held || any(&[StepState::Blocked, StepState::InDoubt]) => RunState::Blocked,
+            () if is_stopping => RunState::Stopped,
+            () if any(&[StepState::Blocked, StepState::InDoubt]) => RunState::Blocked,
+            () if any(&[StepState::Stopped]) => RunState::Stopped,
+            () if is_held => RunState::Blocked,
             () if any(&[StepState::Duplicate]) && !any(&[StepState::Pending]) && self.loaded_beside_duplicates() => {
                 RunState::Succeeded
             }

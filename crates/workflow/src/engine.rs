@@ -5,7 +5,9 @@ use dayend_pipeline::Progress;
 use dayend_port::{Connect, Stop};
 use dayend_project::Definition;
 use dayend_record::{Fault, Result};
-use dayend_store::{Admission, Attempt, LogLevel, Params, Run, RunState, Step, StepState, Store, in_doubt_hint};
+use dayend_store::{
+    Admission, Attempt, LogLevel, Params, Run, RunState, Step, StepState, Store, in_doubt_hint, step_name_in,
+};
 
 use crate::advance::{EXIT_BLOCKED, EXIT_DONE_ALREADY};
 use crate::library::Own;
@@ -135,9 +137,17 @@ impl Engine<'_> {
 
     /// Nobody can say that a command has done its work while it is still at it.
     pub fn mark_ok(&self, run: &Run, label: &str) -> Result<()> {
+        let refuse = |run: &Run| {
+            Err(Fault::blocked(format!("the command of `{label}` is still running"))
+                .hint(format!("wait for it, or end it with `dayend stop {}`", run.id)))
+        };
         if self.orphans(run)?.iter().any(|(step, _)| step.label() == label || step.name == label) {
-            return Err(Fault::blocked(format!("the command of `{label}` is still running"))
-                .hint(format!("wait for it, or end it with `dayend stop {}`", run.id)));
+            return refuse(run);
+        }
+        for child in self.store.unfinished_under(run.id, label)? {
+            if !self.orphans(&child)?.is_empty() {
+                return refuse(&child);
+            }
         }
         self.refuse_marking_past_task(run, label)?;
         self.store.mark_ok(run.id, label, self.actor)
@@ -146,11 +156,10 @@ impl Engine<'_> {
     /// Readies a step to run again, with all that comes after it. With no step, all of them.
     pub fn rerun(&self, definition: &Definition, run: i64, label: Option<&str>) -> Result<()> {
         let job = &definition.job;
-        let descendants: Vec<&str> =
-            match label.map(|label| job.steps.get_index_of(label.split('[').next().unwrap_or(label))) {
-                Some(index) => index.into_iter().flat_map(|index| job.descendants(index)).collect(),
-                None => job.steps.keys().map(String::as_str).collect(),
-            };
+        let descendants: Vec<&str> = match label.map(|label| job.steps.get_index_of(step_name_in(label))) {
+            Some(index) => index.into_iter().flat_map(|index| job.descendants(index)).collect(),
+            None => job.steps.keys().map(String::as_str).collect(),
+        };
         self.store.rerun(run, label.unwrap_or(job.name_of(0)), &descendants, self.actor)
     }
 

@@ -22,10 +22,10 @@ pub use advance::exit_code_of;
 pub use check::{Findings, check};
 pub use dispatch::{Assignment, Dispatcher, Finish, Turn};
 pub use engine::{Engine, Refusal, Reporter, Start};
-pub use execute::child::RUN_PREFIX;
 pub use execute::unrecorded::Unrecorded;
 pub use library::{Catalog, Library, Loaded, parse_snapshot, stamp_of};
 pub use request::{Asking, Request, SCHEDULER};
+pub use scope::describe_item;
 pub use worker::{Health, Membership};
 
 fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {

@@ -13,7 +13,7 @@ use dayend_project::{
 use dayend_record::{Fault, Result, names};
 use dayend_store::{Entries, Params, Run, RunState, StepSeed, Store};
 
-use crate::{execute, locked};
+use crate::locked;
 
 /// Parsed definitions are large, and parsing one again is quick.
 const MOST_KEPT: usize = 256;
@@ -75,7 +75,7 @@ impl Loaded {
             fingerprint: blake3::hash(definition.work_of(index).as_bytes()).to_string(),
             has_counts: step.read.is_some(),
             has_items: step.for_each.is_some(),
-            repeatable: execute::is_repeatable(step, &definition),
+            repeatable: is_repeatable(step, &definition),
             every_attempt: job.phase(index) != Phase::Main || step.on_resume == OnResume::Rerun,
             labels: job.policy.labels.iter().chain(&step.labels).cloned().collect(),
             task_terms: crate::task::terms(&definition, index),
@@ -83,6 +83,15 @@ impl Loaded {
         let seeds = job.steps.iter().enumerate().map(seed).collect();
         Arc::new(Loaded { definition, snapshot, seeds })
     }
+}
+
+/// Whether running the step again after an interruption is sure to do no harm.
+pub(crate) fn is_repeatable(step: &dayend_project::Step, definition: &Definition) -> bool {
+    let is_connection = |name: &str| definition.settings.connections.contains_key(name);
+    let is_risky = step.is_command()
+        || step.http.as_ref().is_some_and(|http| !http.is_safe_to_repeat())
+        || step.transfer.as_ref().is_some_and(|transfer| transfer.is_upload(&is_connection));
+    step.repeatable || !is_risky
 }
 
 pub fn parse_snapshot(body: &str) -> Result<Snapshot> {
@@ -240,8 +249,15 @@ impl Library {
 
     /// As the project's current version has it.
     pub fn current_job(&self, store: &Store, name: &str) -> Result<Arc<Loaded>> {
-        let catalog = self.current(store)?;
-        self.job(&catalog, catalog.digest_of(name)?, |digest| store.snapshot(digest))
+        self.job_named(store, &*self.current(store)?, name)
+    }
+
+    pub fn job_named(&self, store: &Store, catalog: &Catalog, name: &str) -> Result<Arc<Loaded>> {
+        self.job_by_digest(store, catalog, catalog.digest_of(name)?)
+    }
+
+    pub fn job_by_digest(&self, store: &Store, catalog: &Catalog, digest: &str) -> Result<Arc<Loaded>> {
+        self.job(catalog, digest, |digest| store.snapshot(digest))
     }
 
     pub(crate) fn adopt(&self, request: &str, own: Own) {

@@ -54,6 +54,8 @@ pub struct Request {
     /// For a job that is another's step.
     pub parent: Option<i64>,
     pub submitted_by: Option<i64>,
+    /// Against whose limits it counts, if not the actor's.
+    pub charged_to: Option<String>,
     pub priority: Option<i64>,
     /// Puts it in line with the job's other slots.
     pub slot: Option<Timestamp>,
@@ -120,6 +122,11 @@ impl Asking {
         Ok(admission)
     }
 
+    /// What [`submit`](Self::submit) would meet in place of making a new run.
+    pub fn precedent(&self, store: &mut Transaction, loaded: &Loaded, request: &Request) -> Result<Option<Admission>> {
+        self.with_submission(store.now(), loaded, request, |submission| store.precedent(submission))
+    }
+
     /// The faults that [`submit`](Self::submit) would find in the request itself.
     pub fn vet(&self, loaded: &Loaded, request: &Request) -> Result<()> {
         self.with_submission(Timestamp::now(), loaded, request, |_| Ok(()))
@@ -173,6 +180,7 @@ impl Asking {
             priority: request.priority.unwrap_or(job.policy.priority),
             slot: request.slot,
             submitted_by: request.submitted_by,
+            charged_to: request.charged_to.as_deref(),
             corrects: request.corrects,
             parent: request.parent,
             business_key: business_key.as_deref(),

@@ -98,7 +98,7 @@ impl<'d> JobScope<'d> {
 pub(crate) fn explain_withheld(fault: Fault) -> Fault {
     if fault.message.contains("unknown name") && fault.message.contains(".output`") {
         return fault.hint(
-            "that step's output was not kept, being over 64 KiB, not text, or holding a secret: pass it in a file (a \
+            "that step's output was not kept, being over 64 KiB, not text, or holding a NUL or a secret: pass it in a file (a \
              pod's is what it writes to /dev/termination-log)",
         );
     }
@@ -109,21 +109,30 @@ pub(crate) fn explain_withheld(fault: Fault) -> Fault {
 #[derive(Clone, Debug, serde::Serialize, serde::Deserialize)]
 pub(crate) struct Item(pub Vec<(String, String, Option<String>)>);
 
+/// A stored item as people read it: `a.csv`, or `code=BC size=2`.
+pub fn describe_item(stored: &str) -> String {
+    let field = |(name, _, text): (String, String, Option<String>)| match (name.as_str(), text.unwrap_or_default()) {
+        ("", text) => text,
+        (name, text) => format!("{name}={text}"),
+    };
+    let item = serde_json::from_str(stored).map(|Item(fields)| fields.into_iter().map(field).collect::<Vec<_>>());
+    item.map_or_else(|_| stored.to_owned(), |fields| fields.join(" "))
+}
+
 impl Item {
     pub fn of_text(text: &str) -> Item {
         Item(vec![(String::new(), Type::Text.to_string(), Some(text.to_owned()))])
     }
 
+    /// A field that cannot be written as text is left out, so that using it fails.
     pub fn of_row(schema: &Schema, values: &[Value]) -> Item {
+        let arena = Arena::new();
         let field = |(field, value): (&dayend_record::Field, &Value)| {
             let ty = if field.ty.is_nested() { &Type::Json } else { &field.ty };
-            let text = dayend_record::convert(*value, &field.ty, &Type::Text, &Arena::new())
-                .ok()
-                .filter(|it| !it.is_null())
-                .map(|it| it.to_string());
-            (field.name.clone(), ty.to_string(), text)
+            let text = dayend_record::convert(*value, &field.ty, &Type::Text, &arena).ok()?;
+            Some((field.name.clone(), ty.to_string(), (!text.is_null()).then(|| text.to_string())))
         };
-        Item(schema.fields.iter().zip(values).map(field).collect())
+        Item(schema.fields.iter().zip(values).filter_map(field).collect())
     }
 
     /// As `item`, or `item.FIELD`.

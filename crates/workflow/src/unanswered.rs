@@ -4,10 +4,10 @@ use std::sync::Arc;
 
 use dayend_project::{Definition, Job};
 use dayend_record::{Fault, Result};
-use dayend_store::{Run, Step};
+use dayend_store::{Run, Step, step_name_in};
 
 use crate::check::MOST_NESTING;
-use crate::{Engine, Loaded, RUN_PREFIX, parse_snapshot};
+use crate::{Engine, Loaded, parse_snapshot};
 
 /// Whether the step at `index` may be left out for what `marked`, or a step after that, comes to. In doubt, it may.
 fn is_decided_by(job: &Job, index: usize, marked: usize) -> bool {
@@ -23,7 +23,7 @@ impl Engine<'_> {
     /// The steps after a marked one wait for nothing before it, and a marked `job` step leaves out all of its job.
     pub fn refuse_marking_past_task(&self, run: &Run, label: &str) -> Result<()> {
         let Some(definition) = self.definition_of(run)? else { return Ok(()) };
-        let Some(marked) = definition.job.steps.get_index_of(label.split('[').next().unwrap_or(label)) else {
+        let Some(marked) = definition.job.steps.get_index_of(step_name_in(label)) else {
             return Ok(());
         };
         let before = definition.job.ancestors(marked);
@@ -65,8 +65,7 @@ impl Engine<'_> {
                 return Ok(Some(format!("the task `{name}` of {}", definition.name)));
             }
             let Some(job) = step.job.as_deref().filter(|_| depth < MOST_NESTING) else { continue };
-            let noted = rows.iter().find(|row| row.name == *name).and_then(|row| row.load.as_deref());
-            let child = noted.and_then(|noted| self.store.run(noted.strip_prefix(RUN_PREFIX)?.parse().ok()?).ok());
+            let child = rows.iter().find(|row| row.name == *name).and_then(|row| self.store.run(row.child()?).ok());
             let child = child.as_ref();
             let inner: Option<Arc<Loaded>> = match child {
                 Some(child) => self.definition_of(child)?.map(Loaded::new).transpose()?,

@@ -1,5 +1,5 @@
 use super::{Visitor, text_of};
-use crate::support::{Db, Site, claims_with_bad, wait_until};
+use crate::support::{CLAIMS_TABLE, Db, Site, claims_with_bad, wait_until};
 
 #[test]
 fn each_action_says_what_it_affects_and_then_does_that() {
@@ -31,6 +31,61 @@ fn each_action_says_what_it_affects_and_then_does_that() {
     ann.does("/runs/1/do/abandon", "attempt=3");
     ann.reads("/", &["Needs attention 0"]);
     ann.reads("/jobs/j", &["Whole run a b c"]);
+}
+
+#[test]
+fn a_resume_is_refused_if_the_job_was_edited_after_it_was_shown() {
+    let site = Site::new();
+    let server = site.job("j", "steps: {a: {run: ['false']}}").serve("");
+    let ann = Visitor::signed_in(&site, &server, "ann", "--role operator");
+    site.dayend("submit j --wait", 8);
+    let form = || format!("attempt=1&{}", ann.digest("/runs/1/do/resume", "definition"));
+    let before = form();
+    site.job("j", "steps: {a: {shell: touch edited}}");
+    for action in ["resume", "rerun"] {
+        let answer = ann.post(&format!("/runs/1/do/{action}"), &before);
+        assert!(answer.status() == 409 && answer.body().contains("has been changed since you were shown"), "{action}");
+    }
+    assert_eq!(site.show(1)["attempt"], 1);
+    ann.does("/runs/1/do/resume", &form());
+    site.await_state(1, "succeeded");
+}
+
+#[test]
+fn a_backfill_says_what_becomes_of_each_date_and_does_only_that() {
+    let site = Site::new();
+    let job = "schedule: {at: '02:00', until: 2020-12-31}\nsteps: {a: {shell: test ! -e bad}}";
+    let server = site.job("day", job).job("next", "after: [day]\nsteps: {a: {run: [echo]}}").serve("");
+    let ann = Visitor::signed_in(&site, &server, "ann", "--role operator");
+    site.write("bad", "").dayend("submit day --date 2020-03-03 --wait", 8);
+    site.shell("rm bad && dayend submit day --date 2020-03-02 --wait").exits(0);
+    let page = "/jobs/day/backfill?from=2020-03-02&to=2020-03-05";
+    let effects = ["2020-03-02 #2 stays done", "2020-03-03 #1 is resumed", "2020-03-04 gets a new run"];
+    ann.reads(page, &[&effects[..], &["next starts", "Queue 3 runs"]].concat());
+    ann.reads(&format!("{page}&again=on"), &["Queue 4 runs"]);
+    let before = ann.digest(page, "shown");
+    site.dayend("submit day --date 2020-03-05 --wait", 0);
+    assert_eq!((ann.post(page, &before).status().as_u16(), site.runs("day").len()), (409, 3));
+    ann.does(page, &ann.digest(page, "shown"));
+    site.await_runs("day --state succeeded", 4);
+    ann.reads(page, &["There is nothing to queue"]);
+}
+
+#[test]
+fn a_runs_page_shows_its_items_and_the_partitions_that_one_worker_does() {
+    let site = Site::new();
+    Db::sqlite(&site).serve(&site, CLAIMS_TABLE);
+    let load = "read: {file: in.csv}, write: {db: db, table: claims}, partitions: 2";
+    let job = format!("steps: {{each: {{for_each: {{values: [north]}}, run: [echo]}}, load: {{{load}}}}}");
+    let server = site.job("j", &job).write("in.csv", claims_with_bad(1..=100, &[99])).serve("");
+    let ann = Visitor::signed_in(&site, &server, "ann", "--role viewer");
+    site.dayend("submit j --wait", 8);
+    ann.reads("/runs/1", &["Partitions of load", "Succeeded load[1]", "Failed load[2]"]);
+    ann.reads("/runs/1?step=each", &["each[1] north"]);
+    site.write("in.csv", claims_with_bad(1..=100, &[])).dayend("resume 1", 0);
+    ann.reads("/runs/1?step=load", &["Succeeded load[1]", "Succeeded load[2]"]);
+    let partitions = site.show(1)["steps"][1]["partitions"].take();
+    assert_eq!(partitions.as_array().unwrap().iter().map(|it| it["written"].as_u64().unwrap()).sum::<u64>(), 100);
 }
 
 fn looks_closely(site: &Site) {
@@ -131,7 +186,7 @@ fn only_the_messages_and_the_body_that_were_shown_are_mended() {
         site.write("bad.json", request).dayend(&format!("publish quotes.requested bad.json --key {key}"), 0);
         wait_until("it is suspended", || ann.get(list).contains(&format!("Discard {count}?")));
     };
-    let shown = |path: &str| format!("shown={}", &ann.get(path).split("name=\"shown\" value=\"").nth(1).unwrap()[..64]);
+    let shown = |path: &str| ann.digest(path, "shown");
     suspend("A", "1 message");
     let one = shown(list);
     suspend("B", "2 messages");

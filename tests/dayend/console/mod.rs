@@ -53,6 +53,11 @@ impl Visitor {
         answer.into_body()
     }
 
+    /// A hidden field of the page's form, as it would be sent.
+    fn digest(&self, path: &str, field: &str) -> String {
+        format!("{field}={}", &self.get(path).split(&format!("name=\"{field}\" value=\"")).nth(1).unwrap()[..64])
+    }
+
     fn post(&self, path: &str, form: &str) -> Response<String> {
         self.send("POST", path, form, &[])
     }

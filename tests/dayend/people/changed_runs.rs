@@ -1,7 +1,7 @@
 //! What stopping, marking, rerunning and editing do to a task.
 
 use super::{APPROVAL, Office};
-use crate::support::wait_until;
+use crate::support::{Site, wait_until};
 
 #[test]
 fn a_task_outlives_a_stop_and_ends_with_its_run() {
@@ -157,4 +157,55 @@ on_failure:
     office.site.write("mended", "");
     office.by("olga", "submit pay --wait", 0);
     assert_eq!(office.site.read("paid"), "paid\n");
+}
+
+#[test]
+fn a_failed_run_waits_for_no_task_further_down() {
+    let beside = |step: &str| {
+        format!(
+            "steps:\n  ask: {step}\n  other: {{after: [], shell: 'until test -e now; do sleep 0.02; done; test -e mended'}}"
+        )
+    };
+    for (step, tasks) in [
+        ("{job: pay}", 1),
+        ("{job: middle}", 1),
+        ("{for_each: {values: [a, b]}, task: {group: buyers}}", 2),
+        ("{for_each: {values: [a, b]}, parallel: 2, job: pay, params: {n: '${item}'}}", 2),
+    ] {
+        let pay = format!("params: {{n: {{default: x}}}}\n{APPROVAL}");
+        let office = Office::with_jobs(&[("pay", &pay), ("middle", "steps: {a: {job: pay}}"), ("top", &beside(step))]);
+        office.by("olga", "submit top", 0);
+        (1..=tasks).for_each(|task| _ = office.site.await_task(task));
+        office.site.write("now", "").await_state(1, "failed");
+        assert_eq!(
+            (office.site.runs("--state running").len(), office.inbox("bea").len()),
+            (0, tasks as usize),
+            "{step}"
+        );
+        (1..=tasks).for_each(|task| _ = office.by("bea", &format!("tasks complete {task}"), 0));
+        assert_eq!(office.site.write("mended", "").read("paid"), "");
+        office.by("olga", "submit top --wait", 0);
+    }
+}
+
+#[test]
+fn a_run_at_a_terminal_that_has_failed_first_does_not_wait_for_its_childs_task() {
+    let site = Site::new();
+    site.job("pay", APPROVAL).job("top", "steps: {bad: {run: ['false']}, ask: {after: [], job: pay}}");
+    assert_eq!(site.dayend("run top --json", 8).says(&["its tasks stay open"]).states(), ["bad failed", "ask stopped"]);
+    assert_eq!(site.dayend("tasks show 1 --json", 0).json()["state"], "open");
+}
+
+#[test]
+fn one_rejection_ends_a_for_each_of_tasks_and_the_others_stay_open() {
+    let office = Office::with_jobs(&[("pay", "steps: {ask: {for_each: {values: [a, b]}, task: {group: buyers}}}")]);
+    office.by("olga", "submit pay", 0);
+    (1..=2).for_each(|task| _ = office.site.await_task(task));
+    office.by("bea", "tasks reject 1 --comment no", 0);
+    office.site.await_state(1, "failed");
+    office.by("bea", "tasks complete 2", 0);
+    office.by("olga", "submit pay", 0);
+    office.site.await_task(3);
+    office.by("bea", "tasks complete 3", 0);
+    office.site.await_state(1, "succeeded");
 }

@@ -1,6 +1,7 @@
 //! Nobody answers for a run that they are behind.
 
 use super::{APPROVAL, Office};
+use crate::support::Site;
 
 const BAN: &str = "nobody answers for their own run";
 
@@ -80,6 +81,22 @@ fn the_ban_reaches_a_run_that_waited_for_theirs() {
     office.by("olga", "submit up --date 2020-02-03 --wait", 0);
     office.site.await_task(1);
     office.by("olga", "tasks complete 1", 2).says(&[BAN]);
+}
+
+#[test]
+fn the_ban_reaches_whoever_published_the_message_that_started_the_run() {
+    let pay = format!("trigger: {{topic: bills}}\n{APPROVAL}");
+    let site = Site::new();
+    site.write("routes/on.yaml", "from: {topic: drafts}\nto: {topic: bills}").write("bill.json", "{}");
+    let send = "params: {to: text}\nsteps: {a: {publish: {topic: '${to}', body: '{}'}}}";
+    let office = Office::in_site(site, &[("pay", &pay), ("send", send)]);
+    let ways = ["publish bills bill.json", "publish drafts bill.json", "submit send to=bills", "submit send to=drafts"];
+    for (task, way) in (1..).zip(ways) {
+        office.by("olga", way, 0);
+        office.site.await_task(task);
+        office.by("olga", &format!("tasks complete {task}"), 2).says(&[BAN]);
+        office.by("bea", &format!("tasks complete {task}"), 0);
+    }
 }
 
 #[test]

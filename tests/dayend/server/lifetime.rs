@@ -100,6 +100,10 @@ fn a_backup_of_a_busy_store_is_a_whole_store() {
     site.job("live", "steps: {a: {wait: 1h}}").dayend("submit live", 0);
     site.dayend("store backup night.db", 0);
     assert_eq!(site.runs("live --store night.db")[0]["held"], true);
+    let jobs = site.shell("cd /; dayend jobs --json --store \"$OLDPWD/night.db\"").exits(0).json_lines();
+    let paused = jobs.iter().filter(|job| job["paused_by"] == "(backup)").map(|job| &job["job"]);
+    assert_eq!(paused.collect::<Vec<_>>(), ["tick"]);
+    site.dayend("alerts --store night.db", 0).says(&["restored from a backup"]);
     site.dayend("store backup night.db", 2).says(&["exists"]);
     assert_eq!(site.shell("stat -c %a night.db; ls -a | grep -c backup").out, "600\n0\n");
     site.dayend("audit verify --store night.db", 0);

@@ -7,6 +7,7 @@ mod cluster;
 mod connector;
 mod dispatch;
 mod lifetime;
+mod limits;
 mod schedules;
 mod triggers;
 

@@ -126,7 +126,7 @@ fn a_likely_miss_is_alerted_early_and_hurries_its_path_and_a_miss_even_if_nothin
     site.job("report", &report(&clock_in(3600))).dayend("run report --date 2020-01-01", 0);
     crate::support::Db::Sqlite(site.path(".dayend/store.db"))
         .run("update dayend_runs set started_at = ended_at - 7200000");
-    let _server = site.serve("");
+    let _server = site.write("in/.keep", "").serve("");
     let alert = site.await_alert("at_risk");
     assert!(alert["detail"].as_str().unwrap().starts_with("load: has no run yet"), "{alert}");
     let outlook = site.dayend("plan --critical-path --json", 0).json();
@@ -137,7 +137,7 @@ fn a_likely_miss_is_alerted_early_and_hurries_its_path_and_a_miss_even_if_nothin
     site.dayend("submit load", 0);
     let store = crate::support::Db::Sqlite(site.path(".dayend/store.db"));
     wait_until("the load is hurried", || store.count("dayend_runs where urgency > 0") == 1);
-    site.job(
+    site.write("none/.keep", "").job(
         "lone",
         &format!(
             "params: {{file: path}}\ntrigger: {{file: none/*, by: {0}}}\ndeadline: {0}\nsteps: {{a: {{run: [echo]}}}}",

@@ -33,17 +33,57 @@ fn a_file_starts_one_run_for_each_content_across_restarts() {
 }
 
 #[test]
-fn a_file_that_is_overwritten_before_its_run_is_not_lost_silently() {
+fn a_file_that_is_overwritten_before_its_run_is_read_from_a_copy() {
     let (site, db) = loading("file: in/a.csv, quiet: 100ms");
     site.dayend("pause load", 0);
-    let _server = site.write("in/a.csv", claims(1..=5)).serve("");
-    site.await_runs("", 1);
-    site.write("in/a.csv", claims(6..=10));
+    let (_server, store) = (site.serve(""), Db::Sqlite(site.path(".dayend/store.db")));
+    let arrive = |ids, run: u32| {
+        site.write("in/a.csv", claims(ids));
+        let copied = format!("dayend_arrivals where run_id = {run} and spare is not null");
+        wait_until("it has a copy", || store.count(&copied) == 1);
+    };
+    arrive(1..=5, 1);
+    arrive(6..=10, 2);
     site.dayend("unpause load", 0);
-    assert!(site.await_alert("missing_file")["summary"].as_str().unwrap().contains("replaced before run 1"));
-    site.await_state(2, "succeeded");
-    site.write("in/a.csv", claims(1..=5)).await_runs("--state succeeded", 2);
+    site.await_runs("--state succeeded", 2);
     db.has_claims(1..=10);
+    assert_eq!(site.list(".dayend/arrivals").len(), 1, "the second run needed no copy");
+
+    site.dayend("pause load", 0);
+    arrive(11..=15, 3);
+    site.shell("rm -r .dayend/arrivals").exits(0);
+    site.write("in/a.csv", claims(16..=20)).dayend("unpause load", 0);
+    wait_until("the loss is alerted", || site.dayend("alerts", 0).out.contains("replaced before run 3"));
+    site.await_state(4, "succeeded");
+    site.write("in/a.csv", claims(11..=15)).await_runs("--state succeeded", 4);
+    db.has_claims(1..=20);
+}
+
+#[test]
+fn a_local_folder_that_is_missing_is_alerted() {
+    let site = Site::new();
+    let base = site.write("there/.keep", "").path("");
+    site.write("dayend.yaml", format!("connections: {{share: 'file://{}'}}", base.display()));
+    for folder in ["there", "gone"] {
+        let ways = [
+            format!("{folder}/*.csv"),
+            format!("share:{folder}/a.csv"),
+            format!("file://{}{folder}/*", base.display()),
+        ];
+        for (index, file) in ways.iter().enumerate() {
+            let job = format!(
+                "params: {{file: path}}\ntrigger: {{file: '{file}', every: 50ms}}\nsteps: {{a: {{run: [echo]}}}}"
+            );
+            site.job(&format!("{folder}{index}"), &job);
+        }
+    }
+    let _server = site.serve("");
+    let alerts = || site.dayend("alerts --json", 0).json_lines();
+    wait_until("they are alerted", || alerts().len() >= 3);
+    for alert in alerts() {
+        assert!(alert["job"].as_str().unwrap().starts_with("gone") && alert["kind"] == "missing_file", "{alert}");
+        assert!(alert["detail"].as_str().unwrap().contains("there is no folder"), "{alert}");
+    }
 }
 
 #[test]

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use dayend_pipeline::Choices;
 use dayend_project::{Definition, PRIORITIES};
 use dayend_record::{Fault, Result};
-use dayend_store::Run;
+use dayend_store::{Run, digest_of};
 use dayend_workflow::{Asking, Loaded};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -62,7 +62,17 @@ impl App<'_> {
             Fault::definition(format!("run {} is not of a job in the server's project", run.id))
                 .hint("go on with it where it was started, without --server")
         })?;
-        Ok((home.library.job(&catalog, digest, |it| home.store.snapshot(it))?, true))
+        Ok((home.library.job_by_digest(&home.store, &catalog, digest)?, true))
+    }
+}
+
+fn refuse_unless_shown(job: &Loaded, shown: &Option<String>) -> Result<()> {
+    match shown.as_ref().is_some_and(|shown| *shown != digest_of(&job.snapshot)) {
+        true => {
+            Err(Fault::blocked(format!("the job {} has been changed since you were shown this", job.definition.name))
+                .hint("nothing was done; look again at what it affects"))
+        }
+        false => Ok(()),
     }
 }
 
@@ -73,6 +83,8 @@ pub struct Resume {
     pub run: i64,
     #[serde(default)]
     pub leave: Leave,
+    /// The `definition` of a foresight. The request is refused if the job has been changed since.
+    pub definition: Option<String>,
     /// Any name. A request that comes twice under one name acts once.
     pub request: Option<String>,
 }
@@ -81,6 +93,7 @@ operation!(Resume, Operator, RunView, |it| Run(it.run));
 impl Resume {
     fn carry_out(self, app: &App) -> Result<RunView, Error> {
         let (home, (job, served)) = (app.home(None)?, app.next_attempt(self.run)?);
+        refuse_unless_shown(&job, &self.definition)?;
         app.answer(
             home,
             app.engine(home).resume(
@@ -101,6 +114,8 @@ pub struct Rerun {
     pub step: Option<String>,
     #[serde(default)]
     pub leave: Leave,
+    /// The `definition` of a foresight. The request is refused if the job has been changed since.
+    pub definition: Option<String>,
     /// Any name. A request that comes twice under one name acts once.
     pub request: Option<String>,
 }
@@ -109,6 +124,7 @@ operation!(Rerun, Operator, RunView, |it| Run(it.run));
 impl Rerun {
     fn carry_out(self, app: &App) -> Result<RunView, Error> {
         let (home, (job, served)) = (app.home(None)?, app.next_attempt(self.run)?);
+        refuse_unless_shown(&job, &self.definition)?;
         let (engine, asking) = (app.engine(home), app.asking(served, &self.leave, &self.request, &self));
         if home.store.attempt_of(&asking.name)?.is_none() {
             engine.rerun(&job.definition, self.run, self.step.as_deref())?;
@@ -166,8 +182,7 @@ impl Abandon {
         let (run, engine) = (home.store.run(self.run)?, app.engine(home));
         // The definition that did the work knows where it is, even if the file has been broken since.
         let left_written = if run.served {
-            let job =
-                home.library.job(&*home.library.current(&home.store)?, &run.snapshot, |it| home.store.snapshot(it))?;
+            let job = home.library.job_by_digest(&home.store, &*home.library.current(&home.store)?, &run.snapshot)?;
             engine.abandon(&job.definition, &run)?
         } else {
             match (Definition::from_snapshot(&snapshot_of(home, &run)?), current_definition(home, &run)?) {
@@ -204,7 +219,7 @@ impl Hold {
 pub struct Release {
     pub run: i64,
     pub step: Option<String>,
-    /// Also start it without waiting for other jobs, earlier dates, its window, a pause or its time a day.
+    /// Also let it go without waiting for other jobs, earlier dates, its window, a pause or its time a day.
     #[serde(default)]
     pub now: bool,
 }

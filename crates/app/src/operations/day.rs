@@ -86,11 +86,12 @@ pub struct DayItem {
     pub reason: Option<String>,
 }
 
-fn standing_of(state: RunState) -> Standing {
-    match state {
+fn standing_of(run: &Run) -> Standing {
+    match run.state {
+        RunState::Queued if run.waiting.as_ref().is_some_and(|it| it.kind == WaitKind::Deadlock) => Standing::Trouble,
         RunState::Queued => Standing::Queued,
         RunState::Running => Standing::Running,
-        _ if state.can_resume() => Standing::Trouble,
+        state if state.can_resume() => Standing::Trouble,
         _ => Standing::Finished,
     }
 }
@@ -118,7 +119,7 @@ impl ShowDay {
         };
         let (nodes, mut groups) = (store.nodes()?, Vec::new());
         for standing in [Standing::Trouble, Standing::Running, Standing::Queued, Standing::Finished] {
-            let mut own: Vec<&Run> = runs.iter().filter(|run| standing_of(run.state) == standing).collect();
+            let mut own: Vec<&Run> = runs.iter().filter(|run| standing_of(run) == standing).collect();
             match standing {
                 Standing::Queued => own.sort_by_key(|run| run.rank()),
                 _ => own.sort_by_key(|run| Reverse((run.business_date, run.ended, run.id))),
@@ -204,8 +205,7 @@ fn item_of(app: &App, catalog: &Catalog, nodes: &[dayend_store::Node], run: &Run
         Some(stored) if run.state == RunState::Queued => Some(stored.clone()),
         _ if run.state.is_live() => {
             let is_waiting = steps.iter().any(|step| step.state == StepState::Waiting);
-            let job =
-                is_waiting.then(|| site.library.job(catalog, &run.snapshot, |it| store.snapshot(it)).ok()).flatten();
+            let job = is_waiting.then(|| site.library.job_by_digest(store, catalog, &run.snapshot).ok()).flatten();
             super::waiting::reason(store, run, job.as_ref().map(|it| &it.definition.job), &steps, nodes)?
         }
         _ => None,

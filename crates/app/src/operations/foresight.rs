@@ -1,12 +1,14 @@
 //! What an operator's action would affect. Nothing is changed.
 
 use dayend_record::{Fault, thousands};
-use dayend_store::{RunState, StepState};
+use dayend_store::{RunState, StepState, WaitKind, digest_of, step_name_in};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{ShowRun, operation};
 use crate::{App, Error, RunView, StepView};
+
+const MOST_RUNS_NAMED: usize = 10;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
@@ -38,6 +40,8 @@ pub struct Foresight {
     pub steps: Vec<(String, String)>,
     /// The job's definition has changed since the last attempt, and the next takes the new one.
     pub new_definition: bool,
+    /// The digest of the definition that the next attempt would have.
+    pub definition: Option<String>,
     /// The runs, jobs and deadlines that wait for this run.
     pub held_up: Vec<String>,
 }
@@ -62,7 +66,9 @@ impl Action {
             (Action::Stop, None) => state.is_live(),
             (Action::Hold, None) => is_open && !run.held,
             (Action::Release, None) => {
-                is_open && (run.held || state == RunState::Queued || run.steps.iter().any(|step| step.held))
+                let is_limited = run.waiting.as_ref().is_some_and(|waiting| waiting.kind == WaitKind::Limit);
+                is_open
+                    && (run.held || state == RunState::Queued || is_limited || run.steps.iter().any(|step| step.held))
             }
             (Action::Adjust, None) => is_open,
         }
@@ -91,7 +97,7 @@ fn doing_again(step: &StepView) -> String {
 impl Foresee {
     fn carry_out(self, app: &App) -> Result<Foresight, Error> {
         let run = ShowRun { run: self.run }.carry_out(app)?;
-        let named = self.step.as_deref().map(|label| label.split('[').next().unwrap_or(label));
+        let named = self.step.as_deref().map(step_name_in);
         app.steps_named(self.run, named)?;
         let all = || run.steps.iter().flat_map(|step| std::iter::once(step).chain(&step.items));
         let chosen = self.step.as_ref().and_then(|label| all().find(|step| step.name == *label));
@@ -100,7 +106,11 @@ impl Foresee {
             let message = format!("run {} is {}{what}, so that cannot be done now", run.run, run.state.word());
             return Err(Fault::blocked(message).into());
         }
+        let mut with_it = String::new();
         if let Some(label) = self.step.as_ref().filter(|_| self.action == Action::MarkOk) {
+            for child in app.store()?.unfinished_under(self.run, label)?.iter().take(MOST_RUNS_NAMED) {
+                with_it += &format!("; so does run {} of {}", child.id, child.job);
+            }
             app.engine(app.home(None)?).refuse_marking_past_task(&app.store()?.run(self.run)?, label)?;
         }
         let starts = matches!(self.action, Action::Resume | Action::Rerun);
@@ -135,7 +145,9 @@ impl Foresee {
                 Action::Rerun if is_meant || after_it.contains(&step.name.as_str()) => doing_again(step),
                 _ if starts && is_open => going_on(step),
                 _ if repeats => "runs again, as in every attempt".to_owned(),
-                Action::MarkOk if is_named => "counts as succeeded, without doing the rest of its work".to_owned(),
+                Action::MarkOk if is_named => {
+                    format!("counts as succeeded, without doing the rest of its work{with_it}")
+                }
                 Action::MarkOk if step.after.iter().flatten().any(|it| named == Some(it)) => {
                     "no longer waits for it, once the run is resumed".to_owned()
                 }
@@ -161,9 +173,10 @@ impl Foresee {
             job.iter().flat_map(|job| job.steps.keys()).filter(|name| run.steps.iter().all(|it| it.name != **name));
         steps.extend(added.map(|name| (name.clone(), "is new in the job, and runs".to_owned())));
         let before = app.store()?.run(self.run)?.snapshot;
-        let new_definition = next.is_some_and(|next| dayend_store::digest_of(&next.snapshot) != before);
+        let definition = next.as_ref().map(|next| digest_of(&next.snapshot));
+        let new_definition = definition.as_ref().is_some_and(|digest| *digest != before);
         let mut held_up = super::report::held_up(app, &run)?;
         held_up.retain(|line| !line.starts_with(super::report::OWN_STEPS));
-        Ok(Foresight { run, steps, new_definition, held_up })
+        Ok(Foresight { run, steps, new_definition, definition, held_up })
     }
 }

@@ -2,12 +2,12 @@
 
 use dayend_project::{Definition, Phase};
 use dayend_record::{Fault, Result, names};
-use dayend_store::{LogLine, Pace, RunFilter, RunState};
+use dayend_store::{Pace, RunFilter, RunState};
 use jiff::civil::Date;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{LARGEST_PAGE, Page, operation, page_size, read_cursor};
+use super::{Page, operation, page_size, read_cursor};
 use crate::runs::snapshot_of;
 use crate::{App, Details, Error, RunView, StepView};
 
@@ -60,7 +60,7 @@ impl ShowRun {
         let pace = |row: &dayend_store::Step| {
             paces.iter().find(|(name, part, _)| *name == row.name && *part == row.part).map(|(.., pace)| *pace)
         };
-        let mut all_rows = rows.clone();
+        let (mut all_rows, partitions) = (rows.clone(), store.partitions(run.id)?);
         for (step, row) in view.steps.iter_mut().zip(&rows) {
             let Some((job, index)) = job.as_ref().and_then(|job| Some((job, job.steps.get_index_of(&step.name)?)))
             else {
@@ -70,6 +70,9 @@ impl ShowRun {
             (step.worker, step.pace) = (worker(row), pace(row));
             step.kind = job.steps[index].kind_key().map(str::to_owned);
             step.phase = Some(job.phase(index)).filter(|it| *it != Phase::Main).map(|it| it.key().to_owned());
+            if let Some((_, partitions)) = partitions.iter().find(|(name, _)| *name == row.name) {
+                step.partitions = partitions.iter().zip(1..).map(|(it, part)| step.partition(part, it)).collect();
+            }
             if job.steps[index].for_each.is_some() || row.is_split() {
                 let items = store.items(run.id, &step.name)?;
                 step.items = items
@@ -110,45 +113,6 @@ fn pace_of_all(items: &[StepView]) -> Option<Pace> {
         seconds_left: left.map(|left| left.max(sum.seconds_left.unwrap_or(0.0))),
         ..sum
     })
-}
-
-/// Read a run's log, oldest first.
-#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-pub struct ReadLog {
-    pub run: i64,
-    pub step: Option<String>,
-    /// The id of the last line that has been read.
-    pub after: Option<i64>,
-}
-operation!(ReadLog, Viewer, LogPage, |it| Run(it.run));
-
-#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
-pub struct LogPage {
-    pub items: Vec<LogLine>,
-    /// Give it as `after` to read on.
-    pub after: i64,
-    /// There are more lines already.
-    pub more: bool,
-    /// The run is queued or running, so more lines may come.
-    pub live: bool,
-}
-
-impl ReadLog {
-    fn carry_out(self, app: &App) -> Result<LogPage, Error> {
-        let (store, after) = (app.store()?, self.after.unwrap_or(0));
-        if let Some(label) = &self.step {
-            app.steps_named(self.run, label.split('[').next())?;
-        }
-        // First, so that a run that is found to be over has all its lines in the store.
-        let live = store.run(self.run)?.state.is_live();
-        let mut items = store.log_page(self.run, after, LARGEST_PAGE)?;
-        let (after, more) = (items.last().map_or(after, |line| line.id), items.len() as u64 == LARGEST_PAGE);
-        let is_of =
-            |label: &str, step: &str| label.strip_prefix(step).is_some_and(|it| it.is_empty() || it.starts_with('['));
-        items.retain(|line| self.step.as_ref().is_none_or(|step| line.step.as_ref().is_some_and(|it| is_of(it, step))));
-        Ok(LogPage { items, after, more, live })
-    }
 }
 
 impl App<'_> {

@@ -18,6 +18,7 @@ pub const STEP_KINDS: &[(&str, &str, &str)] = &[
     ("http", "HTTP call", "http: {url: \"https://example.com/\"}"),
     ("transfer", "Transfer files", "transfer: {from: \"out/*.csv\", to: sent/}"),
     ("wait", "Wait for a file", "wait: {file: in/data.csv}"),
+    ("publish", "Publish a message", "publish: {topic: news, body: hello}"),
     ("task", "Ask a person", "task:\n  title: Approve this\n  role: operator"),
     ("job", "Another job", "job: other"),
 ];

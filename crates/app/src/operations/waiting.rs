@@ -5,6 +5,7 @@ use dayend_record::Result;
 use dayend_store::{Node, Run, RunFilter, RunState, Step, StepState, Store, WaitKind, Waiting};
 
 const HOLDERS_NAMED: usize = 5;
+const MOST_RUNS_FOLLOWED: usize = 50;
 
 fn waiting(kind: WaitKind, on: &str, message: impl Into<String>) -> Option<Waiting> {
     Some(Waiting { kind, on: on.to_owned(), message: message.into() })
@@ -26,16 +27,37 @@ pub(super) fn reason(
         }
         (RunState::Queued, Some(stored)) => Some(with_holders(store, stored)?),
         (RunState::Queued, None) if run.served => waiting(WaitKind::Worker, "", "every worker is busy"),
-        (RunState::Running, _) => {
+        (RunState::Running, stored) => {
+            if let Some(deadlock) = deadlock_below(store, steps)? {
+                return Ok(Some(deadlock));
+            }
+            let is_working = steps.iter().any(|step| step.state == StepState::Running);
             let of_step = |step: &Step| of_step(run, job.and_then(|job| job.steps.get(&step.name)), step, &nodes);
             let held = || waiting(WaitKind::Person, "", format!("it is held; `dayend release {}` lets it go", run.id));
             let is_held = run.held || steps.iter().any(|step| step.held && !step.state.is_through());
-            if is_held { held() } else { steps.iter().find_map(of_step) }
+            if is_held { held() } else { steps.iter().find_map(of_step).or(stored.clone().filter(|_| !is_working)) }
         }
         (state, _) => in_doubt.filter(|_| state.can_resume()).and_then(|step| {
             waiting(WaitKind::Person, &step.name, format!("someone must say whether {} did its work", step.label()))
         }),
     })
+}
+
+/// Of a run that one of the steps waits for, or one that this waits for in turn.
+fn deadlock_below(store: &Store, steps: &[Step]) -> Result<Option<Waiting>> {
+    let awaited = |steps: &[Step]| {
+        Vec::from_iter(steps.iter().filter(|it| it.state == StepState::Waiting).filter_map(|it| it.awaits))
+    };
+    let mut pending = awaited(steps);
+    for _ in 0..MOST_RUNS_FOLLOWED {
+        let Some(child) = pending.pop().map(|run| store.run(run)).transpose()? else { break };
+        if let Some(stored) = child.waiting.filter(|it| it.kind == WaitKind::Deadlock) {
+            let message = format!("run {} of {} is in {}", child.id, child.job, stored.message);
+            return Ok(Some(Waiting { message, ..stored }));
+        }
+        pending.extend(awaited(&store.steps(child.id)?));
+    }
+    Ok(None)
 }
 
 fn of_step(run: &Run, defined: Option<&dayend_project::Step>, step: &Step, nodes: &[&Node]) -> Option<Waiting> {

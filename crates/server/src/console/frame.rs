@@ -7,7 +7,7 @@ use dayend_app::operations::Concern;
 use maud::{DOCTYPE, Markup, PreEscaped, html};
 
 use super::ui::{self, icon};
-use super::visit::{Answer, Reply, Visit};
+use super::visit::Visit;
 use super::words::sentence;
 use super::{HTML, assets};
 use crate::call::Refusal;
@@ -46,6 +46,18 @@ const SECTIONS: [(Section, &str, &str, &str); 9] = [
     (Section::Audit, "/audit", "Audit", "audit"),
     (Section::Access, "/access", "Access", "access"),
 ];
+
+pub type Answer = Result<Reply, Refusal>;
+
+pub enum Reply {
+    Page(Page),
+    /// With a note that the next page shows once.
+    Redirect(String, Option<String>),
+}
+
+pub fn go(url: impl Into<String>, note: impl Into<String>) -> Answer {
+    Ok(Reply::Redirect(url.into(), Some(note.into())))
+}
 
 pub struct Page {
     section: Section,

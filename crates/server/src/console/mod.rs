@@ -4,11 +4,13 @@
 //! before any code of a page runs. A page learns all that it shows by asking the app, as the API does.
 
 mod assets;
+mod controls;
 mod diff;
 mod frame;
 mod graph;
 mod layout;
 mod pages;
+mod serve;
 pub mod session;
 mod ui;
 mod visit;
@@ -19,8 +21,8 @@ use dayend_app::Role;
 
 pub use self::frame::{HEADERS, refusal_page};
 use self::pages::*;
-use self::visit::{Handler, serve};
-use crate::routes::Route;
+use self::serve::{Handler, serve};
+use crate::route::Route;
 
 const HTML: &str = "text/html; charset=utf-8";
 /// A job's file or a message at its largest, with every byte escaped.
@@ -52,7 +54,8 @@ pub fn routes() -> Vec<Route> {
         GET "/jobs/{job}/calendar" Viewer calendar::show;
         GET "/jobs/{job}/start" Operator job::form;
         POST "/jobs/{job}/start" Operator job::start, else job::form;
-        POST "/jobs/{job}/backfill" Operator job::backfill, else job::form;
+        GET "/jobs/{job}/backfill" Operator backfill::foresee, else job::form;
+        POST "/jobs/{job}/backfill" Operator backfill::perform, else backfill::foresee;
         POST "/jobs/{job}/pause" Operator job::pause;
         GET "/new-job" Admin designer::new;
         GET "/jobs/{job}/design" Admin designer::open;

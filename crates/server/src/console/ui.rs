@@ -1,28 +1,22 @@
 //! The parts that pages are made of.
 
-use jiff::ToSpan;
-use jiff::civil::Date;
+use dayend_app::{RunView, StepState, StepView};
+use dayend_command::escape_for_url;
 use maud::{Markup, html};
-use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 
-use super::visit::Visit;
 use super::words::{label, sentence};
 use crate::call::Problem;
-
-pub fn escaped(text: &str) -> String {
-    const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.');
-    utf8_percent_encode(text, RESERVED).to_string()
-}
 
 /// Empty values are left out.
 pub fn url(path: &str, query: &[(&str, &str)]) -> String {
     let given = query.iter().filter(|(_, value)| !value.is_empty());
-    let pairs: Vec<String> = given.map(|(name, value)| format!("{}={}", escaped(name), escaped(value))).collect();
+    let pairs: Vec<String> =
+        given.map(|(name, value)| format!("{}={}", escape_for_url(name), escape_for_url(value))).collect();
     if pairs.is_empty() { path.to_owned() } else { format!("{path}?{}", pairs.join("&")) }
 }
 
 pub fn job_url(job: &str) -> String {
-    format!("/jobs/{}", escaped(job))
+    format!("/jobs/{}", escape_for_url(job))
 }
 
 pub fn job_link(job: &str) -> Markup {
@@ -59,6 +53,18 @@ pub fn look(state: &str) -> (&'static str, &'static str) {
 /// Work that ends with a warning's code has succeeded, and still wants a look.
 pub fn graded(state: &'static str, code: Option<i64>) -> &'static str {
     if state == "succeeded" && code.is_some_and(|code| code > 0) { "warning" } else { state }
+}
+
+pub fn run_state(run: &RunView) -> &'static str {
+    graded(run.state.word(), run.exit_code)
+}
+
+pub fn step_state(step: &StepView) -> &'static str {
+    match step.state {
+        state if step.held && !state.is_through() => "held",
+        StepState::Waiting if step.items.iter().any(|item| item.state == StepState::Running) => "running",
+        state => graded(state.word(), step.rc),
+    }
 }
 
 pub fn state(word: &str) -> Markup {
@@ -165,51 +171,6 @@ pub fn options<'o>(chosen: &str, words: impl IntoIterator<Item = &'o str>) -> Ma
 /// The kind of input for one of our types. Numbers stay text, since a browser would round or respell them.
 pub fn input_type(ty: &str) -> &'static str {
     if ty == "date" { "date" } else { "text" }
-}
-
-impl Visit<'_> {
-    /// It keeps what was typed into it.
-    pub fn input(&self, title: &str, name: &str, kind: &str, hint: &str) -> Markup {
-        labelled(title, hint, html! { input type=(kind) name=(name) value=(self.field(name)) autocomplete="off"; })
-    }
-
-    pub fn checkbox(&self, title: &str, name: &str) -> Markup {
-        html! { label.check { input type="checkbox" name=(name) checked[self.has(name)]; (title) } }
-    }
-
-    /// A search box that keeps the named parts of the query.
-    pub fn filter(&self, prompt: &str, kept: &[&str]) -> Markup {
-        html! {
-            form.filter {
-                @for name in kept.iter().filter(|name| self.has(name)) { input type="hidden" name=(name) value=(self.field(name)); }
-                input type="search" name="q" value=(self.field("q")) placeholder=(prompt) aria-label=(prompt);
-            }
-        }
-    }
-
-    pub fn more(&self, next: &Option<String>) -> Markup {
-        let first = self.has("cursor").then(|| self.here(&[("cursor", "")]));
-        pager(&[("First page", first), ("Next page", next.as_ref().map(|next| self.here(&[("cursor", next)])))])
-    }
-
-    /// For a list that is paged by its offset.
-    pub fn pages(&self, offset: usize, size: usize, count: usize) -> Markup {
-        let at = |offset: usize| self.here(&[("offset", &offset.to_string())]);
-        let next = Some(offset.saturating_add(size)).filter(|next| *next < count);
-        pager(&[("Previous page", (offset > 0).then(|| at(offset.saturating_sub(size)))), ("Next page", next.map(at))])
-    }
-
-    pub fn date_picker(&self, date: Date) -> Markup {
-        let on = |date: Date| self.here(&[("date", &date.to_string()), ("offset", "")]);
-        html! {
-            form.stepper {
-                a.button href=(on(date.saturating_sub(1.day()))) aria-label="The day before" { (icon("left")) }
-                input type="date" name="date" value=(date) aria-label="Business date" data-submits;
-                a.button href=(on(date.saturating_add(1.day()))) aria-label="The day after" { (icon("right")) }
-                @if date != self.today { a.button href=(self.here(&[("date", ""), ("offset", "")])) { "Today" } }
-            }
-        }
-    }
 }
 
 pub fn pager(links: &[(&str, Option<String>)]) -> Markup {

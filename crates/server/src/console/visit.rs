@@ -1,34 +1,18 @@
 //! One request for a page by someone who has signed in.
 
-use std::io::Write;
 use std::str::FromStr;
 
-use axum::http::{Method, StatusCode, header};
+use axum::http::StatusCode;
 use dayend_app::operations::{Concern, Operation};
 use dayend_app::{App, Caller, Role};
 use jiff::Timestamp;
 use jiff::civil::Date;
 use jiff::tz::TimeZone;
 use maud::{Markup, html};
-use percent_encoding::percent_decode_str;
 
-use super::frame::{self, Page, Section};
 use super::session::{self, FORM_TOKEN};
-use super::ui::{self, escaped};
+use super::ui;
 use crate::call::{Call, Problem, Refusal};
-
-/// Carries a form's outcome to the page that follows it.
-const NOTE: &str = "dayend_note";
-const MOST_NOTE_CHARACTERS: usize = 300;
-
-pub type Answer = Result<Reply, Refusal>;
-pub type Handler = fn(&Visit) -> Answer;
-
-pub enum Reply {
-    Page(Page),
-    /// With a note that the next page shows once.
-    Redirect(String, Option<String>),
-}
 
 pub struct Visit<'v> {
     pub call: &'v Call<'v>,
@@ -50,15 +34,6 @@ pub fn invalid(message: impl Into<String>) -> Refusal {
     Refusal::new(StatusCode::BAD_REQUEST, message, None)
 }
 
-pub fn go(url: impl Into<String>, note: impl Into<String>) -> Answer {
-    Ok(Reply::Redirect(url.into(), Some(note.into())))
-}
-
-pub fn redirect(call: &Call, url: &str) {
-    call.head.borrow_mut().0 = StatusCode::SEE_OTHER;
-    call.set_header(header::LOCATION, url);
-}
-
 impl Fields {
     pub fn of(call: &Call) -> Result<Fields, Refusal> {
         let mut fields = call.path.clone();
@@ -76,7 +51,14 @@ impl Fields {
     }
 }
 
-impl Visit<'_> {
+impl<'v> Visit<'v> {
+    pub fn of(call: &'v Call) -> Result<Visit<'v>, Refusal> {
+        let (app, day, now) = (call.app()?, call.gateway.host.business_day()?, Timestamp::now());
+        let caller = call.caller.as_ref().expect("a caller has given the app");
+        let (today, fields) = (day.date_at(now), Fields::of(call)?);
+        Ok(Visit { call, caller, zone: day.zone, now, today, refused: None, app, fields })
+    }
+
     pub fn ask<O: Operation>(&self, operation: O) -> Result<O::Reply, Refusal> {
         Ok(self.app.ask(operation)?)
     }
@@ -148,43 +130,4 @@ impl Visit<'_> {
     pub fn form(&self, action: &str, class: &str, content: Markup) -> Markup {
         html! { form method="post" action=(action) class=(class) { (self.form_token()) (content) } }
     }
-}
-
-pub fn serve(call: &Call, out: &mut dyn Write, handler: Handler, again: Option<Handler>) -> Result<(), Refusal> {
-    let (app, day, now) = (call.app()?, call.gateway.host.business_day()?, Timestamp::now());
-    let caller = call.caller.as_ref().expect("a caller has given the app");
-    let (today, fields) = (day.date_at(now), Fields::of(call)?);
-    let mut visit = Visit { call, caller, zone: day.zone, now, today, refused: None, app, fields };
-    let answer = handler(&visit).or_else(|Refusal(status, problem)| {
-        call.head.borrow_mut().0 = status;
-        visit.refused = Some(problem.clone());
-        let form = again.filter(|_| status.is_client_error()).and_then(|again| again(&visit).ok());
-        form.ok_or(Refusal(status, problem))
-    });
-    let page = match answer {
-        Ok(Reply::Page(page)) => page,
-        Ok(Reply::Redirect(url, note)) => {
-            if let Some(note) = note {
-                session::set_cookie(
-                    call,
-                    NOTE,
-                    &escaped(&note.chars().take(MOST_NOTE_CHARACTERS).collect::<String>()),
-                    60,
-                );
-            }
-            redirect(call, &url);
-            return Ok(());
-        }
-        Err(refusal) if refusal.0.is_server_error() => return Err(refusal),
-        Err(refusal) => {
-            visit.refused = None;
-            Page::new(Section::None, frame::title_of(&refusal), frame::explain(&refusal))
-        }
-    };
-    // A page that only refreshes itself leaves the note for the one that it was meant for.
-    let is_shown = call.method == Method::GET && !call.headers.contains_key("x-refresh");
-    let note = session::cookie(&call.headers, NOTE).filter(|_| is_shown);
-    note.inspect(|_| session::set_cookie(call, NOTE, "", 0));
-    let note = note.map(|note| percent_decode_str(note).decode_utf8_lossy());
-    Ok(out.write_all(frame::whole(&visit, &page, note.as_deref()).0.as_bytes())?)
 }

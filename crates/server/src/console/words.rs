@@ -2,10 +2,6 @@
 
 use dayend_app::Pace;
 use dayend_record::thousands;
-use jiff::Timestamp;
-use maud::{Markup, html};
-
-use super::visit::Visit;
 
 pub fn duration(seconds: f64) -> String {
     let whole = seconds.abs().round() as u64;
@@ -45,30 +41,4 @@ pub fn label(word: &str) -> String {
 fn capital(text: &str) -> String {
     let mut characters = text.chars();
     characters.next().into_iter().flat_map(char::to_uppercase).chain(characters).collect()
-}
-
-impl Visit<'_> {
-    pub fn clock(&self, at: Timestamp, format: &str) -> String {
-        at.to_zoned_datetime(self.zone.clone()).strftime(format).to_string()
-    }
-
-    /// With its date, unless that is today's.
-    pub fn time(&self, at: Timestamp) -> Markup {
-        let [then, now] = [at, self.now].map(|at| at.to_zoned_datetime(self.zone.clone()));
-        let format = match then.date() {
-            date if date == now.date() => "%T",
-            date if date.year() == now.year() => "%-d %b %T",
-            _ => "%-d %b %Y %R",
-        };
-        html! { time datetime=(format!("{at:.0}")) title=(then.strftime("%F %T %Z")) { (then.strftime(format)) } }
-    }
-
-    /// So far, if it has not ended.
-    pub fn seconds(&self, started: Option<Timestamp>, ended: Option<Timestamp>) -> Option<f64> {
-        Some(ended.unwrap_or(self.now).duration_since(started?).as_secs_f64().max(0.0))
-    }
-
-    pub fn took(&self, started: Option<Timestamp>, ended: Option<Timestamp>) -> String {
-        self.seconds(started, ended).map(duration).unwrap_or_default()
-    }
 }

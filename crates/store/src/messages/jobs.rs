@@ -76,6 +76,7 @@ impl Session<'_> {
     pub(super) fn start_job(&mut self, subscription: &str, start: &JobStart) -> Result<()> {
         let run = (start.submit)(self)?;
         self.authors_of(start.message)?.iter().try_for_each(|name| self.note_starter(run, name))?;
+        self.note_publishers_of(start.message, run)?;
         if let Some(reply_to) = start.reply_to.as_deref().map(storable) {
             let insert = "insert into dayend_owed_replies values (?, ?, ?, ?, ?) on conflict do nothing";
             let correlation_id = start.correlation_id.as_deref().map(storable);

@@ -16,8 +16,9 @@ use serde::{Deserialize, Serialize};
 
 pub use self::acts::{Act, Rights};
 pub use self::form::FormField;
-pub use self::people::Person;
+pub use self::people::{Person, RUN_HEADER};
 pub use self::steps::Timing;
+use crate::journal::storable;
 use crate::model::{take_instant, take_time, words};
 use crate::session::{Session, given};
 use crate::{Access, Role, RunState, Store};
@@ -225,7 +226,7 @@ impl Session<'_> {
 
     fn close_task(&mut self, task: &Task, state: TaskState, actor: &str, remark: Option<&str>) -> Result<()> {
         let close = "update dayend_tasks set state = ?, closed_by = ?, remark = ?, closed_at = ? where id = ?";
-        let (now, remark) = (self.now_ms(), remark.map(crate::journal::storable));
+        let (now, remark) = (self.now_ms(), remark.map(storable));
         self.execute(close, params![state.word(), actor, remark.as_deref(), now, task.id]).map(drop)
     }
 
@@ -234,6 +235,6 @@ impl Session<'_> {
         let task = Task { assignee: name.map(str::to_owned), ..task.clone() };
         let say = "update dayend_steps set message = ? where state = 'waiting'
                    and (run_id, name, part) in (select run_id, step, part from dayend_tasks where id = ?)";
-        self.execute(say, params![&task.wait_message(), task.id]).map(|_| task)
+        self.execute(say, params![&storable(&task.wait_message()), task.id]).map(|_| task)
     }
 }

@@ -1,6 +1,6 @@
 //! Who may answer a task: those to whom it is offered, less those who are behind its run.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use dayend_port::params;
 use dayend_record::Result;
@@ -8,6 +8,9 @@ use dayend_record::Result;
 use super::Task;
 use crate::session::Session;
 use crate::{Access, Role, Store};
+
+/// On a message that a `publish` step has sent: the number of its run.
+pub const RUN_HEADER: &str = "dayend_run";
 
 /// A user, a token, or whoever has opened the store.
 #[derive(Clone, Copy, Debug)]
@@ -36,6 +39,25 @@ impl Session<'_> {
     /// Whoever is behind `cause` is behind `run` from now on.
     pub fn note_starters_of(&mut self, cause: i64, run: i64) -> Result<()> {
         self.starters(cause)?.iter().try_for_each(|name| self.note_starter(run, name))
+    }
+
+    /// Whoever is behind a run that published the message, or one that it was made from, is behind `run` too.
+    pub(crate) fn note_publishers_of(&mut self, message: i64, run: i64) -> Result<()> {
+        let select = "with recursive line (parent, sender, headers) as (
+                        select parent, sender, headers from dayend_messages where id = ?
+                        union select m.parent, m.sender, m.headers from line join dayend_messages m on m.id = line.parent)
+                      select sender, headers from line where headers is not null";
+        let line: Vec<(String, BTreeMap<String, String>)> =
+            self.query_as(select, params![message], |row| Ok((row.take()?, row.take_json()?)))?;
+        for (sender, headers) in line {
+            // Anyone can send the header, but only a step sends under its job's name.
+            if let Some(cause) = headers.get(RUN_HEADER).and_then(|number| number.parse::<i64>().ok())
+                && self.exists("dayend_runs where id = ? and job = ?", params![cause, &sender])?
+            {
+                self.note_starters_of(cause, run)?;
+            }
+        }
+        Ok(())
     }
 
     /// Whoever began an attempt of the run, of a run that it is a step of, or of one that submitted it.

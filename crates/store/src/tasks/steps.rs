@@ -1,5 +1,6 @@
 //! A task as its step sees it: asking, reminding, escalating, and what a changed run does to it.
 
+use std::collections::HashSet;
 use std::time::Duration;
 
 use dayend_port::params;
@@ -59,6 +60,29 @@ impl Session<'_> {
         let wake = times.into_iter().flatten().filter(|time| *time > now).min();
         let ending = Ending { wake, message: Some(task.wait_message()), ..Ending::of(StepState::Waiting, None) };
         self.finish(claim, &ending).map(|()| Some(ending))
+    }
+
+    /// Whether open tasks are all that is under way in the run, and in the runs that it waits for.
+    pub fn waits_only_for_answers(&mut self, run: i64) -> Result<bool> {
+        let open = "dayend_tasks t where t.state = 'open' and t.run_id";
+        let is_busy = format!(
+            "dayend_steps s where run_id = ? and (state in ('ready', 'running')
+               or state = 'waiting' and awaits is null and wake_at is not null
+                 and not exists (select 1 from {open} = s.run_id and t.step = s.name and t.part = s.part))"
+        );
+        let is_at_rest = "dayend_runs where id = ? and state = 'running' and (look_at is null or look_at > ?)";
+        let awaited = "select awaits from dayend_steps where run_id = ? and state = 'waiting' and awaits is not null";
+        let (mut pending, mut seen, mut asks, now) = (vec![run], HashSet::from([run]), false, self.now_ms());
+        while let Some(id) = pending.pop() {
+            if id != run && !self.exists(is_at_rest, params![id, now])? || self.exists(&is_busy, params![id])? {
+                return Ok(false);
+            }
+            asks |= self.exists(&format!("{open} = ?"), params![id])?;
+            pending.extend(
+                self.query_as(awaited, params![id], |row| row.take())?.into_iter().filter(|id: &i64| seen.insert(*id)),
+            );
+        }
+        Ok(asks)
     }
 
     fn task_for(&mut self, claim: &Claim, question: &Question, timing: &Timing) -> Result<Task> {

@@ -86,6 +86,7 @@ pub fn nightly() -> Submission<'static> {
         priority: 0,
         slot: None,
         submitted_by: None,
+        charged_to: None,
         corrects: None,
         parent: None,
         business_key: None,

@@ -3,16 +3,21 @@
 //! Any node may make a pass, and the store's lock puts them in order. All that a dispatcher remembers between passes
 //! is a copy of rows, so it can die at any instant.
 
+mod allowance;
+mod answers;
 mod conditions;
+mod deadlock;
 mod gate;
+mod needs;
 mod place;
+mod start;
 mod tend;
 
 use std::collections::HashSet;
 use std::sync::Arc;
 
 use dayend_record::{Fault, Result};
-use dayend_store::{Charge, Claim, Ending, LogLevel, Run, Store, Transaction, Work};
+use dayend_store::{Charge, Claim, Ending, LogLevel, Run, Store, Transaction, Waiting, Work};
 use jiff::Timestamp;
 
 use self::gate::Gate;
@@ -52,6 +57,8 @@ pub struct Turn {
     /// Lines of the runs' logs, each with its step as a watcher knows it.
     pub said: Vec<(String, LogLevel, String)>,
     pub ended: Vec<Run>,
+    /// Spare copies of files that their runs have found unchanged.
+    pub unneeded: Vec<String>,
     /// Nothing needs a pass before then, unless the store's revision changes.
     pub next: Option<Timestamp>,
     pub revision: i64,
@@ -171,6 +178,17 @@ impl Pass<'_, '_> {
     fn whole(&self, mut run: Run) -> Run {
         run.params = self.library.own(&run).and_then(|own| own.params).unwrap_or(run.params);
         run
+    }
+
+    /// Why the run does not start, or does not go on.
+    fn note(&mut self, run: &Run, waiting: Option<&Waiting>) -> Result<()> {
+        if run.waiting.as_ref() == waiting {
+            return Ok(());
+        }
+        if let Some(waiting) = waiting {
+            self.say(run, "", LogLevel::Info, &format!("waiting: {}", waiting.message))?;
+        }
+        self.store.set_waiting(run.id, waiting)
     }
 
     fn say(&mut self, run: &Run, step: &str, level: LogLevel, text: &str) -> Result<()> {

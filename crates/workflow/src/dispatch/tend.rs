@@ -6,9 +6,9 @@ use dayend_store::{Ending, LogLevel, Move, NewAlert, Run, RunState, Step, StepSt
 use jiff::Timestamp;
 
 use super::{Memory, Pass};
-use crate::advance::{EXIT_FAILED, EXIT_WARNING, Next, Situation, advance, sum_up};
+use crate::SCHEDULER;
+use crate::advance::{EXIT_FAILED, EXIT_WARNING, Next, Situation, advance, sum_up, takes_time};
 use crate::scope::JobScope;
-use crate::{Loaded, SCHEDULER};
 
 /// Of one step's items, so that a pass never has many rows to place.
 const MOST_ITEMS_AT_ONCE: usize = 1024;
@@ -26,6 +26,8 @@ impl Pass<'_, '_> {
             Err(fault) => return self.give_up(&run, &fault),
         };
         let time_up = self.mind_timeout(&mut run, job)?;
+        let booking = self.book_time(&run, &loaded.definition)?;
+        let is_out_of_time = booking.as_ref().is_some_and(|booking| booking.is_out_of_time);
         loop {
             let mut steps = self.store.steps(run.id)?;
             steps.retain(|step| job.steps.contains_key(&step.name));
@@ -35,13 +37,14 @@ impl Pass<'_, '_> {
             }
             let (mut moves, mut wakes) = (Vec::new(), Vec::from_iter(time_up));
             for (index, step) in steps.iter_mut().enumerate().filter(|(_, step)| step.state.is_under_way()) {
-                moves.extend(self.tend_step(&run, job, index, step, &mut wakes)?);
+                moves.extend(self.tend_step(&run, job, index, step, is_out_of_time, &mut wakes)?);
             }
             let situation = Situation {
                 job,
                 steps: &steps,
                 is_held: run.held,
                 waits_for_release: run.served || memory.were_free.contains(&run.id),
+                is_out_of_time,
                 stop: run.stop,
                 now: self.now,
             };
@@ -49,9 +52,10 @@ impl Pass<'_, '_> {
                 Next::End(state, exit_code) if moves.is_empty() => {
                     self.say_if_held(&run, any_hold && state == RunState::Blocked, memory)?;
                     memory.were_free.remove(&run.id);
-                    return self.end(&run, Ok(&loaded), state, exit_code, &steps);
+                    return self.end(&run, None, state, exit_code, &steps);
                 }
                 Next::Moves(more) => moves.extend(more),
+                Next::Wait if moves.is_empty() => moves = self.stop_waiting_for_answers(&run, job, &steps)?,
                 Next::Wait | Next::End(..) => {}
             }
             for change in &moves {
@@ -61,6 +65,7 @@ impl Pass<'_, '_> {
             if moves.iter().all(|change| matches!(change, Move::Ready(_))) {
                 let is_busy = !moves.is_empty() || steps.iter().any(|step| step.state == StepState::Running);
                 self.say_if_held(&run, any_hold && !is_busy, memory)?;
+                wakes.extend(booking.map(|booking| self.keep_time(&run, job, booking)).transpose()?.flatten());
                 return self.store.look_again(run.id, wakes.into_iter().filter(|wake| *wake > self.now).min());
             }
         }
@@ -87,10 +92,11 @@ impl Pass<'_, '_> {
         job: &Job,
         index: usize,
         step: &mut Step,
+        is_out_of_time: bool,
         wakes: &mut Vec<Timestamp>,
     ) -> Result<Option<Move>> {
         let is_stopping = run.stop.is_some() && job.phase(index) == Phase::Main;
-        let is_paused = is_stopping || run.held || step.held;
+        let is_paused = is_stopping || run.held || step.held || is_out_of_time && takes_time(job, index);
         wakes.extend(step.wake);
         if is_paused && self.store.withdraw(run.id, &step.name)? > 0 && step.state == StepState::Ready {
             step.state = StepState::Pending;
@@ -161,25 +167,17 @@ impl Pass<'_, '_> {
     pub(super) fn give_up(&mut self, run: &Run, fault: &Fault) -> Result<()> {
         self.say(run, "", LogLevel::Error, &fault.to_string())?;
         self.store.interrupt_steps(run.id)?;
-        self.end(run, Err(fault), RunState::Failed, EXIT_FAILED, &[])
+        self.end(run, Some(fault), RunState::Failed, EXIT_FAILED, &[])
     }
 
-    fn end(
-        &mut self,
-        run: &Run,
-        job: Result<&Loaded, &Fault>,
-        state: RunState,
-        exit_code: i64,
-        steps: &[Step],
-    ) -> Result<()> {
+    fn end(&mut self, run: &Run, fault: Option<&Fault>, state: RunState, exit_code: i64, steps: &[Step]) -> Result<()> {
         self.store.end_run(run.current_attempt(), state, exit_code)?;
         let run = Run { state, exit_code: Some(exit_code), ..run.clone() };
-        job.map_or(Ok(()), |job| self.charge_time(&run, &job.definition))?;
         // Whoever runs a job by hand sees its exit code, and a parent tells of its children's failures.
         let alert =
             alert_for(&run, steps).filter(|alert| run.served && (run.parent.is_none() || alert.kind == "in_doubt"));
         if let Some(mut alert) = alert {
-            job.err().into_iter().for_each(|fault| alert.detail.insert_str(0, &format!("{fault}\n")));
+            fault.into_iter().for_each(|fault| alert.detail.insert_str(0, &format!("{fault}\n")));
             self.store.raise(&alert)?;
         }
         self.turn.ended.push(run);

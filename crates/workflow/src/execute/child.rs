@@ -12,8 +12,6 @@ use super::Execution;
 use crate::advance::{EXIT_BLOCKED, EXIT_DONE_ALREADY, EXIT_FAILED, EXIT_STOPPED, failure};
 use crate::{Asking, Loaded, Refusal, Request, SCHEDULER};
 
-/// A step notes its child where a records step notes its load.
-pub const RUN_PREFIX: &str = "run ";
 const OTHERS_POLL: jiff::SignedDuration = jiff::SignedDuration::from_secs(2);
 
 impl Execution<'_> {
@@ -32,9 +30,8 @@ impl Execution<'_> {
                 (format!("waiting for run {} of {}", child.id, child.job), Timestamp::now() + OTHERS_POLL);
             return Ok(Ending { message: Some(message), wake: Some(wake), ..Ending::of(StepState::Waiting, None) });
         }
-        if refusal.is_none() || child.state == RunState::Blocked {
-            let noted = format!("{RUN_PREFIX}{}", child.id);
-            (step.load.as_ref() != Some(&noted)).then(|| store.set_load(self.claim, &noted)).transpose()?;
+        if (refusal.is_none() || child.state == RunState::Blocked) && step.child() != Some(child.id) {
+            store.set_child(self.claim, child.id)?;
         }
         let timeout = self.step().timeout.filter(|_| refusal.is_none());
         let time_up = timeout.and_then(|timeout| child.queued.checked_add(timeout.0).ok());
@@ -135,10 +132,10 @@ impl Execution<'_> {
     /// The child is the same run as a person would get by asking for that job, parameters and date.
     fn admit_child(&self, job: &Loaded, asking: &Asking, params: Params) -> Result<Admission> {
         let (engine, step, definition) = (self.engine, &self.claim.step, &job.definition);
-        if let Some(own) = self.child_run(definition, step.load.as_deref())? {
+        if let Some(own) = self.child_run(definition, step.child())? {
             return engine.store.transact(|store| asking.resume(store, job, own.id));
         }
-        if let Some(before_rerun) = self.child_run(definition, step.prior_load.as_deref())? {
+        if let Some(before_rerun) = self.child_run(definition, step.child_before_rerun())? {
             engine.rerun(definition, before_rerun.id, None)?;
             return engine.store.transact(|store| asking.resume(store, job, before_rerun.id));
         }
@@ -166,17 +163,14 @@ impl Execution<'_> {
         })
     }
 
-    fn child_run(&self, job: &Definition, noted: Option<&str>) -> Result<Option<Run>> {
-        let run = noted
-            .and_then(|noted| noted.strip_prefix(RUN_PREFIX)?.parse().ok())
-            .map(|run| self.engine.store.run(run))
-            .transpose()?;
+    fn child_run(&self, job: &Definition, noted: Option<i64>) -> Result<Option<Run>> {
+        let run = noted.map(|run| self.engine.store.run(run)).transpose()?;
         Ok(run.filter(|run| run.job == job.name && !matches!(run.state, RunState::Abandoned | RunState::Superseded)))
     }
 
     pub(super) fn abandon_child(&self) -> Result<u64> {
         let definition = &self.child_job(self.step().job.as_deref().unwrap_or_default())?.definition;
-        match self.child_run(definition, self.claim.step.load.as_deref())?.filter(|child| child.state.can_resume()) {
+        match self.child_run(definition, self.claim.step.child())?.filter(|child| child.state.can_resume()) {
             Some(child) => self.engine.abandon(definition, &child),
             None => Ok(0),
         }

@@ -33,13 +33,13 @@ impl Execution<'_> {
         }
         let began = Instant::now();
         let finished = dayend_command::run(&launch, &self.stop, &secrets, &|line| self.say(LogLevel::Output, line))?;
-        let (rc, how) = match finished.exit {
+        let rc = match finished.exit {
             Exit::Stopped => return Ok(self.interrupted()),
-            Exit::Code(code) => (i64::from(code), format!("exited with code {code}")),
-            Exit::Signal(signal) => (i64::from(128 + signal), format!("was ended by signal {signal}")),
+            Exit::Code(code) => i64::from(code),
+            Exit::Signal(signal) => i64::from(128 + signal),
         };
         let (is_ok, took) = (self.is_ok(rc), began.elapsed().as_secs_f64());
-        let how = if is_ok { format!("{how} after {took:.2} s") } else { how };
+        let how = if is_ok { format!("{} after {took:.2} s", finished.exit) } else { finished.exit.to_string() };
         let output = Some(finished.output).filter(|_| finished.is_whole || !is_ok);
         Ok(self.ending_of_command(rc, &how, output, finished.tail.last().cloned()))
     }

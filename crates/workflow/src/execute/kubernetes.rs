@@ -276,7 +276,7 @@ impl Engine<'_> {
         let (run, step) = (self.store.run(run)?, self.store.step(run, step, part)?);
         let claim = Claim { attempt: dayend_store::Attempt { run: run.id, number: attempt }, step, fence: None };
         self.store.transact(|store| store.confirm(&claim))?;
-        let job = self.library.job(&*self.library.current(self.store)?, &run.snapshot, |it| self.store.snapshot(it))?;
+        let job = self.library.job_by_digest(self.store, &*self.library.current(self.store)?, &run.snapshot)?;
         let controls = Controls { stop: stop.clone(), ..Controls::default() };
         controls.rate.set(run.rate);
         let assignment = Assignment { claim, run, job };

@@ -10,7 +10,7 @@ use dayend_port::TopicPattern;
 use dayend_project::{Publish, Wait};
 use dayend_record::{Fault, Result, thousands};
 use dayend_store::messages::{Content, MOST_BODY_BYTES, Posting, json_field};
-use dayend_store::{Ending, LogLevel};
+use dayend_store::{Ending, LogLevel, RUN_HEADER};
 use jiff::Timestamp;
 
 use super::{Execution, succeeded};
@@ -42,6 +42,7 @@ impl Execution<'_> {
         let render =
             |text: &String| self.with_context(|context| context.render(text)).map_err(|it| it.under(&["publish"]));
         let headers = step.headers.iter().map(|(name, text)| Ok((name.clone(), render(text)?)));
+        let headers = headers.chain([Ok((RUN_HEADER.to_owned(), self.run.id.to_string()))]);
         let content = Content {
             topic: render(&step.topic)?,
             key: step.key.as_ref().map(render).transpose()?,

@@ -1,6 +1,6 @@
 //! Does what one claim asks, whatever the kind of step. A new kind is one more arm of `Execution::dispatch`.
 
-pub(crate) mod child;
+mod child;
 mod command;
 mod items;
 mod kubernetes;
@@ -24,6 +24,7 @@ use self::records::Bookkeeper;
 use crate::Engine;
 use crate::advance::{EXIT_BLOCKED, EXIT_CLEAN, EXIT_DEFINITION, EXIT_FAILED, EXIT_STOPPED, failure};
 use crate::dispatch::{Assignment, Finish};
+use crate::library::is_repeatable;
 use crate::scope::{Item, JobScope, explain_withheld};
 
 pub(crate) struct Execution<'e> {
@@ -48,15 +49,6 @@ pub(crate) struct Controls {
     pub rate: LiveRate,
     /// The work is to be done in a pod, and this is not that pod.
     pub is_remote: bool,
-}
-
-/// Whether running the step again after an interruption is sure to do no harm.
-pub(crate) fn is_repeatable(step: &Step, definition: &Definition) -> bool {
-    let is_connection = |name: &str| definition.settings.connections.contains_key(name);
-    let is_risky = step.is_command()
-        || step.http.as_ref().is_some_and(|http| !http.is_safe_to_repeat())
-        || step.transfer.as_ref().is_some_and(|transfer| transfer.is_upload(&is_connection));
-    step.repeatable || !is_risky
 }
 
 /// Names a step or an item among all others, in any attempt. Its processes carry it.

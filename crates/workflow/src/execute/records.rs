@@ -1,16 +1,17 @@
 //! A records step, with the store's copy of its books.
 
-use std::sync::{Mutex, PoisonError};
+use std::sync::{Mutex, MutexGuard};
 use std::time::{Duration, Instant};
 
 use dayend_pipeline::{Context, Corrected, Observer, Outcome, Progress, Share, Tone};
 use dayend_record::{Counts, Fault, Reject, Result, thousands};
-use dayend_store::{Ending, LogLevel, RunFilter, StepState};
+use dayend_store::{Ending, LogLevel, Partition, RunFilter, StepState};
 
 use super::Execution;
 use super::pace::Speedometer;
 use crate::advance::{EXIT_CLEAN, EXIT_DONE_ALREADY, EXIT_WARNING, failure};
 use crate::dispatch::Finish;
+use crate::locked;
 
 /// The target owns the counts, so the store's copy may lag this much and spare its syncs.
 const COPY_EVERY: Duration = Duration::from_millis(500);
@@ -30,6 +31,7 @@ struct Books {
     copied: Option<Instant>,
     first_rejects: Vec<Reject>,
     speedometer: Speedometer,
+    partitions: Vec<(Partition, Speedometer)>,
 }
 
 impl Execution<'_> {
@@ -39,6 +41,7 @@ impl Execution<'_> {
         let outcome =
             dayend_pipeline::run(self.step(), &Context { corrects: corrects.as_ref(), ..self.context(&bookkeeper) });
         let books = std::mem::take(&mut *bookkeeper.books());
+        bookkeeper.show_partitions(&books);
         let (counts, warned, output) = match outcome {
             Ok(Outcome::Done { counts, warned, output }) => (counts, warned, output),
             Ok(Outcome::Duplicate(why)) => {
@@ -98,8 +101,17 @@ impl<'b> Bookkeeper<'b> {
         Bookkeeper { execution, books: Mutex::default() }
     }
 
-    fn books(&self) -> std::sync::MutexGuard<'_, Books> {
-        self.books.lock().unwrap_or_else(PoisonError::into_inner)
+    fn books(&self) -> MutexGuard<'_, Books> {
+        locked(&self.books)
+    }
+
+    /// They are only for show. If the claim is lost, the next change that matters finds that out.
+    fn show_partitions(&self, books: &Books) {
+        let Execution { engine, claim, .. } = self.execution;
+        if books.partitions.len() > 1 && claim.step.part == 0 {
+            let partitions: Vec<Partition> = books.partitions.iter().map(|(partition, _)| *partition).collect();
+            drop(engine.store.set_partitions(claim, &partitions));
+        }
     }
 }
 
@@ -114,8 +126,10 @@ impl Observer for Bookkeeper<'_> {
 
     fn began(&self, counts: Counts, surround: (&[u8], &[u8])) -> Result<()> {
         let mut books = self.books();
-        *books =
-            Books { read_before: books.read_before.or(Some(counts.read)), committed: Some(counts), ..Books::default() };
+        let (read_before, partitions) =
+            (books.read_before.or(Some(counts.read)), std::mem::take(&mut books.partitions));
+        *books = Books { read_before, committed: Some(counts), partitions, ..Books::default() };
+        self.show_partitions(&books);
         self.execution.engine.store.restart_books(self.execution.claim, counts, surround)
     }
 
@@ -138,7 +152,16 @@ impl Observer for Bookkeeper<'_> {
             return Ok(());
         }
         books.copied = Some(Instant::now());
+        self.show_partitions(&books);
         self.execution.engine.store.set_counts(self.execution.claim, counts, books.speedometer.pace())
+    }
+
+    fn partition_committed(&self, part: usize, progress: Progress, is_done: bool) {
+        let partitions = &mut self.books().partitions;
+        partitions.resize_with(partitions.len().max(part + 1), Default::default);
+        let (partition, speedometer) = &mut partitions[part];
+        speedometer.note(Instant::now(), progress);
+        *partition = Partition { counts: progress.counts, pace: speedometer.pace(), is_done };
     }
 
     fn rejected(&self, rejects: &[Reject]) -> Result<()> {

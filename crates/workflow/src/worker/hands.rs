@@ -3,7 +3,8 @@
 use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
-use dayend_project::Phase;
+use dayend_port::Mode;
+use dayend_project::{Checkpoint, Phase};
 use dayend_store::{Claim, Work};
 
 use crate::dispatch::{Assignment, is_for};
@@ -18,6 +19,8 @@ pub(super) enum Interruption {
     /// Its run is stopping, or it is no longer ours.
     Ordered,
     TimedOut,
+    /// Its run has had its time for the day, and goes on with it later.
+    OutOfTime,
     /// This node is going, so another is to go on with it.
     Leaving,
 }
@@ -29,6 +32,8 @@ pub(super) struct Hand {
     heeds_stop: bool,
     /// Another worker can go on from where it is, with next to nothing lost.
     pub is_portable: bool,
+    /// It keeps what it has done when it is interrupted.
+    has_checkpoints: bool,
     deadline: Option<Instant>,
     interruption: Option<Interruption>,
 }
@@ -56,11 +61,15 @@ impl Hands {
         // These two keep their own time, since they wait as rows.
         let timeout = step.timeout.filter(|_| step.wait.is_none() && step.job.is_none());
         let is_remote = step.kubernetes.is_some();
+        let is_load = step.read.is_some() && step.sort.is_none();
+        let is_all_or_nothing =
+            step.checkpoint == Checkpoint::None || step.write.iter().any(|write| write.mode == Some(Mode::Replace));
         locked(&self.hands).push(Hand {
             claim: claim.clone(),
             controls: Controls { is_remote, ..Controls::default() },
             heeds_stop: job.phase(index) == Phase::Main,
-            is_portable: is_remote || step.read.is_some() && step.sort.is_none(),
+            is_portable: is_remote || is_load,
+            has_checkpoints: is_load && !is_all_or_nothing,
             deadline: timeout.and_then(|timeout| Instant::now().checked_add(timeout.0)),
             interruption: None,
         });
@@ -90,6 +99,9 @@ impl Hands {
             match held.iter().find(|work| is_for(work, &hand.claim)) {
                 None => hand.interrupt(Interruption::Leaving),
                 Some(work) if work.stop.is_some() && hand.heeds_stop => hand.interrupt(Interruption::Ordered),
+                Some(work) if work.is_out_of_time && hand.heeds_stop && hand.has_checkpoints => {
+                    hand.interrupt(Interruption::OutOfTime);
+                }
                 Some(work) => hand.controls.rate.set(work.rate),
             }
         }

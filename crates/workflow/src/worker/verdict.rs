@@ -21,7 +21,12 @@ impl Engine<'_> {
         let (label, step) = (claim.step.label(), &job.definition.job.steps[&claim.step.name]);
         self.reporter.ended(&self.library.label(run, &label));
         let Finish::Ended(mut ending) = finish else { return finish };
+        // The store would spell a NUL out, and a later step would take that for the output.
+        ending.output.take_if(|output| ending.state == StepState::Succeeded && output.contains('\0'));
         match (interruption, ending.state, step.timeout) {
+            (Some(Interruption::OutOfTime), StepState::Stopped, _) => {
+                ending = Ending { counts: ending.counts, ..Ending::of(StepState::Ready, None) };
+            }
             (Some(Interruption::Leaving), StepState::Stopped, _) => {
                 self.say(run, &label, LogLevel::Info, "handed on, since its worker is going or has lost the store");
                 ending = Ending { counts: ending.counts, ..Ending::of(StepState::Ready, None) };

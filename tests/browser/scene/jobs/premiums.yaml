@@ -7,5 +7,6 @@ steps:
     read: {file: in/premiums.csv}
     write: {db: ledger, table: postings}
     rate: 400
+    partitions: 2
     checkpoint: {records: 400}
   reconcile: {shell: echo reconciled}

@@ -275,7 +275,9 @@ impl<'t> Tables<'t> {
             finishes: self.ends_with_last_chunk(load),
             is_apart: matches!(context.share, Share::Part(_)),
         };
-        pump(&task, books, &mut writer, &mut encodings, load.parts[part].checkpoint.clone()).map(drop)
+        let counts = pump(&task, books, &mut writer, &mut encodings, load.parts[part].checkpoint.clone())?.counts;
+        context.observer.partition_committed(part, crate::Progress { counts, fraction: Some(1.0) }, true);
+        Ok(())
     }
 }
 

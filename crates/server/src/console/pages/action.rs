@@ -4,7 +4,6 @@ use axum::http::StatusCode;
 use dayend_app::{RunState, RunView, StepView};
 
 use super::prelude::*;
-use super::run;
 
 const MOST_STEPS_LISTED: usize = 200;
 
@@ -58,23 +57,24 @@ fn chosen(visit: &Visit) -> Result<(Action, &'static str, &'static str, &'static
 pub fn foresee(visit: &Visit) -> Answer {
     let ((action, word, name, meaning), step) = (chosen(visit)?, visit.text("step"));
     let asked = Foresee { run: visit.required("run")?, action, step: step.clone() };
-    let Foresight { run, steps, new_definition, held_up } = visit.ask(asked)?;
+    let Foresight { run, steps, new_definition, definition, held_up } = visit.ask(asked)?;
     let what = step.as_ref().map_or(format!("run {}", run.run), |step| format!("step {step}"));
     let title = if action == Action::MarkOk { format!("Mark {what} as succeeded") } else { format!("{name} {what}") };
     let rows = html! { @for (name, effect) in steps.iter().take(MOST_STEPS_LISTED) {
-        @let state = run.steps.iter().find(|step| step.name == *name).map_or("planned", run::step_state);
+        @let state = run.steps.iter().find(|step| step.name == *name).map_or("planned", ui::step_state);
         tr { td.tight { (ui::state(state)) } td.lead { strong { (name) } } td.whole { (effect) } }
     } };
     let choices = html! {
         input type="hidden" name="step" value=[&step];
         input type="hidden" name="attempt" value=(run.attempt);
+        input type="hidden" name="definition" value=[&definition];
         @match action {
             Action::Resume | Action::Rerun => details open[run.state == RunState::Duplicate || run.state == RunState::Blocked] {
                 summary { "Choices for work that is done a second time" }
                 (visit.checkbox("Append content even if it has been appended before", "allow_duplicate"))
                 (visit.checkbox("Start a half-done load again from its first record", "from_start"))
             },
-            Action::Release if step.is_none() => (visit.checkbox("Start now, without waiting for other jobs, earlier dates, its window or a pause", "now")),
+            Action::Release if step.is_none() => (visit.checkbox("Go now, without waiting for other jobs, earlier dates, its window, a pause or its time a day", "now")),
             Action::Adjust => .fields {
                 (visit.input("Priority", "priority", "number", &format!("From -1000 to 1000. It is {} now.", run.priority)))
                 (visit.input("Records a second", "rate", "number", "0 goes back to the job's own rate."))
@@ -86,7 +86,7 @@ pub fn foresee(visit: &Visit) -> Answer {
             a.button href={ "/runs/" (run.run) } { "Cancel" }
         }
     };
-    let about = html! { (ui::job_link(&run.job)) " " (ui::run_link(run.run)) " for " (run.business_date) " " (ui::state(run::state_of(&run))) };
+    let about = html! { (ui::job_link(&run.job)) " " (ui::run_link(run.run)) " for " (run.business_date) " " (ui::state(ui::run_state(&run))) };
     let body = html! { .narrow {
         (ui::head(html! { (title) "?" }, about, html! {}))
         p.intro { (meaning) }
@@ -114,9 +114,10 @@ pub fn perform(visit: &Visit) -> Answer {
         ));
     }
     let leave = Leave { allow_duplicate: visit.has("allow_duplicate"), from_start: visit.has("from_start") };
+    let definition = visit.text("definition");
     let (view, done) = match action {
-        Action::Resume => (visit.ask(Resume { run, leave, request: None })?, "is resumed"),
-        Action::Rerun => (visit.ask(Rerun { run, step, leave, request: None })?, "runs again"),
+        Action::Resume => (visit.ask(Resume { run, leave, definition, request: None })?, "is resumed"),
+        Action::Rerun => (visit.ask(Rerun { run, step, leave, definition, request: None })?, "runs again"),
         Action::MarkOk => (visit.ask(MarkOk { run, step })?, "has that step marked as succeeded, and can be resumed"),
         Action::Stop => (visit.ask(StopRun { run })?, "has been told to stop"),
         Action::Hold => (visit.ask(Hold { run, step })?, "has the hold"),

@@ -126,13 +126,14 @@ pub fn form(visit: &Visit) -> Answer {
         .actions { button.primary { "Start " (job.about.job) } a.button href=(url) { "Cancel" } }
     };
     let backfill = html! {
-        p.faint { "Queues the runs that were planned for these business dates, oldest first. Those that are done stay done." }
+        p.faint { "Queues the runs that were planned for these business dates, oldest first." }
         .fields { (visit.input("From", "from", "date", "")) (visit.input("To", "to", "date", "")) }
-        .actions { button data-confirm="Queue every run of these dates that is not done?" { "Queue past dates" } }
+        (visit.checkbox("Run those that are done already too", "again"))
+        .actions { button { "See what it would do" } }
     };
     let content = html! { .narrow {
         (ui::card("Start a run", html! {}, visit.form(&format!("{url}/start"), "pad stack", start)))
-        (ui::card("Fill in past dates", html! {}, visit.form(&format!("{url}/backfill"), "pad stack", backfill)))
+        (ui::card("Fill in past dates", html! {}, html! { form.pad.stack action={ (url) "/backfill" } { (backfill) } }))
     } };
     page(visit, Some(&job.about), "Start", content).still()
 }
@@ -155,14 +156,6 @@ pub fn start(visit: &Visit) -> Answer {
         ..Submit::default()
     };
     action::arrive(&visit.ask(submit)?, "is queued")
-}
-
-pub fn backfill(visit: &Visit) -> Answer {
-    let (job, from, to) = (visit.field("job"), visit.parsed("from")?, visit.parsed("to")?);
-    let (from, to) = from.zip(to).ok_or_else(|| invalid("Give the first date and the last."))?;
-    let filled = visit.ask(Backfill { job: job.to_owned(), from, to, again: false })?;
-    let queued = filled.iter().filter(|it| it.queued).count();
-    go(ui::job_url(job), format!("Queued {queued} of {}.", words::count(filled.len(), "run")))
 }
 
 pub fn pause(visit: &Visit) -> Answer {

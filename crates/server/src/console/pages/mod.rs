@@ -1,6 +1,7 @@
 pub mod access;
 pub mod action;
 pub mod audit;
+pub mod backfill;
 pub mod calendar;
 pub mod deadlines;
 pub mod designer;
@@ -22,12 +23,13 @@ pub mod workers;
 mod prelude {
     pub use dayend_app::Role;
     pub use dayend_app::operations::*;
+    pub use dayend_command::escape_for_url;
     pub use dayend_record::thousands;
     pub use maud::{Markup, html};
 
     pub use crate::call::Refusal;
-    pub use crate::console::frame::{Page, Section};
+    pub use crate::console::frame::{Answer, Page, Section, go};
     pub use crate::console::ui::{fact, icon};
-    pub use crate::console::visit::{Answer, Visit, go, invalid};
+    pub use crate::console::visit::{Visit, invalid};
     pub(in crate::console) use crate::console::{ui, words};
 }

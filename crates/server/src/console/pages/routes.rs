@@ -111,7 +111,7 @@ fn route_table(visit: &Visit, flows: &[Flow]) -> Markup {
             td.number data-label="Suspended" { (number(route.suspended)) }
             td.number data-label="Delivered" { (number(route.delivered)) }
             td.number { @if visit.is(Role::Operator) {
-                (visit.form(&format!("/routes/{}/pause", ui::escaped(&route.name)), "", html! {
+                (visit.form(&format!("/routes/{}/pause", escape_for_url(&route.name)), "", html! {
                     @if route.state == "paused" { button { "Unpause" } } @else {
                         button name="paused" value="yes" data-confirm={ "Pause " (route.name) "? Its messages still arrive, and wait." } { "Pause" }
                     }

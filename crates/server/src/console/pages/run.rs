@@ -8,18 +8,6 @@ use crate::console::graph::{self, Node};
 
 const ITEMS_A_PAGE: usize = 100;
 
-pub fn state_of(run: &RunView) -> &'static str {
-    ui::graded(run.state.word(), run.exit_code)
-}
-
-pub fn step_state(step: &StepView) -> &'static str {
-    match step.state {
-        state if step.held && !state.is_through() => "held",
-        StepState::Waiting if step.items.iter().any(|item| item.state == StepState::Running) => "running",
-        state => ui::graded(state.word(), step.rc),
-    }
-}
-
 pub fn step_url(run: i64, step: &str) -> String {
     ui::url(&format!("/runs/{run}"), &[("step", step)])
 }
@@ -53,7 +41,7 @@ pub fn page(visit: &Visit, run: &RunView, tab: &str, content: Markup) -> Page {
         @if let Some(key) = &run.key { " " (ui::key_link(key)) }
     };
     let title = html! {
-        (ui::job_link(&run.job)) " " span.faint { "#" (run.run) } " " (ui::state(state_of(run)))
+        (ui::job_link(&run.job)) " " span.faint { "#" (run.run) } " " (ui::state(ui::run_state(run)))
         @if run.held { " " (ui::state("held")) }
     };
     let body = html! {
@@ -77,8 +65,9 @@ pub fn show(visit: &Visit) -> Answer {
         .or(run.steps.first());
     let nodes: Vec<Node> = run.steps.iter().map(|step| node(visit, run.run, step)).collect();
     let open = ListTasks { run: Some(run.run), state: Some(TaskState::Open), ..ListTasks::default() };
-    let waits_for_person = run.waiting.as_ref().is_some_and(|waiting| waiting.kind == WaitKind::Person);
-    let tasks = if waits_for_person { visit.ask(open)?.items } else { Vec::new() };
+    let may_ask = run.steps.iter().any(|step| step.kind.as_deref() == Some("task") && !step.state.is_through());
+    let tasks = if may_ask { visit.ask(open)?.items } else { Vec::new() };
+    let tasks = html! { @for view in &tasks { p { "Open task: " a href={ "/tasks/" (view.task.id) } { (view.task.question.title) } } } };
     let culprit = first(is_trouble).filter(|_| run.state.can_reopen());
     // The record that fails a step is kept, though it is not counted.
     let first_reject =
@@ -91,13 +80,14 @@ pub fn show(visit: &Visit) -> Answer {
                 p { strong { (step.name) } " " (if step.state == StepState::Failed { "has" } else { "is" }) " " (step.state.word().replace('_', " ")) "." }
                 @if let Some(message) = &step.message { (ui::told(message, step.hint.as_deref())) }
                 @if has_rejects { p { a href={ "/runs/" (run.run) "/rejects" } { "Read the rejects" } } }
+                (tasks)
             }))
         } @else if let Some(waiting) = &run.waiting {
-            (ui::notice("wait", html! {
+            (ui::notice(if waiting.kind == WaitKind::Deadlock { "bad" } else { "wait" }, html! {
                 (ui::told(&words::sentence(&waiting.message), None))
-                @for view in &tasks { p { a href={ "/tasks/" (view.task.id) } { (view.task.question.title) } } }
+                (tasks)
             }))
-        }
+        } @else if !tasks.0.is_empty() { (ui::notice("wait", tasks)) }
         .split {
             .card { (graph::draw(&nodes, chosen.map_or("", |step| &step.name))) }
             .column {
@@ -105,14 +95,14 @@ pub fn show(visit: &Visit) -> Answer {
                 (particulars(visit, &run))
             }
         }
-        @if let Some(step) = chosen.filter(|step| !step.items.is_empty()) { (items(visit, &run, step)?) }
+        @if let Some(step) = chosen.filter(|step| !step.items.is_empty() || !step.partitions.is_empty()) { (items(visit, &run, step)?) }
         (ui::card("Steps", html! { (words::count(run.steps.len(), "step")) }, step_table(visit, &run, run.steps.iter())))
     };
     page(visit, &run, "Steps", content).live_if(run.state != RunState::Succeeded)
 }
 
 fn node<'n>(visit: &Visit, run: i64, step: &'n StepView) -> Node<'n> {
-    let state = step_state(step);
+    let state = ui::step_state(step);
     let figure = match step.pace {
         Some(pace) => Some(format!("{}/s", thousands(pace.records_a_second as u64))),
         None if step.counts.rejected > 0 => Some(words::count(step.counts.rejected as usize, "reject")),
@@ -176,7 +166,7 @@ fn panel(visit: &Visit, run: &RunView, step: &StepView, is_told: bool) -> Markup
             (action::buttons(visit, run, Some(step)))
         }
     } };
-    ui::card(&step.name, ui::state(step_state(step)), content)
+    ui::card(&step.name, ui::state(ui::step_state(step)), content)
 }
 
 fn particulars(visit: &Visit, run: &RunView) -> Markup {
@@ -196,7 +186,8 @@ fn particulars(visit: &Visit, run: &RunView) -> Markup {
 }
 
 fn items(visit: &Visit, run: &RunView, step: &StepView) -> Result<Markup, Refusal> {
-    let (offset, mut items) = (visit.parsed("offset")?.unwrap_or(0), step.items.iter().collect::<Vec<_>>());
+    let (offset, mut items) =
+        (visit.parsed("offset")?.unwrap_or(0), Vec::from_iter(step.items.iter().chain(&step.partitions)));
     items.sort_by_key(|item| (!is_trouble(item), !item.state.is_under_way()));
     let noun = if items.iter().any(|item| item.item.is_some()) { "item" } else { "partition" };
     let table = step_table(visit, run, items.iter().copied().skip(offset).take(ITEMS_A_PAGE));
@@ -208,10 +199,10 @@ fn items(visit: &Visit, run: &RunView, step: &StepView) -> Result<Markup, Refusa
 
 fn step_table<'s>(visit: &Visit, run: &RunView, steps: impl Iterator<Item = &'s StepView>) -> Markup {
     let rows = html! { @for step in steps {
-        @let count = |number| if step.has_counts && step.started_at.is_some() { thousands(number) } else { String::new() };
+        @let count = |number| if step.has_counts && (step.started_at.is_some() || step.counts.read > 0) { thousands(number) } else { String::new() };
         @let is_item = step.name.ends_with(']');
         tr {
-            td.tight { (ui::state(step_state(step))) }
+            td.tight { (ui::state(ui::step_state(step))) }
             td.lead { @if is_item { (step.name) } @else { a href=(step_url(run.run, &step.name)) { (step.name) } } }
             td.whole {
                 (progress(step))

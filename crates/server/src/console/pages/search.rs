@@ -3,14 +3,14 @@
 use dayend_app::RunView;
 
 use super::prelude::*;
-use super::{job, message, run, tasks};
+use super::{job, message, tasks};
 
 const JOBS_SHOWN: u64 = 10;
 
 fn run_table(visit: &Visit, runs: &[RunView]) -> Markup {
     let rows = html! { @for run in runs {
         tr {
-            td.tight { (ui::state(run::state_of(run))) }
+            td.tight { (ui::state(ui::run_state(run))) }
             td.lead { a href={ "/runs/" (run.run) } { strong { (run.job) } " " span.faint { "#" (run.run) } } }
             td.number data-label="For" { (run.business_date) }
             td.number data-label="Started" { @if let Some(at) = run.started_at { (visit.time(at)) } }

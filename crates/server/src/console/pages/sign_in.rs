@@ -8,8 +8,9 @@ use percent_encoding::percent_decode_str;
 use super::prelude::*;
 use crate::call::Call;
 use crate::console::frame;
+use crate::console::serve::redirect;
 use crate::console::session::{SESSION, cookie, set_cookie};
-use crate::console::visit::{Fields, redirect};
+use crate::console::visit::Fields;
 
 /// These two last while the browser is with the provider.
 const PROVIDER_SECRET: &str = "dayend_oidc";
@@ -88,7 +89,7 @@ pub fn leave(call: &Call, out: &mut dyn Write) -> Result<(), Refusal> {
         Err(refusal) => return page(call, out, Some(refusal)),
     };
     set_cookie(call, PROVIDER_SECRET, &departure.secret, PROVIDER_SECONDS);
-    set_cookie(call, NEXT, &ui::escaped(own_path(Fields::of(call)?.get("next"))), PROVIDER_SECONDS);
+    set_cookie(call, NEXT, &escape_for_url(own_path(Fields::of(call)?.get("next"))), PROVIDER_SECONDS);
     redirect(call, &departure.url);
     Ok(())
 }

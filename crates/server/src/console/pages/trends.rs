@@ -61,7 +61,7 @@ fn chart(
         svg.chart height="132" role="img" aria-label={ (title) ": at most " (spell(most)) ", and usually " (spell(median)) } {
             line.rule x2="100%" y1=(TOP) y2=(TOP) {}
             @for (index, run) in runs.iter().enumerate() { @if let Some(value) = value(run) {
-                @let (tone, left) = (ui::look(run::state_of(run)).0, index as f64 * slot);
+                @let (tone, left) = (ui::look(ui::run_state(run)).0, index as f64 * slot);
                 rect.bar.bad[tone == "bad"] x=(format!("{:.2}%", left + slot * 0.12)) width=(format!("{:.2}%", slot * 0.76))
                     y=(format!("{:.1}", y(value))) height=(format!("{:.1}", BOTTOM - y(value))) rx="2" {
                     title { "#" (run.run) ", " (run.business_date) ", " (run.state.word()) ": " (spell(value)) }
@@ -100,14 +100,14 @@ fn grid(visit: &Visit, runs: &[&RunView]) -> Markup {
             tr.total {
                 th scope="row" { "Whole run" }
                 @for run in runs {
-                    @let state = run::state_of(run);
+                    @let state = ui::run_state(run);
                     td { (cell(format!("/runs/{}", run.run), state, format!("Run {}: {}", run.run, words::label(state)))) }
                 }
             }
             @for name in names { tr {
                 th scope="row" { (name) }
                 @for (run, steps) in runs.iter().zip(&columns) { td { @if let Some(step) = steps.get(name) {
-                    @let (state, took) = (run::step_state(step), visit.took(step.ended_at.and(step.started_at), step.ended_at));
+                    @let (state, took) = (ui::step_state(step), visit.took(step.ended_at.and(step.started_at), step.ended_at));
                     (cell(run::step_url(run.run, name), state, format!("{} {took}", words::label(state))))
                 } } }
             } }

@@ -19,7 +19,7 @@ pub fn show(visit: &Visit) -> Answer {
             (load(&worker.name, worker.running as u64, worker.capacity as u64))
             td.number data-label="Since" { (visit.time(worker.started_at)) }
             td.number { @if visit.is(Role::Operator) && worker.state != "lost" {
-                (visit.form(&format!("/workers/{}/drain", ui::escaped(&worker.id)), "", html! {
+                (visit.form(&format!("/workers/{}/drain", escape_for_url(&worker.id)), "", html! {
                     @if worker.state == "up" {
                         button name="draining" value="yes"
                             data-confirm={ "Drain " (worker.name) "? It finishes its " (words::count(worker.running, "step")) ", and takes no more." } { "Drain" }

@@ -1,0 +1,70 @@
+//! Who is calling: tokens, and signing in with a password or the first code.
+
+use std::sync::LazyLock;
+
+use argon2::{Argon2, PasswordHash, PasswordVerifier};
+use dayend_record::Result;
+use dayend_store::{Access, Token, TokenKind};
+use jiff::{SignedDuration, Timestamp};
+
+use crate::callers::Caller;
+use crate::host::{ADMIN, Host};
+use crate::operations::{Issued, SignIn, digest_of, hash_password, issue};
+
+const SESSION: SignedDuration = SignedDuration::from_hours(12);
+const FIRST_CODE: SignedDuration = SignedDuration::from_hours(24);
+
+impl Host {
+    /// `None` for a token that is unknown, revoked or expired.
+    pub fn identify(&self, token: &str) -> Result<Option<Caller>> {
+        self.callers.identify(&self.home.store, token)
+    }
+
+    /// The same without waiting, if the token was looked up a moment ago.
+    pub fn recall(&self, token: &str) -> Option<Caller> {
+        self.callers.recall(token)
+    }
+
+    /// Ends the session, here and on every other server.
+    pub fn sign_out(&self, caller: &Caller, token: &str) -> Result<()> {
+        self.home.store.end_session(&digest_of(token), &caller.name)
+    }
+
+    /// A way in that works once, while the store has no user and no token.
+    pub fn first_code(&self) -> Result<Option<String>> {
+        let about = token("first-admin", TokenKind::FirstCode, ADMIN, FIRST_CODE);
+        Ok(issue(&self.home.store, about, None)?.map(|issued| issued.token))
+    }
+
+    /// `None` for anything wrong, and after the same time, so that a guess learns nothing.
+    pub fn sign_in(&self, request: &SignIn) -> Result<Option<Issued>> {
+        static NOBODYS: LazyLock<String> = LazyLock::new(|| hash_password("").unwrap_or_default());
+        let store = &self.home.store;
+        if let Some(code) = &request.code {
+            let first = store.token(&digest_of(code))?.filter(|token| token.kind == TokenKind::FirstCode);
+            return first
+                .map_or(Ok(None), |it| issue(store, token(&it.name, TokenKind::Session, ADMIN, SESSION), Some(code)));
+        }
+        let name = request.name.as_deref().filter(|name| !name.contains('\0')).unwrap_or_default();
+        let user = store.user(name)?.filter(|(user, _)| !user.provider);
+        let password = request.password.as_deref().unwrap_or_default();
+        let hash = PasswordHash::new(user.as_ref().map_or(&NOBODYS, |(_, hash)| hash));
+        let is_right = hash.is_ok_and(|hash| Argon2::default().verify_password(password.as_bytes(), &hash).is_ok());
+        match user {
+            Some((user, _)) if is_right => self.open_session(&user.name, user.access),
+            // An unknown name may be a password in the wrong box.
+            Some(_) => store.audit(name, "sign-in-refused", "").map(|()| None),
+            None => store.audit("(unknown)", "sign-in-refused", "").map(|()| None),
+        }
+    }
+
+    pub(crate) fn open_session(&self, name: &str, access: Access) -> Result<Option<Issued>> {
+        issue(&self.home.store, token(name, TokenKind::Session, access, SESSION), None)
+    }
+}
+
+fn token(name: &str, kind: TokenKind, access: Access, lasts: SignedDuration) -> Token {
+    let created_at = Timestamp::now();
+    let (name, created_by, expires_at) = (name.to_owned(), name.to_owned(), created_at.checked_add(lasts).ok());
+    Token { name, kind, access, created_by, created_at, expires_at }
+}
