@@ -1,0 +1,1 @@
+"""All the examples under one server, day after day, through kills, a full disk and restarts of PostgreSQL."""
