@@ -17,6 +17,9 @@ use crate::model::take_time;
 const PATIENCE: Duration = Duration::from_secs(45);
 /// Connections that are opened when the first is busy, so that reading does not wait for writing.
 const READERS: usize = 2;
+/// SQLite's write-ahead log grows with a large change, or beside a long read such as a backup. Left to itself, it keeps
+/// that size for as long as the server runs.
+const LOG_BYTES_KEPT: u64 = 8 << 20;
 const STORE_LOCK: i64 = i64::from_be_bytes(*b"dayend\0\x01");
 pub(crate) const CHANNEL: &str = "dayend";
 
@@ -72,6 +75,7 @@ fn connect(url: &str) -> Result<Box<dyn Database>> {
     database.keep_statements(256)?;
     // A server has eight such connections, and the system caches the file for them all.
     Connection::execute(&mut database, "pragma cache_size = -4000", &[])?;
+    database.query(&format!("pragma journal_size_limit = {LOG_BYTES_KEPT}"), &[])?;
     Ok(Box::new(database))
 }
 
