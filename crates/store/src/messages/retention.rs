@@ -8,6 +8,7 @@ use dayend_record::Result;
 
 use super::take::PAGE_MESSAGES;
 use crate::Store;
+use crate::admit::UNFINISHED;
 use crate::session::{Session, to_json};
 
 const SWEPT_AT_ONCE: i64 = 2000;
@@ -73,8 +74,14 @@ impl Session<'_> {
         let held = "select message_id from dayend_holds where message_id between ? and ?";
         let held: HashSet<i64> = self.column(held, params![first, last])?.into_iter().collect();
         ids.retain(|id| !held.contains(id));
-        let delete = "delete from dayend_messages where id {in ids} and unrouted + 0 = 0 returning id";
-        let removed: Vec<i64> = self.column(delete, params![&to_json(&ids)])?;
+        // A step that is interrupted just after it has taken its message must find that again.
+        let delete = format!(
+            "delete from dayend_messages where id {{in ids}} and unrouted + 0 = 0 and id not in (
+               select message_id from dayend_message_events where message_id between ? and ? and event = 'taken'
+                 and detail in (select 'run ' || id || ' of ' || job from dayend_runs where {UNFINISHED}))
+             returning id"
+        );
+        let removed: Vec<i64> = self.column(&delete, params![&to_json(&ids), first, last])?;
         self.run_listed("delete from dayend_message_events where message_id {in ids}", params![&to_json(&removed)])?;
         let emptied = "delete from dayend_offers where subscription = ? and last_id between ? and ? and not exists
                          (select 1 from dayend_messages where id between first_id and last_id)";

@@ -54,6 +54,7 @@ suite! {
         a_silent_owner_loses_its_route_and_can_settle_nothing,
         a_replay_keeps_edits_and_discards_and_reaches_before_the_subscription,
         retention_removes_only_what_is_old_and_finished,
+        a_message_that_a_run_has_taken_is_kept_until_that_is_over,
         a_consumer_gets_one_message_of_a_key_until_it_answers,
         a_waiting_step_finds_what_is_new_or_unrouted;
     tables:

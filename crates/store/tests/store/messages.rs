@@ -1,8 +1,8 @@
 use std::time::Duration;
 
 use dayend_port::params;
-use dayend_store::Store;
 use dayend_store::messages::*;
+use dayend_store::{RunState, Store};
 use jiff::Timestamp;
 
 use crate::support::*;
@@ -276,6 +276,16 @@ pub fn a_waiting_step_finds_what_is_new_or_unrouted(site: &Site) {
     assert_eq!((find("x", 1), find("x", 3), find("y", 3)), (Ok(3), Err(3), Ok(2)));
     store.note_taken(2, "run 1").unwrap();
     assert_eq!(find("y", 3), Err(3));
+}
+
+pub fn a_message_that_a_run_has_taken_is_kept_until_that_is_over(site: &Site) {
+    let (store, attempt) = site.with_run();
+    send(&store, "x");
+    store.note_taken(1, &format!("run {} of {}", attempt.run, nightly().job)).unwrap();
+    let removed = || store.sweep_messages(0, Duration::ZERO, &|_| Duration::ZERO).unwrap().removed;
+    assert_eq!(removed(), 0);
+    store.end_run(attempt, RunState::Succeeded, 0).unwrap();
+    assert_eq!(removed(), 1);
 }
 
 pub fn alerts_tell_once_of_what_still_stands(site: &Site) {
