@@ -10,7 +10,9 @@ use jiff::Timestamp;
 
 use crate::{ARRIVALS_FOLDER, Service, Site};
 
+/// By the store's clock, as retention itself is.
 const BETWEEN_SWEEPS: Duration = Duration::from_secs(3600);
+const BETWEEN_LOOKS: Duration = Duration::from_secs(2);
 /// Leaves the store's lock to others most of the time.
 const BETWEEN_BATCHES: Duration = Duration::from_millis(50);
 
@@ -18,15 +20,20 @@ const BETWEEN_BATCHES: Duration = Duration::from_millis(50);
 pub struct Retention {
     /// How far among the runs this sweep has come.
     reached: i64,
+    /// When the last sweep ended.
+    swept: Option<Timestamp>,
 }
 
 impl Service for Retention {
     fn pass(&mut self, site: Site) -> Result<Duration> {
         let tide = site.store.tide()?;
+        if self.swept.is_some_and(|swept| tide.now.duration_since(swept).unsigned_abs() < BETWEEN_SWEEPS) {
+            return Ok(BETWEEN_LOOKS);
+        }
         let catalog = site.library.catalog_at(site.store, tide.project)?;
         // Until a project is published, nobody has said how long its history is to be kept.
         if catalog.version == 0 {
-            return Ok(BETWEEN_SWEEPS);
+            return Ok(BETWEEN_LOOKS);
         }
         let retention = catalog.project.settings.retention;
         let [runs, audit] =
@@ -35,7 +42,7 @@ impl Service for Retention {
             self.reached = reached;
             return Ok(BETWEEN_BATCHES);
         }
-        if site.store.purge_audit(audit)? {
+        if site.store.purge_audit(audit)? || site.store.purge_outputs(runs)? {
             return Ok(BETWEEN_BATCHES);
         }
         site.store.purge_records(runs)?;
@@ -55,7 +62,7 @@ impl Service for Retention {
         fetched
             .filter(|entry| is_old(entry) && !is_needed(entry))
             .for_each(|entry| drop(std::fs::remove_dir_all(entry.path())));
-        self.reached = 0;
-        Ok(BETWEEN_SWEEPS)
+        (self.reached, self.swept) = (0, Some(tide.now));
+        Ok(BETWEEN_LOOKS)
     }
 }

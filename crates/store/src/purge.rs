@@ -10,6 +10,7 @@ use crate::session::Session;
 
 /// Small, so that the store's lock is never held for long.
 const RUNS_AT_ONCE: i64 = 50;
+const LOADS_AT_ONCE: i64 = 500;
 const ROWS_AT_ONCE: i64 = 2000;
 /// Runs up to this number have been looked at in this sweep.
 pub type Sweep = i64;
@@ -43,6 +44,30 @@ impl Store {
                 session.audit("dayend", "purge", None, &format!("{purged} runs up to run {}", reached.unwrap_or(0)))?;
             }
             Ok(reached)
+        })
+    }
+
+    /// Takes some of the checkpoints and rejects that finished output files have left in the store, once no run knows
+    /// of them. Says whether there may be more.
+    pub fn purge_outputs(&self, before: Timestamp) -> Result<bool> {
+        // A PostgreSQL store may share these tables with loads into tables, which have no `output` and must stay.
+        let select = "select id from dayend_loads l where state = 'finished' and started_at < ?
+                        and not exists (select 1 from dayend_steps where load_id = l.id)
+                        and exists (select 1 from dayend_checkpoints where load_id = l.id and output <> '') limit ?";
+        let loads: Vec<String> =
+            self.read(|session| match session.database.describe("dayend_loads", false)?.exists {
+                true => session.query_as(select, params![before.as_millisecond(), LOADS_AT_ONCE], |row| row.take()),
+                false => Ok(Vec::new()),
+            })?;
+        if loads.is_empty() {
+            return Ok(false);
+        }
+        self.change_unlocked(|session| {
+            for rows in ["rejects where load_id", "checkpoints where load_id", "loads where id"] {
+                let delete = format!("delete from dayend_{rows} = ?");
+                loads.iter().try_for_each(|load| session.execute(&delete, params![load]).map(drop))?;
+            }
+            Ok(true)
         })
     }
 

@@ -1,5 +1,6 @@
 //! The real scheduler, dispatcher and store, on a clock of the test's own and with no step really run.
 
 mod catch_up;
+mod retention;
 mod week;
 mod world;
