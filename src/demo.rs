@@ -13,14 +13,15 @@ macro_rules! example_files {
     };
 }
 
-const FILES: [(&str, &str); 7] = example_files![
+const FILES: [(&str, &str); 8] = example_files![
     "insurer": "dayend.yaml",
     "jobs/night.yaml",
     "jobs/make-sample.yaml",
     "layouts/invoices.cpy",
     "layouts/providers.cpy",
     "layouts/decisions.cpy",
-    "rules/adjudicate.yaml"
+    "rules/adjudicate.yaml",
+    "tests/adjudicate.yaml"
 ];
 
 const SUPPLY_CHAIN: [(&str, &str); 7] = example_files![

@@ -2,11 +2,12 @@
 
 mod arguments;
 mod commands;
-mod console;
 mod demo;
 mod desk;
+mod exit;
 mod out;
 mod render;
+mod terminal;
 
 use std::env;
 use std::path::PathBuf;
@@ -21,26 +22,24 @@ use dayend_server::Client;
 use signal_hook::consts::TERM_SIGNALS;
 
 use crate::arguments::Arguments;
-use crate::console::Console;
 use crate::desk::Desk;
+use crate::terminal::Terminal;
 
 /// A route spends a fifth of its time in the system's allocator, since one thread frees what another has made.
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
-const EXIT_STOPPED: i32 = 16;
-
 fn main() -> ExitCode {
     let arguments = Arguments::parse();
-    let console = Console::new();
-    let exit_code = start(arguments, &console).unwrap_or_else(|error| {
-        console.print(&error.to_string());
+    let terminal = Terminal::new();
+    let exit_code = start(arguments, &terminal).unwrap_or_else(|error| {
+        terminal.print(&error.to_string());
         error.exit_code()
     });
     ExitCode::from(exit_code as u8)
 }
 
-fn start(arguments: Arguments, console: &Console) -> Result<i64, Error> {
+fn start(arguments: Arguments, terminal: &Terminal) -> Result<i64, Error> {
     let Arguments { command, json, store, server } = arguments;
     let (store, server) = (store.filter(|url| !url.is_empty()), server.filter(|url| !url.is_empty()));
     // What is typed outranks what the environment says.
@@ -55,7 +54,7 @@ fn start(arguments: Arguments, console: &Console) -> Result<i64, Error> {
         (env::var("DAYEND_TOKEN").ok().filter(|it| !it.is_empty()), env::var_os("DAYEND_CA").map(PathBuf::from));
     let client = server.filter(|_| is_for_server).map(|url| Client::new(&url, token, ca.as_deref())).transpose()?;
     let actor = whoami::username().unwrap_or_else(|_| "unknown".to_owned());
-    let app = App::local(env::current_dir()?, store, actor, Arc::new(connect), console);
+    let app = App::local(env::current_dir()?, store, actor, Arc::new(connect), terminal);
     if command.heeds_signals() {
         heed_signals(&app.stop)?;
     }
@@ -67,7 +66,7 @@ fn heed_signals(stop: &Stop) -> std::io::Result<()> {
     let is_impatient = Arc::default();
     signal_hook::flag::register_conditional_shutdown(
         signal_hook::consts::SIGINT,
-        EXIT_STOPPED,
+        exit::STOPPED as i32,
         Arc::clone(&is_impatient),
     )?;
     signal_hook::flag::register(signal_hook::consts::SIGINT, is_impatient)?;

@@ -7,9 +7,7 @@ use dayend_app::{App, LogLevel, RunView};
 use dayend_record::Fault;
 use serde::Serialize;
 
-use crate::render;
-
-const EXIT_STILL_RUNNING: i64 = 12;
+use crate::{exit, render};
 
 /// Standard output. A reader that leaves early, as `head` does, changes no exit code.
 pub struct Out {
@@ -56,7 +54,7 @@ impl Out {
     /// The answer to a command that drove a run, or would have.
     pub fn ran(&mut self, app: &App, view: &RunView) -> Result<i64, Fault> {
         if let Some(message) = &view.message {
-            let level = if view.exit_code == Some(EXIT_STILL_RUNNING) { LogLevel::Error } else { LogLevel::Warning };
+            let level = if view.exit_code == Some(exit::BLOCKED) { LogLevel::Error } else { LogLevel::Warning };
             app.reporter.line("", level, &Fault { hint: view.hint.clone(), ..Fault::failed(message) }.to_string());
         }
         if self.json {
@@ -65,7 +63,7 @@ impl Out {
         if self.json || view.message.is_none() {
             self.either(view, render::closing)?;
         }
-        Ok(view.exit_code.unwrap_or(EXIT_STILL_RUNNING))
+        Ok(view.exit_code.unwrap_or(exit::BLOCKED))
     }
 
     pub fn changed(&mut self, view: &RunView, what: &str) -> Result<i64, Fault> {

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use clap::builder::{PossibleValuesParser, TypedValueParser};
+use clap::builder::TypedValueParser;
 use clap::{ArgGroup, Args, Subcommand};
 use dayend_app::MessageState;
 use jiff::Timestamp;
@@ -14,7 +14,8 @@ pub struct Envelope {
     /// Order holds among messages with the same key
     #[arg(long)]
     pub key: Option<String>,
-    #[arg(long = "header", value_name = "NAME=VALUE", value_parser = pair)]
+    /// A header of the message; may be repeated
+    #[arg(long = "header", value_name = "NAME=VALUE", value_parser = super::name_and_value)]
     pub headers: Vec<(String, String)>,
 }
 
@@ -35,15 +36,19 @@ pub struct Publish {
 
 #[derive(Args, Default)]
 pub struct Which {
+    /// Only those in this state
     #[arg(long, value_parser = state())]
     pub state: Option<MessageState>,
+    /// Only this route's
     #[arg(long)]
     pub route: Option<String>,
     /// Any part of the cause or the reason
     #[arg(long, value_name = "TEXT")]
     pub cause: Option<String>,
+    /// Only those with this key
     #[arg(long)]
     pub key: Option<String>,
+    /// Only those on these topics
     #[arg(long, value_name = "PATTERN")]
     pub topic: Option<String>,
 }
@@ -126,8 +131,8 @@ pub enum Routes {
     /// Stop its deliveries. Messages still arrive, and wait
     Pause { name: String },
     /// Undo a pause
-    #[command(visible_alias = "unpause")]
-    Resume { name: String },
+    #[command(visible_alias = "resume")]
+    Unpause { name: String },
     /// Show what it would do with a message, and deliver nothing
     Try {
         name: String,
@@ -135,8 +140,10 @@ pub enum Routes {
         file: Option<PathBuf>,
         #[command(flatten)]
         envelope: Envelope,
+        /// The message's topic [default: the route's]
         #[arg(long)]
         topic: Option<String>,
+        /// Who it is from [default: you]
         #[arg(long)]
         sender: Option<String>,
     },
@@ -161,7 +168,7 @@ pub enum Xref {
     /// Record what keys are in another system
     Set {
         map: String,
-        #[arg(required = true, value_name = "KEY=VALUE", value_parser = pair)]
+        #[arg(required = true, value_name = "KEY=VALUE", value_parser = super::name_and_value)]
         pairs: Vec<(String, String)>,
     },
     /// Print what a key is in another system
@@ -186,11 +193,7 @@ pub enum Capture {
 }
 
 fn state() -> impl TypedValueParser<Value = MessageState> {
-    PossibleValuesParser::new(MessageState::WORDS).try_map(|word| MessageState::from_word(&word).ok_or("unknown"))
-}
-
-fn pair(text: &str) -> Result<(String, String), &'static str> {
-    text.split_once('=').map(|(name, value)| (name.to_owned(), value.to_owned())).ok_or("expected an = in it")
+    super::one_of(MessageState::WORDS.iter().copied(), MessageState::from_word)
 }
 
 fn instant(text: &str) -> Result<Timestamp, jiff::Error> {

@@ -1,3 +1,4 @@
+mod jobs;
 pub mod messages;
 pub mod server;
 pub mod tasks;
@@ -5,23 +6,15 @@ pub mod tasks;
 use std::path::PathBuf;
 
 use clap::builder::{PossibleValuesParser, TypedValueParser};
-use clap::{Args, Parser, Subcommand};
-use dayend_app::operations::Leave;
-use dayend_app::{Choices, RunState};
+use clap::{Parser, Subcommand};
+use dayend_app::{FileKind, RunState};
 use jiff::civil::Date;
 
-const EXIT_CODES: &str = "Exit codes:
-   0  finished clean
-   2  wrong usage or definition; nothing started
-   4  finished, with rejects inside the limit or another warning
-   8  failed; can be resumed
-  10  already done; nothing was done again
-  12  blocked until a person chooses; nothing was done
-  16  stopped; can be resumed";
+pub use self::jobs::{JobAndParams, Plan, RunAndStep, SecondTime, StepKeys};
 
 /// Loads and produces partner files exactly once, and schedules that work by business calendar.
 #[derive(Parser)]
-#[command(name = "dayend", version, after_help = EXIT_CODES, max_term_width = 100)]
+#[command(name = "dayend", version, after_help = crate::exit::HELP, max_term_width = 100)]
 pub struct Arguments {
     #[command(subcommand)]
     pub command: Command,
@@ -52,8 +45,14 @@ pub enum Command {
         /// Also start the server on it, with a failed run, a suspended message and an open task to look at
         #[arg(long)]
         serve: bool,
+        /// Where that server listens
         #[arg(long, requires = "serve", default_value = "127.0.0.1:7070", value_name = "ADDR")]
         listen: String,
+    },
+    /// Start a project, or bring an existing one's editor schemas up to date
+    Init {
+        /// No file of yours in it is changed [default: this project, or else this folder]
+        dir: Option<PathBuf>,
     },
     /// Copy records between files and databases, exactly once
     Copy {
@@ -65,7 +64,7 @@ pub enum Command {
         #[arg(long)]
         table: Option<String>,
         #[command(flatten)]
-        settings: Settings,
+        keys: StepKeys,
         /// Print the same work as a job file, and run nothing
         #[arg(long)]
         print_job: bool,
@@ -79,7 +78,7 @@ pub enum Command {
     Inspect {
         file: String,
         #[command(flatten)]
-        settings: Settings,
+        keys: StepKeys,
         /// How many records to show
         #[arg(long, default_value_t = 3, value_name = "N")]
         records: usize,
@@ -88,6 +87,12 @@ pub enum Command {
     Check {
         /// A job, or a project's folder [default: this project]
         path: Option<String>,
+    },
+    /// Run the project's cases in tests/, with no target, store or connection
+    Test {
+        /// A case's name or its file [default: all]
+        #[arg(value_name = "NAME")]
+        names: Vec<String>,
     },
     /// Run a job, or go on with its unfinished run
     Run(JobAndParams),
@@ -102,25 +107,15 @@ pub enum Command {
         #[arg(long, allow_hyphen_values = true, value_name = "N")]
         priority: Option<i64>,
     },
-    /// Say what would run when. Nothing is started
-    Plan {
-        /// Only this job's
-        job: Option<String>,
-        /// The first business date [default: today's]
-        #[arg(long, value_name = "DATE")]
-        from: Option<Date>,
-        /// The last [default: a week in all, or one day with --critical-path]
-        #[arg(long, value_name = "DATE")]
-        to: Option<Date>,
-        /// Forecast each deadline, with the chain of jobs that decides it
-        #[arg(long)]
-        critical_path: bool,
-    },
+    /// Say what would run when, or what a change moves. Nothing is started
+    Plan(Plan),
     /// Queue a job's runs for past business dates
     Backfill {
         job: String,
+        /// The first business date
         #[arg(long, value_name = "DATE")]
         from: Date,
+        /// The last
         #[arg(long, value_name = "DATE")]
         to: Date,
         /// Also the dates that are done already
@@ -137,7 +132,8 @@ pub enum Command {
     Runs {
         /// Only this job's
         job: Option<String>,
-        #[arg(long, value_parser = run_state())]
+        /// Only those in this state
+        #[arg(long, value_parser = one_of(RunState::WORDS.iter().copied(), RunState::from_word))]
         state: Option<RunState>,
         /// Only this business date's
         #[arg(long)]
@@ -278,66 +274,21 @@ pub enum Command {
     Token(server::Token),
     /// Print a token for twelve hours. The password, or with no name the first start's code, is asked for
     SignIn { name: Option<String> },
+    /// Print the JSON Schema of one kind of file in a project
+    Schema {
+        #[arg(value_parser = one_of(FileKind::ALL.map(FileKind::name), FileKind::named))]
+        kind: FileKind,
+    },
+    /// Print the script that completes commands in a shell
+    Completions { shell: clap_complete::Shell },
+    /// Write the man pages: dayend.1, and one for each command
+    Man {
+        /// It is made if it is missing
+        dir: PathBuf,
+    },
     /// What a pod runs
     #[command(hide = true)]
     Execute { run: i64, attempt: i64, step: String, part: i64 },
-}
-
-#[derive(Args)]
-pub struct JobAndParams {
-    /// A name in the project; for `run`, also a path
-    pub job: String,
-    #[arg(value_name = "NAME=VALUE", value_parser = name_and_value)]
-    pub params: Vec<(String, String)>,
-    /// The business date, or today. A date that is done already is not run again
-    #[arg(long)]
-    pub date: Option<String>,
-    /// Run a date that is done already
-    #[arg(long)]
-    pub again: bool,
-    /// The input holds the corrected rejects of this run; file controls are waived
-    #[arg(long, value_name = "RUN")]
-    pub corrects: Option<i64>,
-    #[command(flatten)]
-    pub second_time: SecondTime,
-}
-
-#[derive(Args)]
-pub struct RunAndStep {
-    pub run: i64,
-    pub step: Option<String>,
-}
-
-#[derive(Args)]
-pub struct Settings {
-    /// The COBOL copybook of a mainframe file
-    #[arg(long, value_name = "FILE")]
-    pub copybook: Option<String>,
-    /// Any key of the step, as in rejects.limit=10 or read.copybook.framing=rdw
-    #[arg(long, value_name = "KEY=YAML")]
-    pub set: Vec<String>,
-}
-
-#[derive(Args)]
-pub struct SecondTime {
-    /// Append content that was appended before. This is audited
-    #[arg(long)]
-    allow_duplicate: bool,
-    /// Start a half-done load again. The table must be empty, or add --allow-duplicate
-    #[arg(long)]
-    from_start: bool,
-}
-
-impl From<SecondTime> for Choices {
-    fn from(SecondTime { allow_duplicate, from_start }: SecondTime) -> Choices {
-        Choices { allow_duplicate, from_start }
-    }
-}
-
-impl From<SecondTime> for Leave {
-    fn from(SecondTime { allow_duplicate, from_start }: SecondTime) -> Leave {
-        Leave { allow_duplicate, from_start }
-    }
 }
 
 impl Command {
@@ -355,6 +306,8 @@ impl Command {
             self,
             Copy { .. }
                 | Run(_)
+                | Init { .. }
+                | Test { .. }
                 | Demo { serve: true, .. }
                 | Serve(_)
                 | Worker { .. }
@@ -367,11 +320,12 @@ impl Command {
 }
 
 fn name_and_value(text: &str) -> Result<(String, String), &'static str> {
-    text.split_once('=')
-        .map(|(name, value)| (name.to_owned(), value.to_owned()))
-        .ok_or("a parameter is written NAME=VALUE")
+    text.split_once('=').map(|(name, value)| (name.to_owned(), value.to_owned())).ok_or("expected NAME=VALUE")
 }
 
-fn run_state() -> impl TypedValueParser<Value = RunState> {
-    PossibleValuesParser::new(RunState::WORDS).try_map(|word| RunState::from_word(&word).ok_or("unknown"))
+fn one_of<T: Clone + Send + Sync + 'static>(
+    words: impl IntoIterator<Item = &'static str>,
+    from_word: fn(&str) -> Option<T>,
+) -> impl TypedValueParser<Value = T> {
+    PossibleValuesParser::new(words).try_map(move |word| from_word(&word).ok_or("unknown"))
 }

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use clap::builder::{PossibleValuesParser, TypedValueParser};
+use clap::builder::TypedValueParser;
 use clap::{Args, Subcommand};
 use dayend_app::Role;
 use dayend_port::Period;
@@ -26,6 +26,7 @@ pub struct Node {
 
 #[derive(Args)]
 pub struct Serve {
+    /// Where to listen
     #[arg(long, default_value = "127.0.0.1:7070", env = "DAYEND_LISTEN", value_name = "ADDR")]
     pub listen: String,
     /// The certificate chain for HTTPS, in PEM form
@@ -42,12 +43,16 @@ pub struct Serve {
 pub struct AuditSearch {
     /// Text to find in the details
     pub text: Option<String>,
+    /// Only this run's
     #[arg(long)]
     pub run: Option<i64>,
+    /// Only this job's
     #[arg(long)]
     pub job: Option<String>,
+    /// Only what this user or token did
     #[arg(long)]
     pub actor: Option<String>,
+    /// Only this kind of act
     #[arg(long)]
     pub action: Option<String>,
     /// The first day, in this machine's zone
@@ -141,6 +146,7 @@ pub enum User {
     /// Change a user, and sign it out everywhere
     Set {
         name: String,
+        /// What it may do
         #[arg(long, value_parser = role())]
         role: Option<Role>,
         /// Limit it to jobs that match these patterns; '*' lifts the limit
@@ -181,6 +187,7 @@ pub enum Token {
 
 #[derive(Args)]
 pub struct Access {
+    /// What it may do
     #[arg(long, value_parser = role(), default_value = "viewer")]
     pub role: Role,
     /// The groups whose tasks it may answer
@@ -192,5 +199,5 @@ pub struct Access {
 }
 
 fn role() -> impl TypedValueParser<Value = Role> {
-    PossibleValuesParser::new(Role::WORDS).try_map(|word| Role::from_word(&word).ok_or("unknown"))
+    super::one_of(Role::WORDS.iter().copied(), Role::from_word)
 }

@@ -1,6 +1,5 @@
 //! The commands with which people answer tasks.
 
-use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{Args, Subcommand};
 use dayend_app::TaskState;
 
@@ -22,6 +21,7 @@ pub enum Tasks {
         task: i64,
         #[arg(value_name = "FIELD=VALUE", value_parser = super::name_and_value)]
         answers: Vec<(String, String)>,
+        /// Anything to add
         #[arg(long)]
         comment: Option<String>,
     },
@@ -40,13 +40,15 @@ pub struct TaskSearch {
     #[arg(long)]
     pub mine: bool,
     /// Those in this state instead
-    #[arg(long, value_parser = PossibleValuesParser::new(TaskState::WORDS).try_map(|it| TaskState::from_word(&it).ok_or("unknown")))]
+    #[arg(long, value_parser = super::one_of(TaskState::WORDS.iter().copied(), TaskState::from_word))]
     pub state: Option<TaskState>,
     /// Those in any state
     #[arg(long, conflicts_with = "state")]
     pub all: bool,
+    /// Only this run's
     #[arg(long)]
     pub run: Option<i64>,
+    /// Only this job's
     #[arg(long)]
     pub job: Option<String>,
     /// Only those whose run has this business key

@@ -12,9 +12,7 @@ use serde_json::json;
 use crate::arguments::server::{Access, Alerts, Audit, AuditSearch, Project, Store, Token, User, Workers};
 use crate::desk::Desk;
 use crate::out::Out;
-use crate::render;
-
-const EXIT_FAILED: i64 = 8;
+use crate::{exit, render};
 
 pub fn workers(desk: &Desk, command: Option<Workers>, out: &mut Out) -> Result<i64, Error> {
     Ok(match command.unwrap_or(Workers::List) {
@@ -44,7 +42,7 @@ pub fn audit(desk: &Desk, command: Option<Audit>, out: &mut Out) -> Result<i64, 
                     format!("all {} entries are as they were written\nhead: {}", thousands(proof.entries), proof.head)
                 }
             })?;
-            return Ok(if proof.fault.is_some() { EXIT_FAILED } else { 0 });
+            return Ok(if proof.fault.is_some() { exit::FAILED } else { 0 });
         }
     };
     out.json |= oldest_first;

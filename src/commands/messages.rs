@@ -11,11 +11,10 @@ use serde_json::json;
 
 use crate::arguments::messages::{Capture, Chosen, Envelope, Messages, Publish, Routes, Which, Xref};
 use crate::desk::Desk;
+use crate::exit;
 use crate::out::Out;
-use crate::render;
+use crate::render::{self, counted};
 
-const EXIT_WARNING: i64 = 4;
-const EXIT_FAILED: i64 = 8;
 const BATCH_MESSAGES: usize = 1000;
 const BATCH_BYTES: usize = 2 << 20;
 /// Enough to see that a line or a file is too long.
@@ -32,10 +31,6 @@ fn read_body(file: Option<PathBuf>) -> Result<Body> {
     let mut bytes = Vec::new();
     open(file)?.take(MOST_READ).read_to_end(&mut bytes)?;
     Ok(Body::of(bytes))
-}
-
-fn counted(count: usize) -> String {
-    format!("{} message{}", thousands(count as u64), if count == 1 { "" } else { "s" })
 }
 
 pub fn publish(
@@ -60,8 +55,10 @@ pub fn publish(
         let id = id.as_ref().map(|id| format!("{id}/{number}"));
         batch.extend(line_as_body(&line, number).map(|body| message(Body::of(body.to_vec()), id)));
         if is_over || batch.len() == BATCH_MESSAGES || bytes >= BATCH_BYTES {
-            let so_far =
-                format!("{} went before this; with --id, the command can be repeated", counted(counts[0] + counts[1]));
+            let so_far = format!(
+                "{} went before this; with --id, the command can be repeated",
+                counted(counts[0] + counts[1], "message")
+            );
             let tell = |_: &Error| desk.app.reporter.line("", LogLevel::Info, &so_far);
             send(std::mem::take(&mut batch))
                 .inspect_err(tell)?
@@ -76,7 +73,7 @@ pub fn publish(
     let repeats =
         if counts[1] > 0 { format!("; {} had been before", thousands(counts[1] as u64)) } else { String::new() };
     let summary = json!({"published": counts[0], "duplicates": counts[1]});
-    Ok(out.either(&summary, |_| format!("published {}{repeats}", counted(counts[0]))).map(|()| 0)?)
+    Ok(out.either(&summary, |_| format!("published {}{repeats}", counted(counts[0], "message"))).map(|()| 0)?)
 }
 
 fn selection(Chosen { ids, all, which, note }: Chosen) -> (Selection, Option<String>) {
@@ -128,8 +125,8 @@ pub fn messages(desk: &Desk, command: Option<Messages>, out: &mut Out) -> Result
             &format!("message {id} had been delivered after all, and is left as it was"),
         );
     }
-    out.either(&mended, |mended| format!("{what} {}", counted(mended.count)))?;
-    Ok(if mended.delivered.is_empty() { 0 } else { EXIT_WARNING })
+    out.either(&mended, |mended| format!("{what} {}", counted(mended.count, "message")))?;
+    Ok(if mended.delivered.is_empty() { 0 } else { exit::WARNING })
 }
 
 pub fn routes(desk: &Desk, command: Option<Routes>, out: &mut Out) -> Result<i64, Error> {
@@ -139,10 +136,10 @@ pub fn routes(desk: &Desk, command: Option<Routes>, out: &mut Out) -> Result<i64
             let (Body { body, body_base64 }, headers) = (read_body(file)?, headers.into_iter().collect());
             let trials = desk.ask(TryRoute { name, body, body_base64, topic, key, sender, headers })?;
             out.list(&trials, render::trials)?;
-            return Ok(if trials.iter().any(|trial| trial.reason.is_some()) { EXIT_WARNING } else { 0 });
+            return Ok(if trials.iter().any(|trial| trial.reason.is_some()) { exit::WARNING } else { 0 });
         }
         Routes::Pause { name } => desk.ask(SetRoutePaused { name, paused: true })?,
-        Routes::Resume { name } => desk.ask(SetRoutePaused { name, paused: false })?,
+        Routes::Unpause { name } => desk.ask(SetRoutePaused { name, paused: false })?,
         Routes::Replay { name, since } => desk.ask(Replay { name, since })?,
         Routes::Remove { name, discard } => desk.ask(Unsubscribe { name, discard })?,
     };
@@ -173,5 +170,5 @@ pub fn capture(app: &App, command: Capture, out: &mut Out) -> Result<i64, Error>
         [] => format!("the outbox and triggers of {route} are {then}"),
         faults => render::printable(&faults.join("\n")),
     })?;
-    Ok(if faults.is_empty() { 0 } else { EXIT_FAILED })
+    Ok(if faults.is_empty() { 0 } else { exit::FAILED })
 }

@@ -3,25 +3,23 @@
 mod admin;
 mod demo;
 mod follow;
+mod manual;
 mod messages;
+mod project;
 mod runs;
 mod serve;
 mod tasks;
 
 use std::io::Write;
 
-use dayend_app::operations::{Backfill, CriticalPath, ListJobs, ListTopics, Plan, SetPaused, TraceKey};
-use dayend_app::{App, Copied, CopyRequest, Error, LogLevel, RunRequest};
+use dayend_app::operations::{Backfill, ListJobs, ListTopics, SetPaused, TraceKey};
+use dayend_app::{Copied, CopyRequest, Error, RunRequest};
 use serde_json::json;
 
-use crate::arguments::{Command, JobAndParams, Settings};
+use crate::arguments::{Command, JobAndParams, StepKeys};
 use crate::desk::Desk;
 use crate::out::Out;
-use crate::render;
-
-const EXIT_MISTAKES: i64 = 2;
-const EXIT_FAULTY_FILE: i64 = 4;
-const EXIT_DONE_ALREADY: i64 = 10;
+use crate::{exit, render};
 
 pub fn carry_out(command: Command, desk: &Desk, json: bool) -> Result<i64, Error> {
     let mut out = Out::new(json);
@@ -34,15 +32,7 @@ fn answer(command: Command, desk: &Desk, out: &mut Out) -> Result<i64, Error> {
     let app = &desk.app;
     Ok(match command {
         Command::Demo { dir, serve, listen } => demo::demo(app, dir, serve.then_some(listen), out)?,
-        Command::Copy {
-            source,
-            dest,
-            table,
-            settings: Settings { copybook, set },
-            print_job,
-            corrects,
-            second_time,
-        } => {
+        Command::Copy { source, dest, table, keys: StepKeys { copybook, set }, print_job, corrects, second_time } => {
             let request = CopyRequest { source, dest, table, copybook, set, choices: second_time.into(), corrects };
             if print_job {
                 let job = app.job_for(&request)?;
@@ -53,13 +43,20 @@ fn answer(command: Command, desk: &Desk, out: &mut Out) -> Result<i64, Error> {
                 Copied::Printed(exit_code) => exit_code,
             }
         }
-        Command::Inspect { file, settings: Settings { copybook, set }, records } => {
+        Command::Inspect { file, keys: StepKeys { copybook, set }, records } => {
             let found =
                 app.inspect(&CopyRequest { source: file.clone(), copybook, set, ..CopyRequest::default() }, records)?;
             out.either(&render::inspection_data(&file, &found), |_| render::inspection(&file, &found))?;
-            if found.fault.is_some() || found.bad_records > 0 { EXIT_FAULTY_FILE } else { 0 }
+            if found.fault.is_some() || found.bad_records > 0 { exit::WARNING } else { 0 }
         }
-        Command::Check { path } => check(app, path.as_deref(), out)?,
+        Command::Check { path } => project::check(app, path.as_deref(), out)?,
+        Command::Test { names } => project::test(app, &names, out)?,
+        Command::Init { dir } => {
+            out.either(&app.init(dir.as_deref())?, |it| render::initialized(it, &app.folder)).map(|()| 0)?
+        }
+        Command::Schema { kind } => out.either(&kind.schema(), |schema| format!("{schema:#}")).map(|()| 0)?,
+        Command::Completions { shell } => manual::completions(shell, out)?,
+        Command::Man { dir } => manual::man_pages(&dir, out)?,
         Command::Run(JobAndParams { job, params, date, again, corrects, second_time }) => {
             out.ran(app, &app.run(&RunRequest { job, params, date, again, choices: second_time.into(), corrects })?)?
         }
@@ -76,18 +73,11 @@ fn answer(command: Command, desk: &Desk, out: &mut Out) -> Result<i64, Error> {
         Command::Release { of, now } => runs::release(desk, of, now, out)?,
         Command::MarkOk(of) => runs::mark_ok(desk, of, out)?,
         Command::Adjust { run, priority, rate } => runs::adjust(desk, run, priority, rate, out)?,
-        Command::Plan { job, from, to, critical_path: false } => {
-            let planning = desk.ask(Plan { job, from, to })?;
-            planning.warnings.iter().for_each(|warning| app.reporter.line("", LogLevel::Warning, warning));
-            out.list(&planning.items, render::plan)?
-        }
-        Command::Plan { job, from, to, critical_path: true } => {
-            out.list(&desk.ask(CriticalPath { job, from, to })?, render::critical_paths)?
-        }
+        Command::Plan(options) => project::plan(desk, options, out)?,
         Command::Backfill { job, from, to, again } => {
             let filled = desk.ask(Backfill { job, from, to, again })?;
             out.list(&filled, render::backfilled)?;
-            if filled.iter().any(|slot| slot.queued) { 0 } else { EXIT_DONE_ALREADY }
+            if filled.iter().any(|slot| slot.queued) { 0 } else { exit::DONE_ALREADY }
         }
         Command::Jobs => {
             desk.list(Some(u64::MAX), out, |limit, cursor| ListJobs { text: None, limit, cursor }, render::jobs)?
@@ -114,26 +104,4 @@ fn answer(command: Command, desk: &Desk, out: &mut Out) -> Result<i64, Error> {
         Command::Token(command) => admin::token(desk, command, out)?,
         Command::SignIn { name } => admin::sign_in(desk, name, out)?,
     })
-}
-
-fn check(app: &App, path: Option<&str>, out: &mut Out) -> Result<i64, Error> {
-    let (findings, [jobs, routes]) = app.check(path)?;
-    let plural = |count: usize, noun: &str| format!("{count} {noun}{}", if count == 1 { "" } else { "s" });
-    let checked =
-        plural(jobs, "job") + &if routes > 0 { format!(" and {}", plural(routes, "route")) } else { String::new() };
-    let (summary, exit_code) = match findings.mistakes.len() {
-        0 => (format!("no mistakes in {checked}"), 0),
-        count => (format!("{} in {checked}", plural(count, "mistake")), EXIT_MISTAKES),
-    };
-    if out.json {
-        findings.mistakes.iter().try_for_each(|mistake| out.either(mistake, |_| String::new()))?;
-        app.reporter.line("", LogLevel::Info, &summary);
-        return Ok(exit_code);
-    }
-    findings.mistakes.iter().for_each(|mistake| app.reporter.line("", LogLevel::Info, &format!("{mistake}\n")));
-    writeln!(out, "{summary}")?;
-    if exit_code == 0 && !findings.unverified.is_empty() {
-        writeln!(out, "Only a run can verify:\n  {}", findings.unverified.join("\n  "))?;
-    }
-    Ok(exit_code)
 }

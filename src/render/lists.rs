@@ -33,13 +33,22 @@ fn seconds(seconds: f64) -> String {
     duration(Duration::from_secs(seconds.abs().ceil() as u64))
 }
 
+/// `at` is in RFC 3339.
+pub(super) fn slot_time(at: &str) -> String {
+    let weekday = at[..10].parse::<jiff::civil::Date>().map(|date| date.strftime("%a").to_string());
+    format!("{} {}", weekday.unwrap_or_default(), at.replacen('T', " ", 1))
+}
+
 pub fn plan(slots: &[Planned]) -> String {
     listed(slots, "runs are planned", ["at", "job", "business date", ""], |slot| {
         let shifted = slot.shifted_from.iter().map(|from| format!("shifted from {}", &from[..10]));
         let after = (!slot.after.is_empty()).then(|| format!("after {}", slot.after.join(", ")));
-        let weekday = slot.at[..10].parse::<jiff::civil::Date>().map(|date| date.strftime("%a").to_string());
-        let at = format!("{} {}", weekday.unwrap_or_default(), slot.at.replacen('T', " ", 1));
-        [at, slot.job.clone(), slot.business_date.to_string(), shifted.chain(after).collect::<Vec<_>>().join("; ")]
+        [
+            slot_time(&slot.at),
+            slot.job.clone(),
+            slot.business_date.to_string(),
+            shifted.chain(after).collect::<Vec<_>>().join("; "),
+        ]
     })
 }
 

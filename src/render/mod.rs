@@ -4,6 +4,7 @@ mod graph;
 mod inspection;
 mod lists;
 mod messages;
+mod project;
 mod report;
 mod run;
 mod tasks;
@@ -16,6 +17,7 @@ use jiff::tz::TimeZone;
 pub use self::inspection::{inspection, inspection_data};
 pub use self::lists::{alerts, audit, backfilled, critical_paths, jobs, plan, tokens, users, versions, workers};
 pub use self::messages::{causes, message, messages, routes, topics, trials};
+pub use self::project::{case_result, initialized, plan_changes};
 pub use self::report::report;
 pub use self::run::{closing, log_line, next_step, reject, run, runs};
 pub use self::tasks::{changed_task, task, tasks, trail};
@@ -29,6 +31,11 @@ pub fn printable(text: &str) -> String {
             },
         )
         .collect()
+}
+
+/// As in `1 job` and `2 jobs`.
+pub fn counted(count: usize, noun: &str) -> String {
+    format!("{} {noun}{}", dayend_record::thousands(count as u64), if count == 1 { "" } else { "s" })
 }
 
 pub fn duration(duration: Duration) -> String {

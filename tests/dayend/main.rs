@@ -19,6 +19,7 @@ mod operator;
 mod partitions;
 mod people;
 mod postgresql;
+mod projects;
 mod retention;
 mod rules;
 mod second_time;

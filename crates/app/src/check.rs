@@ -23,8 +23,7 @@ impl App<'_> {
             Some(project) => project.job_paths(),
             None if path.is_dir() => {
                 let message = format!("there is no dayend.yaml in {} or above it", path.display());
-                return Err(Fault::definition(message)
-                    .hint("name a job's file, or make the folder a project with an empty dayend.yaml"));
+                return Err(Fault::definition(message).hint("name a job's file, or start a project with `dayend init`"));
             }
             None => vec![self.job_path(what.unwrap_or_default())?],
         };

@@ -1,12 +1,15 @@
 //! What a person can ask of Dayend, and the views that answer. This crate knows nothing of terminals or of HTTP.
 
 mod callers;
+mod cases;
 mod check;
 mod copy;
 mod error;
 mod home;
 mod host;
+mod init;
 pub mod operations;
+mod plan_changes;
 mod provider;
 mod routing;
 mod runs;
@@ -22,7 +25,9 @@ pub use dayend_broker::{Body, CaptureAct, Trial};
 pub use dayend_oidc::Departure;
 pub use dayend_pipeline::{Choices, Inspection, Progress};
 use dayend_port::{Connect, Stop};
-pub use dayend_project::Diagnostic;
+use dayend_project::Project;
+pub use dayend_project::{Diagnostic, FileKind};
+use dayend_record::Fault;
 pub use dayend_scheduler::{Leg, Outlook, Planned, Publisher};
 pub use dayend_store::messages::{Cause, Listed, MOST_BODY_BYTES, MessageState, Traffic, line_as_body};
 pub use dayend_store::{
@@ -33,11 +38,14 @@ pub use dayend_store::{Audience, FormField, Question, Task, TaskState};
 use dayend_workflow::Unrecorded;
 pub use dayend_workflow::{Findings, Membership, Reporter};
 
-pub use self::callers::Caller;
+pub use self::cases::{CaseResult, CaseState, Difference};
 pub use self::copy::{Copied, CopyRequest};
 pub use self::error::Error;
 use self::home::Home;
+pub use self::callers::Caller;
 pub use self::host::{Host, Measures};
+pub use self::init::{Initialized, SCHEMA_FOLDER};
+pub use self::plan_changes::{Baseline, PlanChanges, SlotChange};
 pub use self::runs::RunRequest;
 pub use self::view::{Details, RunView, StepView};
 
@@ -84,6 +92,14 @@ impl<'a> App<'a> {
     pub fn in_project(&self, folder: &std::path::Path) -> App<'a> {
         let app = App::local(self.folder.join(folder), None, self.actor.clone(), self.connect.clone(), self.reporter);
         App { stop: self.stop.clone(), ..app }
+    }
+
+    /// The caller's project, for a command that makes no sense without one.
+    fn project(&self) -> Result<Project, Fault> {
+        Project::find(&self.folder).ok_or_else(|| {
+            Fault::definition(format!("there is no dayend.yaml in {} or above it", self.folder.display()))
+                .hint("go to a project's folder, or start one with `dayend init`")
+        })
     }
 
     fn unrecorded(&self) -> Unrecorded<'_> {

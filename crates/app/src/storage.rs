@@ -3,7 +3,6 @@
 use std::path::Path;
 
 use dayend_port::{Dialect, url};
-use dayend_project::Project;
 use dayend_record::{Fault, Result};
 use dayend_scheduler::Publisher;
 use dayend_store::{NewAlert, Store};
@@ -16,10 +15,7 @@ const BACKUP: &str = "(backup)";
 impl App<'_> {
     /// Makes the caller's project the current version, unless it has a mistake. Gives that version.
     pub fn publish(&self) -> Result<i64, Error> {
-        let project = Project::find(&self.folder).ok_or_else(|| {
-            Fault::definition("there is no dayend.yaml here or above").hint("run this in the project's folder")
-        })?;
-        Publisher::new(project, &self.actor).publish(self.site()?)?.map_err(Error::Mistakes)
+        Publisher::new(self.project()?, &self.actor).publish(self.site()?)?.map_err(Error::Mistakes)
     }
 
     /// To a SQLite file that is itself a store, while servers go on. Gives the number of rows.

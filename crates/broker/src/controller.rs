@@ -1,9 +1,10 @@
 //! What an operator does with a route's definition in hand: mend its messages, try it, and manage its capture.
 
 use dayend_capture::Capture;
-use dayend_pipeline::messages::{self, Parcel, Prepared};
+use dayend_pipeline::Context;
+use dayend_pipeline::messages::{self, CrossReferences, Parcel, Prepared};
 use dayend_port::Connect;
-use dayend_project::{Outlet, Route, Sink, Write};
+use dayend_project::{Route, Sink};
 use dayend_record::{Fault, Result};
 use dayend_store::messages::{Content, Delivery, Edit, Fate, Message, Target};
 use schemars::JsonSchema;
@@ -98,6 +99,9 @@ pub struct Trial {
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct TrialOutput {
     pub to: String,
+    /// The index of its entry in `to`.
+    #[serde(skip)]
+    pub place: usize,
     /// For a table, its row as JSON.
     #[serde(flatten)]
     pub body: Body,
@@ -105,66 +109,69 @@ pub struct TrialOutput {
 
 impl Broker {
     /// Reads lookups and cross-references, and changes nothing.
-    pub fn try_route(&self, route: &Route, mut content: Content) -> Result<Vec<Trial>> {
-        content.key.take_if(|key| key.is_empty());
+    pub fn try_route(&self, route: &Route, content: Content) -> Result<Vec<Trial>> {
         let setting = Setting::quiet(&route.surroundings, &self.connect);
-        let context = setting.context()?;
-        let mut bound = Bound::open(route, &context)?;
-        let mut readable = route.records.clone();
-        for Outlet { write, .. } in readable.to.iter_mut().filter(|outlet| outlet.write.db.is_some()) {
-            let Write { records, explode, when, map, columns, .. } = std::mem::take(write);
-            *write =
-                Write { records, explode, when, map, columns, jsonl: Some(Default::default()), ..Write::default() };
-        }
-        let mut shown = messages::Route::new(&readable, &context).map_err(|mut faults| faults.swap_remove(0))?;
-        let (mut pending, mut trials) = (vec![content], Vec::new());
-        while let Some(content) = pending.pop() {
-            let mut delivery = Delivery::fresh(Message { id: 0, at: jiff::Timestamp::now(), parent: None, content }, 0);
-            let (outcome, reason, parcels) = match bound.triage(&mut delivery) {
-                Triage::Split(parts) if !parts.is_empty() => {
-                    pending.extend(parts.into_iter().rev().map(|part| part.content));
-                    continue;
-                }
-                Triage::Pass(Fate::Skipped) => ("skipped", None, Vec::new()),
-                Triage::Split(_) | Triage::Pass(_) => ("filtered", None, Vec::new()),
-                Triage::Faulty(reason) | Triage::Doubted(reason) => ("suspended", Some(reason), Vec::new()),
-                Triage::Deliver => {
-                    let texts = Texts::of(&delivery);
-                    let view = texts.view(&delivery.message, delivery.lane.key());
-                    let prepare = |records: &mut messages::Route| {
-                        records.prepare(&[view], &mut Xrefs(&self.store)).map(|mut all| all.swap_remove(0))
-                    };
-                    // The tables judge it, and the copy of the route shows its rows.
-                    let mut prepared = prepare(&mut bound.records)?;
-                    if let Prepared::Ready(_) = prepared {
-                        prepared = prepare(&mut shown)?;
-                    }
-                    match prepared {
-                        Prepared::Ready(parcels) => ("delivered", None, parcels),
-                        Prepared::Filtered => ("filtered", None, Vec::new()),
-                        Prepared::Unrouted => ("unrouted", None, Vec::new()),
-                        Prepared::Rejected(problem) => ("suspended", Some(describe(&problem)), Vec::new()),
-                        Prepared::Missed { map, key } => {
-                            ("suspended", Some(crate::deliver::missing(&map, &key)), Vec::new())
-                        }
-                    }
-                }
-            };
-            let output = |parcel: Parcel| {
-                let to = match (route.to[parcel.to].sink(), &route.records.to[parcel.to].write.table, &parcel.file) {
-                    (Sink::Topic, ..) => format!("topic {}", parcel.texts[0]),
-                    (Sink::Job(_), ..) => format!("job {}", parcel.texts[0]),
-                    (_, Some(table), _) => format!("{}, table {table}", route.to[parcel.to].label()),
-                    (.., Some(file)) => format!("file {}", file.display()),
-                    _ => route.to[parcel.to].label(),
-                };
-                TrialOutput { to, body: Body::of(parcel.body) }
-            };
-            let (key, outputs) = (delivery.lane.key().map(str::to_owned), parcels.into_iter().map(output).collect());
-            trials.push(Trial { outcome: outcome.to_owned(), key, reason, outputs });
-        }
-        Ok(trials)
+        try_route(route, content, &setting.context()?, &mut Xrefs(&self.store))
     }
+}
+
+/// What the route would do with a message. It needs no store.
+pub fn try_route<'c>(
+    route: &'c Route,
+    mut content: Content,
+    context: &'c Context<'c>,
+    xrefs: &mut dyn CrossReferences,
+) -> Result<Vec<Trial>> {
+    content.key.take_if(|key| key.is_empty());
+    let mut bound = Bound::open(route, context)?;
+    let shown = messages::Route::new(&route.records.without_tables(), context);
+    let mut shown = shown.map_err(|mut faults| faults.swap_remove(0))?;
+    let (mut pending, mut trials) = (vec![content], Vec::new());
+    while let Some(content) = pending.pop() {
+        let mut delivery = Delivery::fresh(Message { id: 0, at: jiff::Timestamp::now(), parent: None, content }, 0);
+        let (outcome, reason, parcels) = match bound.triage(&mut delivery) {
+            Triage::Split(parts) if !parts.is_empty() => {
+                pending.extend(parts.into_iter().rev().map(|part| part.content));
+                continue;
+            }
+            Triage::Pass(Fate::Skipped) => ("skipped", None, Vec::new()),
+            Triage::Split(_) | Triage::Pass(_) => ("filtered", None, Vec::new()),
+            Triage::Faulty(reason) | Triage::Doubted(reason) => ("suspended", Some(reason), Vec::new()),
+            Triage::Deliver => {
+                let texts = Texts::of(&delivery);
+                let view = texts.view(&delivery.message, delivery.lane.key());
+                let mut prepare =
+                    |records: &mut messages::Route| records.prepare(&[view], xrefs).map(|mut all| all.swap_remove(0));
+                // The tables judge it, and the copy of the route shows its rows.
+                let mut prepared = prepare(&mut bound.records)?;
+                if matches!(prepared, Prepared::Ready(_)) && !bound.records.databases().is_empty() {
+                    prepared = prepare(&mut shown)?;
+                }
+                match prepared {
+                    Prepared::Ready(parcels) => ("delivered", None, parcels),
+                    Prepared::Filtered => ("filtered", None, Vec::new()),
+                    Prepared::Unrouted => ("unrouted", None, Vec::new()),
+                    Prepared::Rejected(problem) => ("suspended", Some(describe(&problem)), Vec::new()),
+                    Prepared::Missed { map, key } => {
+                        ("suspended", Some(crate::deliver::missing(&map, &key)), Vec::new())
+                    }
+                }
+            }
+        };
+        let output = |parcel: Parcel| {
+            let to = match (route.to[parcel.to].sink(), &route.records.to[parcel.to].write.table, &parcel.file) {
+                (Sink::Topic, ..) => format!("topic {}", parcel.texts[0]),
+                (Sink::Job(_), ..) => format!("job {}", parcel.texts[0]),
+                (_, Some(table), _) => format!("{}, table {table}", route.to[parcel.to].label()),
+                (.., Some(file)) => format!("file {}", file.display()),
+                _ => route.to[parcel.to].label(),
+            };
+            TrialOutput { to, place: parcel.to, body: Body::of(parcel.body) }
+        };
+        let (key, outputs) = (delivery.lane.key().map(str::to_owned), parcels.into_iter().map(output).collect());
+        trials.push(Trial { outcome: outcome.to_owned(), key, reason, outputs });
+    }
+    Ok(trials)
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -36,7 +36,7 @@ use dayend_store::Store;
 use dayend_store::messages::Submit;
 
 pub use self::bind::check;
-pub use self::controller::{CaptureAct, Mender, Trial, TrialOutput, capture};
+pub use self::controller::{CaptureAct, Mender, Trial, TrialOutput, capture, try_route};
 pub use self::wire::{Asking, Body, Handout, Handouts, Ids, Wanted};
 
 /// What the broker needs of the rest of Dayend.

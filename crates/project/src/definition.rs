@@ -8,8 +8,8 @@ use dayend_yaml::{Diagnostic, Document};
 use serde::{Deserialize, Serialize};
 
 use crate::job::JobFile;
-use crate::project::{job_name, open_document, shown_path};
-use crate::rules::RulesFile;
+use crate::project::{job_name, open_document};
+use crate::rules::merge_shared;
 use crate::secrets::{conceal_job, restore_secrets};
 use crate::{Files, Job, NOT_STORED, Project, Settings};
 
@@ -81,6 +81,12 @@ impl Definition {
         Definition::assemble(name, None, folder, Document::parse(shown_as, text), BTreeMap::new(), None)
     }
 
+    /// A file in `rules/`, as a job of one step that has those rules and nothing else.
+    pub fn of_rules(project: &Surroundings, name: &str) -> Opened {
+        let text = serde_json::json!({"steps": {"rules": {"rules": [name]}}}).to_string();
+        Definition::assemble(name, None, &project.folder, Document::parse(name, &text), BTreeMap::new(), Some(project))
+    }
+
     pub fn from_snapshot(snapshot: &Snapshot) -> Opened {
         let Snapshot { name, path, folder, text, files } = snapshot;
         Definition::assemble(name, path.as_deref(), folder, Document::parse(name, text), files.clone(), None)
@@ -146,18 +152,10 @@ impl Definition {
 
     fn merge_rules(&mut self, step: usize, diagnostics: &mut Vec<Diagnostic>) {
         for name in self.job.steps[step].rules.clone().iter().rev() {
-            let path = format!("rules/{name}.yaml");
-            let (document, mut found) = match self.files.text(&path) {
-                Ok(text) => Document::parse(&shown_path(&self.folder.join(&path)), &text),
-                Err(fault) => (None, vec![self.place_in_step(step, &fault.under(&["rules"]))]),
-            };
-            if let Some(document) = document {
-                let (rules, more) = document.read::<RulesFile>();
-                found.extend(more);
-                let clashes = rules.unwrap_or_default().merge_into(&mut self.job.steps[step]);
-                found.extend(clashes.iter().map(|fault| self.place_in_step(step, fault)));
-                self.rule_documents.insert(name.clone(), document);
-            }
+            let (document, mut found, faults) =
+                merge_shared(name, &self.files, &self.folder, &mut self.job.steps[step]);
+            found.extend(faults.iter().map(|fault| self.place_in_step(step, fault)));
+            self.rule_documents.extend(document.map(|document| (name.clone(), document)));
             found.retain(|diagnostic| !diagnostics.contains(diagnostic));
             diagnostics.extend(found);
         }

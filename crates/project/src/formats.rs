@@ -2,6 +2,7 @@
 
 use std::path::Path;
 
+use dayend_format::fields::Fields;
 use dayend_format::{csv, fixed, json, jsonl, xml};
 use dayend_port::{ReadFormat, WriteFormat};
 use dayend_record::{Fault, Result};
@@ -101,6 +102,18 @@ impl Read {
             read.csv = Some(csv::ReadOptions { fields, zone, null, date_format, decimal, ..Default::default() });
         }
         read
+    }
+
+    /// The `fields` of the format for a file of this name, if that takes types by name alone.
+    pub(crate) fn fields_mut(&mut self, name: &str) -> Option<&mut Fields> {
+        Some(match choose(&self.formats_given(), name, "read").ok()? {
+            "csv" => &mut self.csv.get_or_insert_default().fields,
+            "jsonl" => &mut self.jsonl.get_or_insert_default().fields,
+            "json" => &mut self.json.get_or_insert_default().fields,
+            "xml" => &mut self.xml.get_or_insert_default().fields,
+            "xlsx" => &mut self.xlsx.get_or_insert_default().fields,
+            _ => return None,
+        })
     }
 
     /// The format for a file of this name.

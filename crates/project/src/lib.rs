@@ -1,5 +1,6 @@
 //! A project's files as definitions. This crate knows what the keys are, not what they do, and opens no connection.
 
+mod case;
 mod definition;
 mod files;
 mod formats;
@@ -14,14 +15,17 @@ mod route;
 mod route_ends;
 mod route_records;
 mod rules;
+mod sample;
 mod schema;
 mod secrets;
 mod settings;
 mod step;
 mod task;
 mod timetable;
+mod topics;
 mod units;
 
+pub use case::{Case, Envelope, Expected, ExpectedReject};
 pub use dayend_yaml::{Diagnostic, Document, Node};
 pub use definition::{Definition, Opened, Snapshot, Surroundings};
 pub use files::Files;
@@ -32,14 +36,21 @@ pub use policy::{FILE_PARAM, Limits, PRIORITIES, Policy, Trigger, Window};
 pub use project::{Project, job_name, open_document};
 pub use publish::Publish;
 pub use records::{Checkpoint, Duplicates, Latest, Partitions, Read, RejectLimit, Rejects, Write};
-pub use route::{Backlog, OpenedRoute, Route, Topics};
+pub use route::{Backlog, OpenedRoute, Route};
 pub use route_ends::{Destination, Federation, Remember, Sink, Source};
 pub use route_records::{Outlet, RouteRecords, Xref};
 pub use rules::Lookup;
+pub use sample::{Record, Sample, type_by_spelling};
 pub use schema::FileKind;
 pub use secrets::{NOT_STORED, restore_secrets};
 pub use settings::{ALERT_KINDS, Retention, SETTINGS_FILE, Settings};
 pub use step::{ForEach, Kind, OnResume, Retry, Sql, Step, Wait};
 pub use task::{Due, OnReject, Task, TaskField};
 pub use timetable::{Calendars, Listing, Timetable, read_calendar};
+pub use topics::Topics;
 pub use units::ClockTime;
+
+/// A mistake at these keys, with what to do about it.
+fn refusal(keys: &[&str], message: impl Into<String>, hint: impl Into<String>) -> dayend_record::Fault {
+    dayend_record::Fault::definition(message).hint(hint).under(keys)
+}

@@ -7,7 +7,7 @@ use indexmap::IndexMap;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use crate::{ClockTime, Job, Settings};
+use crate::{ClockTime, Job, Settings, refusal};
 
 pub const PRIORITIES: std::ops::RangeInclusive<i64> = -1000..=1000;
 /// The parameter in which a file's path arrives.
@@ -75,10 +75,6 @@ pub struct Window {
     pub from: ClockTime,
     /// The time from which no run starts.
     pub to: ClockTime,
-}
-
-fn refusal(keys: &[&str], message: impl Into<String>, hint: impl Into<String>) -> Fault {
-    Fault::definition(message).hint(hint).under(keys)
 }
 
 impl Limits {

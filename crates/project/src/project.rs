@@ -1,4 +1,5 @@
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use dayend_port::url;
 use dayend_record::{Fault, Result, names};
@@ -6,7 +7,7 @@ use dayend_yaml::{Diagnostic, Document};
 
 use crate::files::read_yaml;
 use crate::rules::RulesFile;
-use crate::{SETTINGS_FILE, Settings};
+use crate::{SETTINGS_FILE, Settings, Surroundings};
 
 /// A folder with a `dayend.yaml`.
 #[derive(Clone, Debug)]
@@ -29,6 +30,12 @@ impl Project {
         Settings::read(open_document(&self.settings_path()))
     }
 
+    /// With the mistakes in its settings.
+    pub fn surroundings(&self) -> (Surroundings, Vec<Diagnostic>) {
+        let (settings, mistakes) = self.settings();
+        (Surroundings { folder: self.folder.clone(), settings: Arc::new(settings) }, mistakes)
+    }
+
     /// Those in the settings and in `rules/`, which may belong to no job.
     pub fn shared_mistakes(&self) -> Vec<Diagnostic> {
         let in_rules = self.yaml_files("rules").into_iter().flat_map(|path| {
@@ -42,6 +49,10 @@ impl Project {
         self.yaml_files("jobs")
     }
 
+    pub fn route_paths(&self) -> Vec<PathBuf> {
+        self.yaml_files("routes")
+    }
+
     pub fn yaml_files(&self, folder: &str) -> Vec<PathBuf> {
         let entries = std::fs::read_dir(self.folder.join(folder)).into_iter().flatten().flatten();
         let mut paths: Vec<PathBuf> = entries.map(|entry| entry.path()).filter(|path| is_yaml(path)).collect();
@@ -50,14 +61,20 @@ impl Project {
     }
 
     pub fn job_path(&self, name: &str) -> Result<PathBuf> {
-        let usual = self.folder.join("jobs").join(format!("{name}.yaml"));
+        self.file_in("jobs", "job", name)
+    }
+
+    /// The YAML file of this name in one of its folders. `noun` is what such a file is called.
+    pub fn file_in(&self, folder: &str, noun: &str, name: &str) -> Result<PathBuf> {
+        let usual = self.folder.join(folder).join(format!("{name}.yaml"));
         if job_name(&usual) == name && is_yaml(&usual) && usual.is_file() {
             return Ok(usual);
         }
-        let paths = self.job_paths();
+        let paths = self.yaml_files(folder);
         paths.iter().find(|path| job_name(path) == name).cloned().ok_or_else(|| {
-            let message = format!("there is no job `{name}` in {}", self.folder.join("jobs").display());
-            Fault::definition(message).hint(names::suggest(name, "jobs", paths.iter().map(|path| job_name(path))))
+            let message = format!("there is no {noun} `{name}` in {}", self.folder.join(folder).display());
+            let known = paths.iter().map(|path| job_name(path));
+            Fault::definition(message).hint(names::suggest(name, &format!("{noun}s"), known))
         })
     }
 }

@@ -1,27 +1,23 @@
-//! A file in `routes/`, and what `dayend.yaml` says of topics.
+//! A file in `routes/`.
 
 use std::collections::BTreeMap;
-use std::path::{Path, PathBuf};
-use std::sync::Arc;
-use std::time::Duration;
+use std::path::Path;
 
 use dayend_port::url::without_passwords;
-use dayend_port::{Period, TopicPattern};
 use dayend_record::Fault;
 use dayend_yaml::{Diagnostic, Document};
 use indexmap::IndexMap;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use crate::project::{job_name, open_document, shown_path};
-use crate::rules::RulesFile;
+use crate::project::{job_name, open_document};
+use crate::rules::merge_shared;
 use crate::secrets::{in_query, is_written_secret};
 use crate::{
-    Definition, Destination, Lookup, Project, Read, Retry, RouteRecords, Sink, Snapshot, Source, Step, Surroundings,
-    Xref, restore_secrets,
+    Definition, Destination, Lookup, Read, Retry, RouteRecords, Sink, Snapshot, Source, Step, Surroundings, Xref,
+    restore_secrets,
 };
 
-const DEFAULT_RETENTION: Duration = Duration::from_secs(7 * 86_400);
 /// The job of a definition that only stands for a route's surroundings.
 const NO_STEPS: &str = "steps: {}";
 
@@ -100,18 +96,6 @@ pub struct Route {
 /// As much of a route as could be read, and what is wrong with it.
 pub type OpenedRoute = (Option<Route>, Vec<Diagnostic>);
 
-impl Project {
-    pub fn route_paths(&self) -> Vec<PathBuf> {
-        self.yaml_files("routes")
-    }
-
-    /// With the mistakes in its settings.
-    pub fn surroundings(&self) -> (Surroundings, Vec<Diagnostic>) {
-        let (settings, mistakes) = self.settings();
-        (Surroundings { folder: self.folder.clone(), settings: Arc::new(settings) }, mistakes)
-    }
-}
-
 impl Route {
     pub fn open(project: &Surroundings, path: &Path) -> OpenedRoute {
         Route::assemble(Route::surroundings(project, job_name(path), BTreeMap::new()), open_document(path))
@@ -154,18 +138,10 @@ impl Route {
 
     fn merge_rules(&mut self, diagnostics: &mut Vec<Diagnostic>) {
         for name in self.records.step.rules.clone().iter().rev() {
-            let path = format!("rules/{name}.yaml");
-            let (document, found) = match self.surroundings.files.text(&path) {
-                Ok(text) => Document::parse(&shown_path(&self.surroundings.folder.join(&path)), &text),
-                Err(fault) => (None, vec![self.place(&fault.under(&["rules"]))]),
-            };
-            diagnostics.extend(found);
-            if let Some(document) = document {
-                let (rules, more) = document.read::<RulesFile>();
-                let clashes = rules.unwrap_or_default().merge_into(&mut self.records.step);
-                diagnostics.extend(more.into_iter().chain(clashes.iter().map(|fault| self.place(fault))));
-                self.rule_documents.push(document);
-            }
+            let Definition { files, folder, .. } = &self.surroundings;
+            let (document, found, faults) = merge_shared(name, files, folder, &mut self.records.step);
+            diagnostics.extend(found.into_iter().chain(faults.iter().map(|fault| self.place(fault))));
+            self.rule_documents.extend(document);
         }
     }
 
@@ -270,27 +246,5 @@ impl RouteFile {
             document,
             rule_documents: Vec::new(),
         }
-    }
-}
-
-/// `topics` in `dayend.yaml`. The first pattern that matches a topic holds for it.
-#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
-#[serde(transparent)]
-pub struct Topics(IndexMap<TopicPattern, Topic>);
-
-#[derive(Clone, Copy, Debug, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-struct Topic {
-    /// How long its messages are kept.
-    retain: Period,
-}
-
-impl Topics {
-    pub fn retention_of(&self, topic: &str) -> Duration {
-        self.0.iter().find(|(pattern, _)| pattern.matches(topic)).map_or(DEFAULT_RETENTION, |(_, it)| it.retain.0)
-    }
-
-    pub fn shortest_retention(&self) -> Duration {
-        self.0.values().map(|it| it.retain.0).fold(DEFAULT_RETENTION, Duration::min)
     }
 }

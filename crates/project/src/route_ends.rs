@@ -8,7 +8,7 @@ use indexmap::IndexMap;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use crate::{Outlet, Write};
+use crate::{Outlet, Write, refusal};
 
 /// A route's `from`.
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
@@ -131,10 +131,6 @@ pub enum Sink<'d> {
     Soap(&'d SoapDestination),
     /// Whoever sent the message, at its reply-to address.
     Reply,
-}
-
-fn refusal(keys: &[&str], message: impl Into<String>, hint: &str) -> Fault {
-    Fault::definition(message).hint(hint).under(keys)
 }
 
 fn under(key: &str, faults: Vec<Fault>) -> Vec<Fault> {

@@ -18,6 +18,19 @@ pub struct RouteRecords {
     pub to: Vec<Outlet>,
 }
 
+impl RouteRecords {
+    /// The same, but what would go to a database is a body, in JSON.
+    pub fn without_tables(&self) -> RouteRecords {
+        let mut readable = self.clone();
+        for Outlet { write, .. } in readable.to.iter_mut().filter(|outlet| outlet.write.db.is_some()) {
+            let Write { records, explode, when, map, columns, .. } = std::mem::take(write);
+            *write =
+                Write { records, explode, when, map, columns, jsonl: Some(Default::default()), ..Write::default() };
+        }
+        readable
+    }
+}
+
 /// Another system's id for something that the message names.
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]

@@ -1,12 +1,16 @@
 //! Lookups, and the files in `rules/` that several jobs share.
 
+use std::path::Path;
+
 use dayend_format::{csv, fixed, json, jsonl, xml};
 use dayend_record::Fault;
+use dayend_yaml::{Diagnostic, Document};
 use indexmap::IndexMap;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use crate::{Read, Step};
+use crate::project::shown_path;
+use crate::{Files, Read, Step};
 
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -44,6 +48,13 @@ pub struct Lookup {
 }
 
 impl Lookup {
+    /// The same lookup in another file.
+    pub fn with_source(&self, read: Read) -> Lookup {
+        let Read { mut file, csv, jsonl, json, fixed, xml, copybook, xlsx, parquet, .. } = read;
+        let (key, file) = (self.key.clone(), file.pop());
+        Lookup { key, file, csv, jsonl, json, fixed, xml, copybook, xlsx, parquet, ..Lookup::default() }
+    }
+
     /// Where its rows come from.
     pub fn source(&self) -> Read {
         let Lookup { db, table, query, file, csv, jsonl, json, fixed, xml, copybook, xlsx, parquet, .. } = self.clone();
@@ -65,6 +76,7 @@ impl Lookup {
     }
 }
 
+/// Shared rules: a file in `rules/`.
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, default)]
 pub(crate) struct RulesFile {
@@ -83,9 +95,26 @@ pub(crate) struct RulesFile {
     filter: Option<String>,
 }
 
+/// Gives the step the rules of `rules/NAME.yaml`. Returns that file, its mistakes, and the step's own faults.
+pub(crate) fn merge_shared(
+    name: &str,
+    files: &Files,
+    folder: &Path,
+    step: &mut Step,
+) -> (Option<Document>, Vec<Diagnostic>, Vec<Fault>) {
+    let path = format!("rules/{name}.yaml");
+    let (document, mut mistakes) = match files.text(&path) {
+        Ok(text) => Document::parse(&shown_path(&folder.join(&path)), &text),
+        Err(fault) => return (None, Vec::new(), vec![fault.under(&["rules"])]),
+    };
+    let (rules, more) = document.as_ref().map_or((None, Vec::new()), Document::read::<RulesFile>);
+    mistakes.extend(more);
+    (document, mistakes, rules.unwrap_or_default().merge_into(step))
+}
+
 impl RulesFile {
     /// Puts these rules before the step's own. One of the same name would quietly undo a shared rule, so it is a fault.
-    pub fn merge_into(self, step: &mut Step) -> Vec<Fault> {
+    fn merge_into(self, step: &mut Step) -> Vec<Fault> {
         let mut clashes = Vec::new();
         prepend("lookup", self.lookup, &mut step.lookup, &mut clashes);
         prepend("map", self.map, &mut step.map, &mut clashes);

@@ -6,10 +6,10 @@ use schemars::transform::transform_subschemas;
 use schemars::{JsonSchema, Schema};
 use serde_json::{Map, Value, json};
 
-use crate::Settings;
 use crate::job::JobFile;
 use crate::route::RouteFile;
 use crate::rules::RulesFile;
+use crate::{Case, Settings};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum FileKind {
@@ -18,11 +18,16 @@ pub enum FileKind {
     Route,
     Rules,
     Calendar,
+    Test,
 }
 
 impl FileKind {
-    pub const ALL: [FileKind; 5] =
-        [FileKind::Project, FileKind::Job, FileKind::Route, FileKind::Rules, FileKind::Calendar];
+    pub const ALL: [FileKind; 6] =
+        [FileKind::Project, FileKind::Job, FileKind::Route, FileKind::Rules, FileKind::Calendar, FileKind::Test];
+
+    pub fn named(name: &str) -> Option<FileKind> {
+        FileKind::ALL.into_iter().find(|kind| kind.name() == name)
+    }
 
     pub fn name(self) -> &'static str {
         self.parts().0
@@ -46,6 +51,7 @@ impl FileKind {
             FileKind::Route => ("route", Some("routes"), generate::<RouteFile>),
             FileKind::Rules => ("rules", Some("rules"), generate::<RulesFile>),
             FileKind::Calendar => ("calendar", Some("calendars"), generate::<CalendarOptions>),
+            FileKind::Test => ("test", Some("tests"), generate::<Case>),
         }
     }
 }

@@ -32,7 +32,7 @@ pub(crate) fn is_written_secret((name, value): &(&str, &str)) -> bool {
 }
 
 fn entries(node: Option<&Node>) -> impl Iterator<Item = (&str, &Node)> {
-    node.into_iter().flat_map(|node| node.keys().filter_map(|key| Some((key, node.get(&[key])?))))
+    node.into_iter().flat_map(Node::members)
 }
 
 /// Without what its steps' variables, headers and queries hold under the name of a secret.

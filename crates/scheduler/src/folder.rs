@@ -152,10 +152,7 @@ impl Folder {
     fn read_rules(&mut self, survey: &mut Survey) {
         for path in self.project.yaml_files("rules") {
             self.watch(&path);
-            let (name, folder) = (job_name(&path).to_owned(), self.project.folder.clone());
-            let text = serde_json::json!({"steps": {"rules": {"rules": [name]}}}).to_string();
-            let snapshot = Snapshot { name, path: None, folder, text, files: BTreeMap::new() };
-            let read = match Definition::from_snapshot_in(&survey.project, &snapshot) {
+            let read = match Definition::of_rules(&survey.project, job_name(&path)) {
                 (Some(definition), none) if none.is_empty() => Ok(body_of(&definition.snapshot())),
                 (_, mistakes) => Err(mistakes),
             };

@@ -3,6 +3,7 @@
 //! A serde reader alone stops at the first mistake, and cannot place one that is found later, such as an unknown field
 //! in an expression. So a document stays a tree, and both kinds of mistake point into it by their keys.
 
+mod data;
 mod diagnostic;
 mod document;
 mod edit;

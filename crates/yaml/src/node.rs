@@ -1,7 +1,8 @@
 use std::ops::Range;
 
 /// A YAML value. Scalars keep their text, so that `007`, `1.10` and `no` are never turned into something else.
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, schemars::JsonSchema)]
+#[schemars(with = "serde_json::Value", inline, description = "")]
 pub struct Node {
     pub(crate) kind: Kind,
     /// In characters from the start of the document.
@@ -66,10 +67,14 @@ impl Node {
         if let Kind::Scalar { text, .. } = &self.kind { Some(text) } else { None }
     }
 
-    /// A mapping's keys, in order.
-    pub fn keys(&self) -> impl Iterator<Item = &str> {
+    /// A mapping's keys and values, in order.
+    pub fn members(&self) -> impl Iterator<Item = (&str, &Node)> {
         let entries = if let Kind::Map(entries) = &self.kind { entries.as_slice() } else { &[] };
-        entries.iter().map(|entry| entry.key.as_str())
+        entries.iter().map(|entry| (entry.key.as_str(), &entry.value))
+    }
+
+    pub fn keys(&self) -> impl Iterator<Item = &str> {
+        self.members().map(|(key, _)| key)
     }
 
     /// A list's items have their indexes as keys.
@@ -89,7 +94,7 @@ impl Node {
         }
     }
 
-    pub(crate) fn is_null(&self) -> bool {
+    pub fn is_null(&self) -> bool {
         matches!(&self.kind, Kind::Scalar { text, quoted: false } if matches!(text.as_str(), "" | "~" | "null"))
     }
 

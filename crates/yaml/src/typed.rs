@@ -234,7 +234,15 @@ impl<'de> de::Deserializer<'de> for Reader<'_> {
         visitor.visit_enum(self.scalar(&format!("one of {}", choices.join(", ")))?.into_deserializer())
     }
 
-    serde::forward_to_deserialize_any! { bytes byte_buf unit unit_struct tuple tuple_struct identifier ignored_any }
+    /// No option is bytes, so this is how a [`Node`] asks to be told of quotes.
+    fn deserialize_bytes<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Error> {
+        match self.node.as_plain() {
+            Some(text) => visitor.visit_bytes(text.as_bytes()),
+            None => self.deserialize_any(visitor),
+        }
+    }
+
+    serde::forward_to_deserialize_any! { byte_buf unit unit_struct tuple tuple_struct identifier ignored_any }
 }
 
 struct Items<'n> {

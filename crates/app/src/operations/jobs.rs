@@ -46,7 +46,7 @@ impl App<'_> {
     }
 
     /// In a project's folder, as its files are now; elsewhere, as the server has it. With today's business date.
-    fn timetable(&self) -> Result<(Timetable, Date), Error> {
+    pub(crate) fn timetable(&self) -> Result<(Timetable, Date), Error> {
         let now = Timestamp::now();
         let Some(project) = Project::find(&self.folder).filter(|_| !self.is_remote) else {
             let catalog = self.site().and_then(|site| site.library.current(site.store))?;
@@ -60,7 +60,7 @@ impl App<'_> {
 }
 
 /// Both ends included.
-pub(super) fn period(from: Date, to: Date) -> Result<impl Iterator<Item = Date> + Clone> {
+pub(crate) fn period(from: Date, to: Date) -> Result<impl Iterator<Item = Date> + Clone> {
     match to.since(from).map_or(i32::MAX, |span| span.get_days()) {
         ..0 => Err(Fault::definition(format!("the period ends on {to}, before it starts on {from}"))),
         MOST_DAYS.. => Err(Fault::definition("the period is longer than ten years").hint("ask for it in parts")),
@@ -168,16 +168,30 @@ pub struct Planning {
     pub warnings: Vec<String>,
 }
 
+pub(crate) fn unknown_job(app: &App, job: &str, timetable: &Timetable) -> Fault {
+    let known = timetable.jobs.keys().map(String::as_str).filter(|job| app.may_see(job));
+    Fault::definition(format!("there is no job `{job}`")).hint(names::suggest(job, "jobs", known))
+}
+
+pub(crate) fn slots_of(
+    app: &App,
+    timetable: &Timetable,
+    wanted: &dyn Fn(&str) -> bool,
+    period: [Date; 2],
+) -> Result<Vec<Planned>> {
+    let most = if app.is_remote { 200_000 } else { 3_000_000 };
+    dayend_scheduler::plan(timetable, wanted, period, most).ok_or_else(|| {
+        Fault::definition(format!("the plan has over {most} runs")).hint("ask for a shorter period, or for one job")
+    })
+}
+
 fn wanted<'w>(
     app: &'w App,
     job: &'w Option<String>,
     timetable: &Timetable,
 ) -> Result<impl Fn(&str) -> bool + use<'w>, Error> {
     if let Some(job) = job.as_ref().filter(|job| !timetable.jobs.contains_key(*job)) {
-        let known = timetable.jobs.keys().map(String::as_str).filter(|job| app.may_see(job));
-        return Err(Error::Unknown(
-            Fault::definition(format!("there is no job `{job}`")).hint(names::suggest(job, "jobs", known)),
-        ));
+        return Err(Error::Unknown(unknown_job(app, job, timetable)));
     }
     Ok(move |name: &str| app.may_see(name) && job.as_ref().is_none_or(|job| job == name))
 }
@@ -186,14 +200,10 @@ impl Plan {
     fn carry_out(self, app: &App) -> Result<Planning, Error> {
         let (timetable, today) = app.timetable()?;
         let from = self.from.unwrap_or(today);
-        let (to, most) =
-            (self.to.unwrap_or(from.saturating_add(6.days())), if app.is_remote { 200_000 } else { 3_000_000 });
+        let to = self.to.unwrap_or(from.saturating_add(6.days()));
         period(from, to).map(drop)?;
-        let items = dayend_scheduler::plan(&timetable, &wanted(app, &self.job, &timetable)?, [from, to], most);
-        let too_many = || {
-            Fault::definition(format!("the plan has over {most} runs")).hint("ask for a shorter period, or for one job")
-        };
-        Ok(Planning { items: items.ok_or_else(too_many)?, warnings: calendar_warnings(&timetable, to) })
+        let items = slots_of(app, &timetable, &wanted(app, &self.job, &timetable)?, [from, to])?;
+        Ok(Planning { items, warnings: calendar_warnings(&timetable, to) })
     }
 }
 

@@ -22,10 +22,22 @@ pub struct Unrecorded<'u> {
 impl Unrecorded<'_> {
     fn context<'c>(&'c self, definition: &'c Definition) -> Result<Context<'c>> {
         let business_date = definition.settings.business_date(jiff::Timestamp::now())?;
+        self.context_of(definition, 0, &Params::new(), business_date)
+    }
+
+    /// For the step at this index. The surroundings of a route have none.
+    pub fn context_of<'c>(
+        &'c self,
+        definition: &'c Definition,
+        step: usize,
+        params: &Params,
+        business_date: jiff::civil::Date,
+    ) -> Result<Context<'c>> {
+        let scope = JobScope::new(definition, Some((params, business_date)))?;
         Ok(Context {
             definition,
-            step_name: definition.job.name_of(0),
-            variables: JobScope::new(definition, Some((&Params::new(), business_date)))?.for_step(0, None),
+            step_name: definition.job.name_of(step),
+            variables: if definition.job.steps.is_empty() { scope.base().clone() } else { scope.for_step(step, None) },
             business_date,
             choices: Choices::default(),
             corrects: None,

@@ -18,7 +18,7 @@ const BETWEEN_LINES: Duration = Duration::from_secs(10);
 const BETWEEN_DRAWS: Duration = Duration::from_millis(100);
 const BAR_STEPS: u64 = 1000;
 
-pub struct Console {
+pub struct Terminal {
     /// `None` unless standard error is a terminal.
     bars: Option<MultiProgress>,
     steps: Mutex<HashMap<String, Followed>>,
@@ -32,10 +32,10 @@ struct Followed {
     bar: Option<ProgressBar>,
 }
 
-impl Console {
-    pub fn new() -> Console {
+impl Terminal {
+    pub fn new() -> Terminal {
         let bars = Some(MultiProgress::new()).filter(|bars| io::stderr().is_terminal() && !bars.is_hidden());
-        Console { bars, steps: Mutex::default() }
+        Terminal { bars, steps: Mutex::default() }
     }
 
     pub fn print(&self, text: &str) {
@@ -67,7 +67,7 @@ impl Followed {
     }
 }
 
-impl Reporter for Console {
+impl Reporter for Terminal {
     fn line(&self, step: &str, level: LogLevel, text: &str) {
         let (label, parting) = match level {
             LogLevel::Error => ("error: ", ": "),

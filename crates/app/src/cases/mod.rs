@@ -1,0 +1,76 @@
+//! `test`: a project's own cases. `rehearse` puts one through the real pipeline, and `compare` judges what comes out.
+
+mod compare;
+mod rehearse;
+
+use std::path::{Path, PathBuf};
+
+use dayend_project::{Case, Diagnostic, Project, job_name};
+use dayend_record::{Fault, FaultKind, names};
+use serde::Serialize;
+
+pub use self::compare::Difference;
+use self::rehearse::Stage;
+use crate::{App, Error};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum CaseState {
+    Passed,
+    Failed,
+    /// The case, or what it tests, has a mistake.
+    Broken,
+}
+
+#[derive(Debug, Serialize)]
+pub struct CaseResult {
+    pub test: String,
+    pub state: CaseState,
+    pub differences: Vec<Difference>,
+    pub mistakes: Vec<Diagnostic>,
+}
+
+impl App<'_> {
+    /// The files of all cases, or of those with these names.
+    pub fn cases(&self, wanted: &[String]) -> Result<Vec<PathBuf>, Error> {
+        let project = self.project()?;
+        let (all, folder) = (project.yaml_files("tests"), project.folder.join("tests"));
+        if all.is_empty() {
+            let fault = Fault::definition(format!("there are no cases in {}", folder.display()));
+            return Err(fault.hint("a case is a .yaml file; a new project from `dayend init` has one to copy").into());
+        }
+        let find = |name: &String| {
+            let typed = self.folder.join(name).canonicalize().ok();
+            let is_meant =
+                |path: &&PathBuf| job_name(path) == name || typed.is_some() && path.canonicalize().ok() == typed;
+            all.iter().find(is_meant).cloned().ok_or_else(|| {
+                let fault = Fault::definition(format!("there is no case `{name}` in {}", folder.display()));
+                Error::Unknown(fault.hint(names::suggest(name, "cases", all.iter().map(|path| job_name(path)))))
+            })
+        };
+        if wanted.is_empty() { Ok(all.clone()) } else { wanted.iter().map(find).collect() }
+    }
+
+    pub fn run_case(&self, path: &Path) -> Result<CaseResult, Error> {
+        self.stop.check()?;
+        let (state, differences, mistakes) = match self.differences(&self.project()?, path) {
+            Ok(none) if none.is_empty() => (CaseState::Passed, none, Vec::new()),
+            Ok(differences) => (CaseState::Failed, differences, Vec::new()),
+            Err(Error::Mistakes(mistakes)) => (CaseState::Broken, Vec::new(), mistakes),
+            Err(error) => return Err(error),
+        };
+        Ok(CaseResult { test: job_name(path).to_owned(), state, differences, mistakes })
+    }
+
+    fn differences(&self, project: &Project, path: &Path) -> Result<Vec<Difference>, Error> {
+        let (case, document) = Case::open(path).map_err(Error::Mistakes)?;
+        let scratch = tempfile::tempdir()?;
+        let found = Stage { app: self, project, case: &case, scratch: scratch.path() }.rehearse();
+        match found.and_then(|found| Ok(compare::differences(&case.expect, &found, &document)?)) {
+            Err(Error::Fault(fault)) if fault.kind == FaultKind::Definition => {
+                Err(Error::Mistakes(vec![document.place(&fault)]))
+            }
+            judged => judged,
+        }
+    }
+}

@@ -1,0 +1,6 @@
+//! The tools for writing a project.
+
+mod cases;
+mod changes;
+mod schemas;
+mod starting;
