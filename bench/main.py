@@ -10,12 +10,14 @@ import files
 import jobs
 import loading
 import messages
+import peers
 import server
 from harness import Bench
 
 PARTS = {
     "postgresql": loading.postgresql,
     "sqlite": loading.sqlite,
+    "peers": peers.compare,
     "convert": files.convert,
     "sort": files.sort,
     "jobs": jobs.steps,

@@ -38,11 +38,11 @@ pub use dayend_store::{Audience, FormField, Question, Task, TaskState};
 use dayend_workflow::Unrecorded;
 pub use dayend_workflow::{Findings, Membership, Reporter};
 
+pub use self::callers::Caller;
 pub use self::cases::{CaseResult, CaseState, Difference};
 pub use self::copy::{Copied, CopyRequest};
 pub use self::error::Error;
 use self::home::Home;
-pub use self::callers::Caller;
 pub use self::host::{Host, Measures};
 pub use self::init::{Initialized, SCHEMA_FOLDER};
 pub use self::plan_changes::{Baseline, PlanChanges, SlotChange};

@@ -31,7 +31,8 @@ impl<'c> Claimant<'c> {
             };
             let name = &self.run.waiting.as_ref().filter(is_counted)?.on;
             let mut holders = running.values().filter(|run| holds(run, name)).peekable();
-            return (holders.peek().is_some() && holders.all(|run| pinned.contains_key(&run.id))).then_some(name.as_str());
+            return (holders.peek().is_some() && holders.all(|run| pinned.contains_key(&run.id)))
+                .then_some(name.as_str());
         };
         needs.iter().find(|need| need.units <= need.most && in_use.is_short_of(need)).map(|need| need.counter.name())
     }
