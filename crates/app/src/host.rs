@@ -12,7 +12,7 @@ use dayend_scheduler::{Arrivals, Courier, Deadlines, Followers, Publisher, Reten
 use dayend_store::{Access, DeadlineState, LogLevel, Role, RunState};
 use dayend_workflow::{Health, Membership, Reporter};
 
-use crate::callers::Callers;
+use crate::callers::{Caller, Callers};
 use crate::home::Home;
 use crate::operations::{ListRoutes, RouteView};
 use crate::routing::RouteKeeper;

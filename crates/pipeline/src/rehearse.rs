@@ -6,14 +6,13 @@ use dayend_record::{Arena, Counts, Fault, Field, Problem, Reject, Result, Schema
 
 use crate::Context;
 use crate::books::Books;
-use crate::commit::pump;
+use crate::commit::{Target, pump};
 use crate::control::first_pass;
 use crate::input::{Feed, Reading};
 use crate::ledger::Checkpoint;
-use crate::plan::{Offer, Output, Picks, Plan, Shape, first_fault, in_write};
+use crate::plan::{FileOutput, Offer, Output, Picks, Plan, Shape, first_fault, in_write};
 use crate::produce::{Encoding, Task};
-use crate::target::files::FileOutput;
-use crate::target::{Target, hints};
+use crate::target::hints;
 
 /// Far more than any sample gives. It stops a real input that was named by mistake.
 const MOST_BYTES: usize = 64 << 20;
