@@ -48,7 +48,11 @@ fn load(site: Site, catalog: &Catalog, name: &str, digest: &str) -> Result<Route
     let Some((job, (topic, when))) = job else {
         return sound(Route::from_snapshot(&catalog.project, &parse_snapshot(&site.store.snapshot(digest)?)?));
     };
-    let text = json!({"from": {"topic": topic.as_str(), "when": when}, "to": {"job": job.replace("${", "$${")}});
+    let mut text = json!({"from": {"topic": topic.as_str()}, "to": {"job": job.replace("${", "$${")}});
+    // A null here would be SQL's, which never holds.
+    if let Some(when) = when {
+        text["from"]["when"] = when.into();
+    }
     sound(Route::from_text(&catalog.project, name, &text.to_string()))
 }
 

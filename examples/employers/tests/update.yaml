@@ -11,4 +11,6 @@ expect:
   records:
     - $to: soap UpdateEmployer
       $key: 7
-      $body: <UpdateEmployer xmlns="urn:cms"><id>C-1001</id><name>Acme</name><province>BC</province></UpdateEmployer>
+      $body: |-
+        <?xml version="1.0" encoding="UTF-8"?>
+        <UpdateEmployer xmlns="urn:cms"><id>C-1001</id><name>Acme</name><province>BC</province></UpdateEmployer>

@@ -23,6 +23,15 @@ fn a_publish_step_triggers_a_job_once_for_each_message_and_a_bad_one_is_suspende
 }
 
 #[test]
+fn a_trigger_with_no_condition_takes_every_message() {
+    let site = Site::new();
+    site.job("ship", "trigger: {topic: orders}\nsteps: {note: {shell: echo x >> shipped}}").write("order.json", "{}");
+    let _server = site.node();
+    site.dayend("publish orders order.json", 0);
+    wait_until("it is shipped", || site.read("shipped") == "x\n");
+}
+
+#[test]
 fn a_publish_step_that_is_killed_at_any_sync_publishes_once() {
     let site = Site::new();
     site.job("send", "steps: {out: {publish: {topic: a, body: '${business_date}', headers: {h: x}}}}");

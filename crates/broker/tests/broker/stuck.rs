@@ -72,9 +72,9 @@ fn a_message_that_crashes_the_program_or_fails_its_lookup_is_found_among_the_oth
     let failing = "lookup: {found: {db: cms, table: rates, key: {n: n}}}\ncheck: {rated: found.rate > 0}";
     let tables = [
         TABLE,
-        "create table known (n integer)",
-        "insert into known values (1), (2), (13)",
-        "create view rates as select n, abs(-9223372036854775807 - (n = 13)) as rate from known",
+        "create table rates (n integer primary key)",
+        "insert into rates values (1), (2), (13)",
+        "alter table rates add rate integer as (abs(-9223372036854775807 - (n = 13)))",
     ];
     for rules in [crashing, failing] {
         let site = Site::new(&tables, &[("r", &format!("{KEYED}{rules}\nto: {{db: cms, table: t}}"))]);

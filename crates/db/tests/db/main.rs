@@ -41,14 +41,14 @@ fn a_long_name_is_the_same_before_and_after_its_table_is_made() {
 #[test]
 #[ignore = "needs PostgreSQL and the sources of locales"]
 fn money_keeps_its_amount_in_any_locale() {
-    let server = Postgres::start_with_locales(&["de_DE", "ja_JP"]);
+    let server = Postgres::start_with_locales(&["de_DE", "vi_VN"]);
     server.client().batch_execute("create domain fee as money; create table t (a money, b fee, c money[])").unwrap();
     let open = |locale| connect(&format!("{}?options=-c%20lc_monetary%3D{locale}", server.url())).unwrap();
     let (mut german, row) = (open("de_DE"), ["1.50", "-1234.05", "{0.1}"]);
     load(&mut *german, "t", &row).unwrap();
     let stored = german.query_one("select concat_ws(' ', a::numeric, b::numeric, c[1]::numeric) from t", &[]);
     assert_eq!(stored.unwrap().take::<String>().unwrap(), "1.50 -1234.05 0.10");
-    assert!(load(&mut *open("ja_JP"), "t", &row).unwrap_err().message.contains("two decimal places"));
+    assert!(load(&mut *open("vi_VN"), "t", &row).unwrap_err().message.contains("two decimal places"));
 }
 
 #[test]

@@ -85,7 +85,10 @@ impl Output {
             let ty = if asked.is_empty() { item.ty.clone() } else { Type::Group(asked.clone()) };
             schema.fields.extend([Field::new("item", ty), Field::new("item_number", Type::Integer)]);
         }
-        let scope = Scope { schema: &schema, ..shape.scope(&qualified_only) };
+        // A bare name means the item's field, also where a group stands for a list of one.
+        let own_list = list.iter().filter(|(path, _)| path.len() == 1).map(|(path, _)| path[0]);
+        let hidden: Vec<usize> = qualified_only.iter().copied().chain(own_list).collect();
+        let scope = Scope { schema: &schema, ..shape.scope(&hidden) };
         let when =
             write.when.as_ref().map(|text| Expression::condition(text, &scope).map_err(|fault| fault.under(&["when"])));
         let map = Rules::compile(&RuleSet { map: pairs(&write.map), ..RuleSet::default() }, &scope);

@@ -68,8 +68,12 @@ impl<'v> Visit<'v> {
         self.may(O::ROLE, operation.concern()).then(|| self.ask(operation)).transpose()
     }
 
+    pub fn require(&self, role: Role, concern: Concern) -> Result<(), Refusal> {
+        Ok(self.app.allow(role, concern)?)
+    }
+
     pub fn may(&self, role: Role, concern: Concern) -> bool {
-        self.app.allow(role, concern).is_ok()
+        self.require(role, concern).is_ok()
     }
 
     pub fn is(&self, role: Role) -> bool {

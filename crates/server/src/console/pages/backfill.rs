@@ -8,9 +8,11 @@ use super::prelude::*;
 const SLOTS_A_PAGE: usize = 100;
 
 fn asked(visit: &Visit) -> Result<ForeseeBackfill, Refusal> {
+    let job = visit.field("job").to_owned();
+    visit.require(Role::Operator, Concern::Job(job.clone()))?;
     let dates = visit.parsed("from")?.zip(visit.parsed("to")?);
     let (from, to) = dates.ok_or_else(|| invalid("Give the first date and the last."))?;
-    Ok(ForeseeBackfill { job: visit.field("job").to_owned(), from, to, again: visit.has("again") })
+    Ok(ForeseeBackfill { job, from, to, again: visit.has("again") })
 }
 
 /// Of what would be queued, and with which definition.
