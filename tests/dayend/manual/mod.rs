@@ -34,6 +34,7 @@ macro_rules! walks {
 
 walks! {
     the_tutorial_works: "docs/tutorial.md", None;
+    a_project_is_started_and_tested: "docs/projects.md", None;
     the_runbook_works: "docs/operating.md", None;
     a_mainframe_file_is_loaded: "docs/guides/load-a-mainframe-file.md", None;
     a_mainframe_file_is_sent: "docs/guides/send-a-mainframe-file.md", None;
@@ -46,7 +47,7 @@ walks! {
 
 /// The pages whose fences say how their blocks are tested.
 fn marked_pages() -> Vec<Page> {
-    WALKS.iter().chain(&["README.md", "docs/commands.md"]).map(|path| Page::read(path)).collect()
+    Page::all().into_iter().filter(|page| page.path != "docs/performance.md").collect()
 }
 
 /// Reports every fault of every page at once.
