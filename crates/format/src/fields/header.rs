@@ -7,7 +7,7 @@ use dayend_record::{Fault, Result, Type, names, quote};
 
 use super::Declarations;
 use super::date::Moment;
-use super::extra::{ExtraRows, advice};
+use super::extra::{ExtraRows, advice, looks_like_totals};
 use super::number::Number;
 
 /// The header is judged by this many rows, or by fewer that have this many bytes.
@@ -74,6 +74,10 @@ fn is_value(cell: &str) -> bool {
 fn holds_values(rows: &[TopRow], column: usize) -> bool {
     let mut cells = rows.iter().filter_map(|row| row.cell(column)).peekable();
     cells.peek().is_some() && cells.all(is_value)
+}
+
+fn is_number_or_day(ty: &Type) -> bool {
+    ty.is_number() || matches!(ty, Type::Date | Type::Timestamp | Type::Timestamptz)
 }
 
 /// What the options already say about the header.
@@ -150,8 +154,7 @@ pub fn find_header(rows: &[TopRow], search: HeaderSearch, fields: &Declarations,
     let width = header.filled().count();
     let takes_values = |&column: &usize| {
         let hinted = header.cell(column).and_then(|name| hints.type_of(name));
-        hinted.is_some_and(|ty| ty.is_number() || matches!(ty, Type::Date | Type::Timestamp | Type::Timestamptz))
-            || holds_values(&rows[index + 1..], column)
+        hinted.is_some_and(is_number_or_day) || holds_values(&rows[index + 1..], column)
     };
     let is_no_record = |row: &TopRow| {
         row.is_labelled() || known == width && row.has_words_in((0..header.cells.len()).filter(takes_values))
@@ -180,13 +183,31 @@ pub fn find_header(rows: &[TopRow], search: HeaderSearch, fields: &Declarations,
 /// Whether the row after the header, which is the first of `rows`, has only units such as `EUR` and is to be left out.
 fn skips_units(rows: &[TopRow], search: HeaderSearch, fields: &Declarations, hints: &Hints) -> Result<bool> {
     const LONGEST_UNIT: usize = 12;
-    let [header, row, _, _, ..] = rows else { return Ok(false) };
+    let [header, row, below @ ..] = rows else { return Ok(false) };
+    let records = match below {
+        [records @ .., last] if looks_like_totals(last.filled()) => records,
+        records => records,
+    };
+    // One record says little about its columns, so the option or a gap in the row must speak for units too.
+    let is_likely = search.extra_rows.is_some() || row.filled().count() < header.filled().count();
+    if records.len() < 2 && !is_likely {
+        return Ok(false);
+    }
+    let type_of = |column: usize| {
+        let name = header.cell(column)?;
+        names::find(name, fields.names()).and_then(|at| fields.type_at(at)).or_else(|| hints.type_of(name))
+    };
+    // A staging table takes amounts as text, but a word in a first column of text is a record's key.
+    let is_measured = |column: usize| match type_of(column) {
+        Some(Type::Text) if column == 0 => false,
+        ty => ty.is_some_and(is_number_or_day) || holds_values(records, column),
+    };
     let mut filled = (0..row.cells.len()).filter_map(|column| Some((column, row.cell(column)?)));
     let is_unit = |(column, cell): (usize, &str)| {
         cell.chars().count() <= LONGEST_UNIT
             && !cell.contains(char::is_numeric)
             && !stands_for_null(cell, fields)
-            && holds_values(&rows[2..], column)
+            && is_measured(column)
     };
     if header.filled().count() < 2 || row.cells.len() != header.cells.len() || !filled.clone().all(is_unit) {
         return Ok(false);

@@ -289,3 +289,21 @@ fn units_and_totals_are_not_loaded_unasked() {
     ["", TARGET].iter().for_each(|columns| check(skip, columns, &text, CLEAN));
     check(keep, "", &text, r#"id:integer name:text amount:text | null,null,"EUR" | 1,… | 2,…"#);
 }
+
+#[test]
+fn units_and_totals_are_told_from_few_records() {
+    let skip = r#"csv {"extra_rows": "skip"}"#;
+    let (columns, one) = ("id:integer amount:integer", "id:integer amount:integer | 1,5");
+    for (format, columns, rows, expected) in [
+        (skip, columns, "Total,0\n", columns),
+        (skip, columns, ",EUR\n", columns),
+        (skip, columns, ",EUR\nTotal,0\n", columns),
+        (skip, "", ",EUR\n1,5\n", one),
+        (skip, columns, "no.,EUR\n1,5\nTotal,5\n", one),
+        (skip, "id:text amount:text", ",EUR\n1,5\n", r#"id:text amount:text | "1","5""#),
+        ("csv", "", ",EUR\n1,5\n", "fault: line 2: …a row of units…"),
+        (skip, "id:text amount:integer", "ABC,\n1,5\n2,6\n", r#"id:text amount:integer | "ABC",null | "1",5 | "2",6"#),
+    ] {
+        check(format, columns, format!("id,amount\n{rows}"), expected);
+    }
+}

@@ -191,6 +191,7 @@ fn units_and_totals_are_not_loaded_unasked() {
     assert_eq!(show(&both, r#"{"extra_rows": "skip"}"#), clean);
     assert_eq!(show(&both, r#"{"extra_rows": "keep"}"#), "id text|n text\nnull|kg\n1|5\n2|6\nTotal|11");
     assert!(show(&both, "{}").starts_with("row 2: cannot tell whether \"kg\" is a row of units"));
+    assert!(!show(&sheet("id,n Total,0"), r#"{"extra_rows": "skip"}"#).contains("Total"));
     let totalled = show(&sheet("id,n 1,5 2,6 Total,11"), "{}");
     assert!(totalled.starts_with(&format!("{clean}\nrow 4: Total,11\nexpected a record, found a row of totals")));
 }
