@@ -3,6 +3,7 @@ mod decode;
 mod encode;
 mod errors;
 mod listen;
+mod money;
 mod query;
 mod settings;
 mod takeover;
@@ -99,9 +100,8 @@ fn open(url: &str) -> Result<Client> {
     let time = config.get_connect_timeout().map_or(Duration::MAX, |each| each.saturating_mul(turns));
     let silent =
         || Fault::new(FaultKind::Transient, format!("no PostgreSQL server answered within {} s", time.as_secs()));
-    unless_late(time, move || config.ssl_mode(mode).connect(connector))?.ok_or_else(silent)?.map_err(
-        |error| {
-            match fault(&error) {
+    let connected = unless_late(time, move || config.ssl_mode(mode).connect(connector))?.ok_or_else(silent)?;
+    connected.map_err(|error| match fault(&error) {
         fault if fault.message.contains("password") => {
             fault.hint("give the password in the URL, in PGPASSWORD, or in ~/.pgpass")
         }
@@ -109,9 +109,7 @@ fn open(url: &str) -> Result<Client> {
             "name the server's certificate authority with sslrootcert=FILE, and use the host name in its certificate",
         ),
         fault => fault,
-    }
-        },
-    )
+    })
 }
 
 /// Our statements hold no `?` but their placeholders.

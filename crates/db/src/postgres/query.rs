@@ -13,6 +13,7 @@ use postgres::{Client, RowIter, Statement};
 use super::decode::{decode, decode_quickly};
 use super::encode::write_literal;
 use super::errors::{as_data_error, describe_server_error, fault, query_fault};
+use super::money;
 use super::types::{self, Wire};
 
 /// Users' statements, prepared once in each transaction.
@@ -54,6 +55,7 @@ pub(super) fn read(
     if schema != described {
         return Err(Fault::failed("the query's columns changed while the step was running"));
     }
+    expect_money(client, statement, sql)?;
     let rows = client
         .query_raw(statement, bindings.iter().map(|value| AsText(*value)))
         .map_err(|error| query_fault(&error))?;
@@ -72,6 +74,7 @@ pub(super) fn run(
             (row.try_get::<_, Option<Raw>>(0).ok()??, *wires.first().filter(|it| **it != Wire::Unknown)?);
         decode(bytes, wire, &schema.fields[0].ty, &Arena::new()).ok().map(|value| value.to_string())
     };
+    expect_money(client, statement, sql)?;
     let ran = client.query_raw(statement, bindings.iter().map(|value| AsText(*value))).and_then(|mut rows| {
         let first = rows.next()?;
         while first.is_some() && rows.next()?.is_some() {}
@@ -84,6 +87,12 @@ pub(super) fn run(
             Ok(Err(Problem { field: refusal.column().map(str::to_owned), reason: describe_server_error(refusal) }))
         }
     }
+}
+
+/// Before each run, since a record that is refused takes the setting back with it.
+fn expect_money(client: &mut Client, statement: &Statement, sql: &BoundSql) -> Result<()> {
+    let found = statement.params().iter().zip(&sql.names).find(|(ty, _)| money::is_money(ty));
+    found.map_or(Ok(()), |(_, name)| money::read_plainly(client, &format!(":{name}")))
 }
 
 /// A query's columns whose binary form we do not know are asked for as text.

@@ -12,11 +12,8 @@ use postgres::{Client, Statement};
 use super::catalog::TableDetails;
 use super::encode::{BINARY_HEAD, BINARY_TAIL, CopyEncoder};
 use super::errors::{as_data_error, describe_server_error, fault};
+use super::money;
 use super::types::Wire;
-
-/// The server reads money by its locale, and a German one takes 1.50 for 150. What it stores is a count of the smallest
-/// coin, so the C locale gives the right amount wherever that is a hundredth.
-const PLAIN_MONEY: &str = "select set_config('lc_monetary', 'C', true) where scale(0::money::numeric) = 2";
 
 #[derive(Default)]
 pub(super) struct Writer {
@@ -140,13 +137,8 @@ impl Output {
         }
         if let Some(column) =
             self.destination.column_names().find(|name| self.details.money.iter().any(|it| it == name))
-            && client.query_typed(PLAIN_MONEY, &[]).map_err(failed)?.is_empty()
         {
-            return Err(Fault::definition(format!(
-                "{column} of {} is money, and the server's currency does not have two decimal places",
-                table.name
-            ))
-            .hint("make the column numeric"));
+            money::read_plainly(client, &format!("{column} of {}", table.name))?;
         }
         if let Some(stage) = &self.stage {
             client.batch_execute(&stage.create).map_err(failed)?;

@@ -4,6 +4,7 @@ use dayend_port::{BoundSql, Effect, Position, Source};
 use dayend_record::{
     Arena, Batch, Decimal, Fault, FaultKind, Field, Origin, Problem, Result, Schema, Type, Value, convert,
 };
+use rusqlite::config::DbConfig;
 use rusqlite::types::ValueRef;
 use rusqlite::{CachedStatement, Connection};
 
@@ -29,9 +30,12 @@ fn prepare_query<'c>(connection: &'c Connection, sql: &BoundSql, bindings: &[Val
         Ok(statement) if !statement.readonly() => {
             Err(Fault::definition("a query may not change the database, since it runs again when its step does"))
         }
-        Err(fault) if fault.kind == FaultKind::Failed => Err(Fault::definition(fault.message)),
-        prepared => prepared,
+        prepared => prepared.map_err(in_query),
     }
+}
+
+fn in_query(fault: Fault) -> Fault {
+    if fault.kind == FaultKind::Failed { Fault::definition(fault.message) } else { fault }
 }
 
 pub(super) fn run(connection: &Connection, sql: &BoundSql, bindings: &[Value]) -> Result<Result<Effect, Problem>> {
@@ -52,7 +56,10 @@ pub(super) fn run(connection: &Connection, sql: &BoundSql, bindings: &[Value]) -
         }
     };
     match ended {
-        _ if connection.is_autocommit() => Err(Fault::failed("the statement ended the whole transaction")),
+        ended if connection.is_autocommit() => {
+            let why = ended.err().map(|error| format!(": {error}")).unwrap_or_default();
+            Err(Fault::failed(format!("the statement ended the whole transaction{why}")))
+        }
         Ok(()) if connection.total_changes() > changes_before => {
             Ok(Ok(Effect { rows: connection.changes(), ..effect }))
         }
@@ -62,8 +69,20 @@ pub(super) fn run(connection: &Connection, sql: &BoundSql, bindings: &[Value]) -
     }
 }
 
+/// SQLite takes a quoted name that it cannot find for a text, so a misspelt column would hold its name in every row.
+/// Applications' triggers rely on that, so it is turned off only for this look at a query.
+fn refuse_unknown_names(connection: &Connection, sql: &BoundSql) -> Result<()> {
+    let allow =
+        |texts| connection.set_db_config(DbConfig::SQLITE_DBCONFIG_DQS_DML, texts).map_err(|error| fault(&error));
+    allow(false)?;
+    let prepared = connection.prepare(&sql.text).map(drop);
+    allow(true)?;
+    prepared.map_err(|error| in_query(fault(&error)))
+}
+
 /// An expression has no declared type, so its values decide, which costs a run of the query.
 pub(super) fn describe(connection: &Connection, sql: &BoundSql, bindings: &[Value]) -> Result<Schema> {
+    refuse_unknown_names(connection, sql)?;
     let mut statement = prepare_query(connection, sql, bindings)?;
     let mut fields: Vec<(String, Option<Type>)> = statement
         .columns()

@@ -1,4 +1,6 @@
-//! Where PostgreSQL is not as a driver would assume. Loads and queries are tested through the binary.
+//! Where a database is not as a driver would assume. Loads and queries are tested through the binary.
+
+mod sqlite;
 
 use std::net::TcpListener;
 
@@ -48,6 +50,9 @@ fn money_keeps_its_amount_in_any_locale() {
     load(&mut *german, "t", &row).unwrap();
     let stored = german.query_one("select concat_ws(' ', a::numeric, b::numeric, c[1]::numeric) from t", &[]);
     assert_eq!(stored.unwrap().take::<String>().unwrap(), "1.50 -1234.05 0.10");
+    let post = BoundSql::new("update t set a = a + :amount returning a::numeric", Dialect::Postgres);
+    let posted = in_transaction(&mut *german, |db| db.run_statement(&post, &[Value::Text("1.50")]));
+    assert_eq!(posted.unwrap().unwrap().first_value.unwrap(), "3.00");
     assert!(load(&mut *open("vi_VN"), "t", &row).unwrap_err().message.contains("two decimal places"));
 }
 
