@@ -16,6 +16,9 @@ use crate::url::Scheme;
 pub(crate) struct Content {
     pub stamp: Stamp,
     pub hash: String,
+    /// Its server would not give it out again.
+    #[serde(skip)]
+    pub is_spent: bool,
 }
 
 /// A place with its connection, which is made on first use.
@@ -136,16 +139,16 @@ impl End {
         let hasher = read.inspect_err(|_| self.disconnect())?;
         // A mailbox such as Sterling's gives a file out once, and then hides it or refuses to speak of it.
         let may_be_spent = self.is_remote() && hasher.count() == stamp.size;
-        match self.stat(name) {
-            Ok(Some(now)) if now == *stamp => {}
-            Ok(None) | Err(Fault { kind: FaultKind::Failed, .. }) if may_be_spent => {}
+        let is_spent = match self.stat(name) {
+            Ok(Some(now)) if now == *stamp => false,
+            Ok(None) | Err(Fault { kind: FaultKind::Failed, .. }) if may_be_spent => true,
             Ok(_) => return Err(changed().context(shown)),
             Err(fault) => return Err(fault),
-        }
+        };
         if hasher.count() != stamp.size {
             return Err(transient(format!("{shown}: expected {} bytes, but {} came", stamp.size, hasher.count())));
         }
-        Ok(Content { stamp: stamp.clone(), hash: hasher.finalize().to_hex().to_string() })
+        Ok(Content { stamp: stamp.clone(), hash: hasher.finalize().to_hex().to_string(), is_spent })
     }
 
     /// Refuses to let a file count as its own copy, since deleting the source would then delete both.

@@ -5,7 +5,7 @@ use std::time::Duration;
 use dayend_port::url::without_passwords;
 use dayend_record::{Fault, FaultKind, Result};
 
-use crate::end::End;
+use crate::end::{Content, End};
 use crate::memo::{Memo, State, new_id};
 use crate::place::{Place, has_wildcard};
 use crate::retire::retire;
@@ -138,7 +138,12 @@ impl<'a> Run<'a> {
                 if !matches!(state, State::Copying { .. }) {
                     self.failures = 0;
                 }
+                // The only copy of a file must not be discarded with the batch, should a later file fail.
+                let is_only_copy = matches!(&state, State::Whole { content, .. } if content.is_spent);
                 self.memo.batch[slot] = state;
+                if is_only_copy {
+                    self.publish_all()?;
+                }
             }
         }
         Ok(())
@@ -191,14 +196,20 @@ impl<'a> Run<'a> {
         self.tried = self.tried.min(slot);
         let to = self.destination(name);
         let state = match self.source.stat(name)? {
-            Some(stamp) => match self.meet_existing(name, &stamp)? {
-                Some(state) => state,
-                None => {
-                    let content = self.source.copy(name, &stamp, &mut self.target, &to, &draft)?;
-                    self.spoilt.pop();
-                    return Ok(Some(State::Whole { draft, content }));
+            Some(stamp) => {
+                let copy = |run: &mut Self| run.source.copy(name, &stamp, &mut run.target, &to, &draft);
+                // A server may give a file out only once, so one that is wanted anyway is not read just to compare it.
+                let is_wanted = self.source.is_remote() && self.options.if_exists == IfExists::Replace;
+                let copied = is_wanted.then(|| copy(self)).transpose()?;
+                match self.meet_existing(name, &stamp, copied.clone())? {
+                    Some(state) => state,
+                    None => {
+                        let content = copied.map_or_else(|| copy(self), Ok)?;
+                        self.spoilt.pop();
+                        return Ok(Some(State::Whole { draft, content }));
+                    }
                 }
-            },
+            }
             None => {
                 let message = format!("{} was listed, but is gone", self.source.place.show(name));
                 self.missing(message, "put it back, or set `if_missing: skip` to go on without it")?;
@@ -211,12 +222,12 @@ impl<'a> Run<'a> {
     }
 
     /// The state that a file at the destination leads to, or `None` if the way is free.
-    fn meet_existing(&mut self, name: &str, stamp: &Stamp) -> Result<Option<State>> {
+    fn meet_existing(&mut self, name: &str, stamp: &Stamp, known: Option<Content>) -> Result<Option<State>> {
         let to = self.destination(name);
         let Some(existing) = self.target.stat(&to)? else { return Ok(None) };
         let shown = self.target.place.show(&to);
         if existing.size == stamp.size {
-            let content = self.source.content(name, stamp)?;
+            let content = known.map_or_else(|| self.source.content(name, stamp), Ok)?;
             if self.target.holds(&to, &content)? {
                 if self.takes_sources() {
                     self.source.check_distinct(name, &mut self.target, &to, &self.memo.id)?;

@@ -76,6 +76,24 @@ fn a_file_that_the_server_gives_out_once_is_kept() {
 
 #[test]
 #[ignore = "needs an FTP server"]
+fn a_file_that_is_given_out_once_outlives_a_comparison_and_a_later_failure() {
+    let partner = Partner::new(Server::Ftp(Ftp::start()));
+    let step = Step::new(&partner);
+    step.here.put("in/a.once", "monday");
+    step.there.put("out/a.once", "friday");
+    step.run(&json!({"from": "partner:out/*", "to": "in/", "if_exists": "replace"})).unwrap();
+    assert_eq!(step.here.files("in"), files(&[("a.once", "friday")]));
+
+    let step = Step::new(&partner);
+    step.here.put("in/b", "old");
+    step.there.put("out/a.once", "only copy");
+    step.there.put("out/b", "newer");
+    assert_fault(step.run(&json!({"from": "partner:out/*", "to": "in/"})), Failed, "exists with other content");
+    assert_eq!(step.here.files("in"), files(&[("a.once", "only copy"), ("b", "old")]));
+}
+
+#[test]
+#[ignore = "needs an FTP server"]
 fn a_server_that_is_gone_is_tried_a_bounded_number_of_times() {
     let partner = Partner::new(Server::Ftp(Ftp::start()));
     let (url, local) = (partner.new_base().1, Partner::local());

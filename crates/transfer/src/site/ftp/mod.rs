@@ -204,12 +204,43 @@ fn unless_absent<T>(result: FtpResult<T>) -> Result<Option<T>> {
 fn fault(error: FtpError) -> Fault {
     match error {
         FtpError::ConnectionError(error) => lost(error),
-        FtpError::UnexpectedResponse(reply) => {
-            let text = String::from_utf8_lossy(&reply.body);
-            let message = format!("the server answered {:?}", text.trim().lines().last().unwrap_or_default());
-            if text.starts_with('4') { transient(message) } else { Fault::failed(message) }
-        }
+        FtpError::UnexpectedResponse(reply) => refusal(&reply.body),
         FtpError::BadResponse => transient("the server's answer was cut short, or is not FTP"),
         _ => Fault::failed(error.to_string()),
+    }
+}
+
+fn refusal(reply: &[u8]) -> Fault {
+    // Under codes for lasting trouble, IIS tells of a file that is open and ProFTPD of too many sessions.
+    const PASSING: [&str; 2] = ["used by another process", "sorry, the maximum number of"];
+    let text = String::from_utf8_lossy(reply);
+    let mut lines = text.trim().lines();
+    // IIS gives its reason first, and closes with a line that says nothing.
+    let line = if text.trim().ends_with(" End") { lines.next() } else { lines.next_back() };
+    let message = format!("the server answered {:?}", line.unwrap_or_default().trim());
+    let may_pass = text.starts_with('4') || PASSING.iter().any(|words| says(reply, words));
+    if may_pass { transient(message) } else { Fault::failed(message) }
+}
+
+#[cfg(test)]
+mod tests {
+    use dayend_record::FaultKind::{Failed, Transient};
+
+    #[test]
+    fn refusals_are_read_as_servers_write_them() {
+        for (reply, kind, words) in [
+            (
+                "550-The file is being used by another process. \r\n Win32 error: 32\r\n550 End\r\n",
+                Transient,
+                "process",
+            ),
+            ("550-Access is denied. \r\n Win32 error: 5\r\n550 End\r\n", Failed, "Access is denied"),
+            ("530 Sorry, the maximum number of clients (1) for this user are already connected.\r\n", Transient, "(1)"),
+            ("530-Welcome\r\n530 Login incorrect.\r\n", Failed, "Login incorrect"),
+            ("421 Too many connections\r\n", Transient, "421"),
+        ] {
+            let fault = super::refusal(reply.as_bytes());
+            assert!(fault.kind == kind && fault.message.contains(words), "{fault}");
+        }
     }
 }
