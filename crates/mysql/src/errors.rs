@@ -54,6 +54,8 @@ fn server_fault(error: &MySqlError) -> Fault {
         1205 | 1213 | 3058 | 1020 => FaultKind::Transient,
         // Too many connections, a server or cluster node that is not ready, and a session that was ended.
         1040 | 1203 | 1047 | 1053 | 1317 | 1927 | 3169 | 4031 => FaultKind::Transient,
+        // The same for one account. Its other limits go by the hour.
+        1226 if error.message.contains("max_user_connections") => FaultKind::Transient,
         // Group replication's conflict at the commit, and a statement whose tables changed under it.
         3101 | 1615 => FaultKind::Transient,
         // A server that is offline or read-only, as the old primary is after a failover. 1290 is about any option.
@@ -72,6 +74,10 @@ fn hint(code: u16) -> Option<&'static str> {
         1045 => Some("give the password in the URL or in MYSQL_PWD"),
         1071 => Some("a key holds at most three text columns that Dayend sizes: create the table with narrower ones"),
         1153 => Some("raise the server's max_allowed_packet"),
+        1197 | 3100 => Some(
+            "the transaction may be too large to replicate: set a smaller `checkpoint`, or raise the server's \
+             max_binlog_cache_size or group_replication_transaction_size_limit",
+        ),
         1665 => Some("Dayend writes at read committed, which needs the server's binlog_format to be ROW or MIXED"),
         _ => None,
     }

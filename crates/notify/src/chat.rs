@@ -48,6 +48,11 @@ pub(crate) fn teams(notices: &[Notice]) -> String {
     })
 }
 
+/// A connector, which is the older kind of Teams webhook, answers 200 and tells the real status in words.
+pub(crate) fn refusal_by_teams(answer: &str) -> Option<u16> {
+    answer.split_once("Microsoft Teams endpoint returned HTTP error ")?.1.get(..3)?.parse().ok()
+}
+
 /// The fullest message that fits: with ever less of each detail, and at last with only a line for each alert.
 fn fit(notices: &[Notice], most_bytes: usize, shape: impl Fn(&[Part]) -> Value) -> String {
     let in_full = |most| notices.iter().map(|notice| (notice.headline(), notice.body(most))).collect::<Vec<_>>();

@@ -57,7 +57,9 @@ impl Webhook {
             Format::Teams => chat::teams(notices),
         });
         match call(&request, folder, &notice::key(notices), stop, &Secrets::default())? {
-            Answer::Answered { is_ok: true, .. } => Ok(()),
+            Answer::Answered { is_ok: true, body, .. } => {
+                chat::refusal_by_teams(&body).map_or(Ok(()), |status| Err(self.refusal(status, "")))
+            }
             Answer::Answered { status, body, .. } => Err(self.refusal(status, body.trim())),
             // What follows the first line is advice on options that only an `http` step has.
             Answer::InDoubt(why) => Err(transient(why.lines().next().unwrap_or_default().to_owned())),

@@ -18,10 +18,14 @@ const WSS: &str = "http://docs.oasis-open.org/wss/2004/01/oasis-200401-wss";
 const LONGEST_REASON: usize = 1000;
 
 /// Faults that say nothing about the message, and that every other message would get too.
-const NOT_THE_MESSAGE: [&str; 10] = [
+const NOT_THE_MESSAGE: [&str; 14] = [
     "VersionMismatch",
     "MustUnderstand",
     "ActionNotSupported",
+    "DestinationUnreachable",
+    "MessageAddressingHeaderRequired",
+    "MessageInformationHeaderRequired",
+    "UnsupportedAlgorithm",
     "FailedAuthentication",
     "FailedCheck",
     "InvalidSecurity",
@@ -119,6 +123,31 @@ impl Protocol for Soap {
             // The server does not speak this version of SOAP.
             _ if reply.status == 415 => Outcome::Down(peer.tell("the status was 415: check `version`")),
             _ => refusal(&reply, peer),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Spyne gives none of these.
+    #[test]
+    fn a_fault_about_the_headers_suspends_no_message() {
+        let options = SoapDestination { url: "http://service".into(), ..Default::default() };
+        let peer = options.peer(".".as_ref()).unwrap();
+        let soap = Soap { version: SoapVersion::V12, action: String::new(), auth: Auth::Basic, login: None };
+        for (subcode, expected) in
+            [("MessageAddressingHeaderRequired", "Down"), ("DestinationUnreachable", "Down"), ("NoSuchClaim", "Bad")]
+        {
+            let body = format!(
+                "<Envelope xmlns='{SOAP_12}'><Body><Fault><Code><Value>Sender</Value>\
+                 <Subcode><Value>a:{subcode}</Value></Subcode></Code></Fault></Body></Envelope>"
+            );
+            let (body, content_type) = (body.into_bytes(), "application/soap+xml".to_owned());
+            let reply = Reply { status: 400, content_type, body, is_whole: true, retry_after: None };
+            let outcome = format!("{:?}", soap.judge(reply, &peer));
+            assert!(outcome.starts_with(expected), "{outcome}");
         }
     }
 }

@@ -102,3 +102,13 @@ fn a_server_that_has_turned_read_only_is_worth_another_try() {
     let fault = ann.execute("insert into t values (1)", &[]).unwrap_err();
     assert_eq!(fault.kind, FaultKind::Transient, "{fault}");
 }
+
+#[test]
+#[ignore = "needs MariaDB"]
+fn an_account_with_no_connection_to_spare_is_worth_another_try() {
+    let (server, _) = start("create user ann@'%' with max_user_connections 1; grant insert on dayend.* to ann@'%'");
+    let url = format!("mysql://ann@127.0.0.1:{}/dayend", server.port);
+    let _first = dayend_mysql::connect(&url).unwrap();
+    let fault = dayend_mysql::connect(&url).err().unwrap();
+    assert!(fault.kind == FaultKind::Transient && fault.message.contains("1226"), "{fault}");
+}

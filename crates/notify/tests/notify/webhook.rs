@@ -92,6 +92,8 @@ fn a_refusal_shows_nothing_of_the_request() {
         ("404 Not Found\r\n\r\nCannot POST /hook/s3cret", Failed, "status 404"),
         ("429 Too Many Requests\r\n\r\n", Transient, "status 429"),
         ("429 Too Many Requests\r\nRetry-After: 30\r\n\r\n", Transient, "status 429"),
+        ("200 OK\r\n\r\nFailed: Microsoft Teams endpoint returned HTTP error 429 with s3cret", Transient, "status 429"),
+        ("200 OK\r\n\r\nFailed: Microsoft Teams endpoint returned HTTP error 413 with s3cret", Failed, "status 413"),
         ("302 Found\r\nLocation: /hook/s3cret/\r\n\r\n", Transient, "302 redirect"),
         ("", Transient, "POST http://127.0.0.1"),
     ] {
