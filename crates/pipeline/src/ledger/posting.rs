@@ -36,18 +36,6 @@ pub(super) fn refuse_if_renamed(
     database: &mut dyn Database,
     context: &Context,
 ) -> Result<()> {
-    let refuse = |input: &InputNote, load: &Load, name: &str| {
-        match load.counts().written {
-        0 => Ok(()),
-        written => Err(Fault::blocked(format!(
-            "{name} have posted {written} records in {}, {} repeats them, and this step may be that one under a new name",
-            load.describe(),
-            input.name
-        ))
-        .hint("if it is the same step, abandon this run, or give the step its old name to finish that load; \
-               if it is another, add --allow-duplicate")),
-    }
-    };
     for name in former_names(ledger, database, context)? {
         let mut unfinished = ledger.unfinished_loads(database)?;
         unfinished.retain(|load| load.plan.targets.iter().any(|target| target.name == name));
@@ -57,10 +45,26 @@ pub(super) fn refuse_if_renamed(
             claimant
                 .iter()
                 .chain(unfinished.iter().filter(was_edited))
-                .try_for_each(|load| refuse(input, load, &name))?;
+                .try_for_each(|load| refuse_if_posted(input, load, &name))?;
         }
     }
     Ok(())
+}
+
+fn refuse_if_posted(input: &InputNote, load: &Load, poster: &str) -> Result<()> {
+    let written = load.counts().written;
+    if written == 0 {
+        return Ok(());
+    }
+    let (load, input) = (load.describe(), &input.name);
+    let message = format!(
+        "{poster} have posted {written} records in {load}, {input} repeats them, and this step may be that one under \
+         a new name"
+    );
+    Err(Fault::blocked(message).hint(
+        "if it is the same step, abandon this run, or give the step its old name to finish that load; if it is \
+         another, add --allow-duplicate",
+    ))
 }
 
 /// The steps that have posted here, are not defined any more, and have posted nothing since this one first did.
