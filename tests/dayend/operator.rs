@@ -147,3 +147,18 @@ fn progress_is_a_bar_on_a_terminal_and_plain_lines_elsewhere() {
     let plain = site.shell(copy).exits(0).says(&["%", " left", "3,000 read, 3,000 written, 0 filtered, 0 rejected in"]);
     assert!(!plain.err.contains(['\x1b', '\r']));
 }
+
+#[test]
+fn a_step_that_is_repeated_holds_back_all_that_follows_it() {
+    let site = Site::new();
+    let steps = [
+        "a: {shell: test ! -e bad && echo a >> seen, on_resume: rerun}",
+        "b: {shell: echo b >> seen}",
+        "c: {shell: echo c >> seen; test -e go}",
+    ];
+    site.job("night", &format!("steps: {{{}}}", steps.join(", "))).dayend("run night", 8);
+    let resumed = site.write("bad", "").write("go", "").dayend("resume 1 --json", 8);
+    assert_eq!(resumed.states(), ["a failed", "b succeeded", "c pending"]);
+    site.shell("rm bad && dayend resume 1").exits(0);
+    assert_eq!(site.read("seen"), "a\nb\nc\na\nc\n");
+}

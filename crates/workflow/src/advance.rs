@@ -73,6 +73,23 @@ impl Situation<'_> {
         self.steps.iter().enumerate().filter(move |(index, _)| self.job.phase(*index) == phase)
     }
 
+    /// For each step, whether it comes after one that is being done again, beyond steps that stay done.
+    fn behind_a_repeat(&self) -> Vec<bool> {
+        let mut behind = vec![false; self.steps.len()];
+        let is_repeating = |step: &Step| step.round > 0 && !step.state.is_through();
+        if self.steps.iter().any(is_repeating) {
+            let mut successors = vec![Vec::new(); self.steps.len()];
+            for index in 0..self.steps.len() {
+                self.job.predecessors(index).into_iter().for_each(|before| successors[before].push(index));
+            }
+            let mut pending: Vec<usize> = (0..self.steps.len()).filter(|it| is_repeating(&self.steps[*it])).collect();
+            while let Some(index) = pending.pop() {
+                pending.extend(successors[index].iter().filter(|it| !std::mem::replace(&mut behind[**it], true)));
+            }
+        }
+        behind
+    }
+
     /// How the phase ended, or else what to do until it does.
     fn advance_phase(
         &self,
@@ -87,9 +104,11 @@ impl Situation<'_> {
         let has_begun = |phase| self.in_phase(phase).any(|(_, it)| it.state != StepState::Pending);
         let is_given_up = is_lost && (has_begun(Phase::OnFailure) || has_begun(Phase::Finally));
         let (mut moves, mut is_busy, mut is_held) = (Vec::new(), false, false);
+        let behind_a_repeat = self.behind_a_repeat();
         for (index, step) in self.in_phase(phase) {
             let end = |ending| Move::End(step.name.clone(), ending);
             let is_next = step.state == StepState::Pending
+                && !behind_a_repeat[index]
                 && self.job.predecessors(index).iter().all(|&it| self.steps[it].state.is_through());
             let is_awake = step.state == StepState::Waiting && step.wake.is_some_and(|wake| wake <= self.now);
             match step.state {
