@@ -205,6 +205,9 @@ pub enum Command {
     Rerun {
         #[command(flatten)]
         of: RunAndStep,
+        /// Just this step; those after it that are done stay done
+        #[arg(long, requires = "step")]
+        only: bool,
         #[command(flatten)]
         second_time: SecondTime,
     },

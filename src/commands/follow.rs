@@ -86,8 +86,14 @@ pub fn resume(desk: &Desk, run: i64, leave: Leave, out: &mut Out) -> Result<i64,
     start_and_follow(desk, &Resume { run, leave, definition: None, request: request_name() }, out)
 }
 
-pub fn rerun(desk: &Desk, RunAndStep { run, step }: RunAndStep, leave: Leave, out: &mut Out) -> Result<i64, Error> {
-    start_and_follow(desk, &Rerun { run, step, leave, definition: None, request: request_name() }, out)
+pub fn rerun(
+    desk: &Desk,
+    RunAndStep { run, step }: RunAndStep,
+    only: bool,
+    leave: Leave,
+    out: &mut Out,
+) -> Result<i64, Error> {
+    start_and_follow(desk, &Rerun { run, step, only, leave, definition: None, request: request_name() }, out)
 }
 
 fn start_and_follow<O: Endpoint<Reply = RunView> + Clone>(

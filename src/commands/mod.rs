@@ -62,7 +62,7 @@ fn answer(command: Command, desk: &Desk, out: &mut Out) -> Result<i64, Error> {
         }
         Command::Submit { what, wait, priority } => follow::submit(desk, what, priority, wait, out)?,
         Command::Resume { run, second_time } => follow::resume(desk, run, second_time.into(), out)?,
-        Command::Rerun { of, second_time } => follow::rerun(desk, of, second_time.into(), out)?,
+        Command::Rerun { of, only, second_time } => follow::rerun(desk, of, only, second_time.into(), out)?,
         Command::Log { of, follow } => follow::log(desk, of, follow, out)?,
         Command::Runs { job, state, date, key, limit } => runs::list(desk, job, state, date, key, limit, out)?,
         Command::Show { run, report } => runs::show(desk, run, report, out)?,

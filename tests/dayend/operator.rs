@@ -1,6 +1,6 @@
 //! Stopping, holding and mending a run.
 
-use crate::support::{Running, Site, wait_until};
+use crate::support::{CLAIMS_TABLE, Db, Running, Site, claims, wait_until};
 
 /// Its second step leaves a child in another session, notes that child's number, and waits for the file `go`.
 fn night(second_step_keys: &str) -> Site {
@@ -161,4 +161,40 @@ fn a_step_that_is_repeated_holds_back_all_that_follows_it() {
     assert_eq!(resumed.states(), ["a failed", "b succeeded", "c pending"]);
     site.shell("rm bad && dayend resume 1").exits(0);
     assert_eq!(site.read("seen"), "a\nb\nc\na\nc\n");
+}
+
+#[test]
+fn a_restored_target_is_loaded_again_and_the_partner_gets_no_second_file() {
+    let site = Site::new();
+    let db = Db::sqlite(&site);
+    db.serve(&site, CLAIMS_TABLE);
+    let job = "steps:
+  load: {read: {file: 'in-${business_date}.csv'}, write: {db: db, table: claims}}
+  send: {shell: echo sent >> seen}\n";
+    site.job("night", job).write("in-2027-01-04.csv", claims(1..=5)).write("in-2027-01-05.csv", claims(6..=10));
+    let Db::Sqlite(file) = &db else { unreachable!() };
+    site.dayend("run night --date 2027-01-04", 0);
+    let backup = std::fs::read(file).unwrap();
+    site.dayend("run night --date 2027-01-05", 0);
+    std::fs::write(file, backup).unwrap();
+
+    site.job("night", &format!("{job}  added: {{shell: echo added >> seen}}"));
+    for run in [1, 2] {
+        let states = site.dayend(&format!("rerun {run} load --only --json"), 0).states();
+        assert_eq!(states, ["load succeeded", "send succeeded", "added skipped"]);
+    }
+    db.has_claims(1..=10);
+    assert_eq!(site.read("seen"), "sent\nsent\n");
+    site.dayend("audit", 0).says(&["load --only"]);
+    site.dayend("rerun 1 --only", 2);
+    site.dayend("rerun 1 lood --only", 2).says(&["did you mean `load`"]);
+}
+
+#[test]
+fn an_unfinished_run_goes_on_after_the_one_step_that_is_rerun() {
+    let site = Site::new();
+    let job = "steps: {a: {shell: sleep 0.2; echo a >> seen}, b: {shell: echo b >> seen}, c: {shell: cat go >> seen}}";
+    site.job("night", job).dayend("run night", 8);
+    site.write("go", "c\n").dayend("rerun 1 a --only", 0);
+    assert_eq!(site.read("seen"), "a\nb\na\nc\n");
 }

@@ -7,7 +7,7 @@ use dayend_record::{Fault, Result};
 
 use crate::model::CHILD;
 use crate::session::{Session, to_json};
-use crate::{Run, RunState, Step, Store};
+use crate::{Run, RunState, Step, StepSeed, Store};
 
 const MARK: &str = "update dayend_steps set state = 'succeeded', rc = 0, output = '', message = ?, hint = null,
                       ended_at = {now}
@@ -54,42 +54,56 @@ impl Store {
     /// again.
     pub fn rerun(&self, id: i64, label: &str, descendants: &[&str], actor: &str) -> Result<()> {
         self.change(|session| {
-            if session.run_for_change(id)?.state != RunState::Succeeded {
-                session.idle_run(id, "changed")?;
-            }
-            let step = match session.named_step(id, label)? {
-                partition if partition.part > 0 && partition.item.is_none() => {
-                    session.named_step(id, &partition.name)?
-                }
-                step => step,
-            };
-            if step.part == 0 && step.state.is_through() {
-                session.reset_step(id, &step.name)?;
-            } else {
-                // What is half done keeps its load and its finished items, and goes on from there.
-                let again =
-                    "update dayend_steps set state = 'pending', round = round + case when part = ? then ? else 0 end
-                             where run_id = ? and name = ? and (part in (0, ?) or ? = 0 and state = 'in_doubt')";
-                session.execute(
-                    again,
-                    params![step.part, step.state.is_through(), id, &step.name, step.part, step.part],
-                )?;
-            }
+            session.ready_again(id, label)?;
             for name in descendants {
                 if session.named_step(id, name).is_ok() {
                     session.cancel_tasks(id, Some(name), Some(actor), "a step before it is run again")?;
                     session.reset_step(id, name)?;
                 }
             }
-            session.execute(&format!("{REOPEN} ('succeeded', 'duplicate')"), params![id])?;
-            // Leave to append a duplicate was given for the work as it stood, not for doing it again.
-            session.update_run(id, "allow_duplicate = 0", &[])?;
             session.audit(actor, "rerun", Some(id), label)
+        })
+    }
+
+    /// The same, but the steps after it stay as they are. If the run had succeeded, it skips those of `unneeded` that
+    /// its job has gained since.
+    pub fn rerun_only(&self, id: i64, label: &str, unneeded: &[&StepSeed], actor: &str) -> Result<()> {
+        let skip = "insert into dayend_steps (run_id, part, name, ordinal, state, has_counts, repeatable, fingerprint)
+                    values (?, 0, ?, 0, 'skipped', ?, ?, ?) on conflict do nothing";
+        self.change(|session| {
+            let had_succeeded = session.run_for_change(id)?.state == RunState::Succeeded;
+            session.ready_again(id, label)?;
+            for seed in unneeded.iter().filter(|_| had_succeeded) {
+                session.execute(skip, params![id, &seed.name, seed.has_counts, seed.repeatable, &seed.fingerprint])?;
+            }
+            session.audit(actor, "rerun", Some(id), &format!("{label} --only"))
         })
     }
 }
 
 impl Session<'_> {
+    fn ready_again(&mut self, id: i64, label: &str) -> Result<()> {
+        if self.run_for_change(id)?.state != RunState::Succeeded {
+            self.idle_run(id, "changed")?;
+        }
+        let step = match self.named_step(id, label)? {
+            partition if partition.part > 0 && partition.item.is_none() => self.named_step(id, &partition.name)?,
+            step => step,
+        };
+        if step.part == 0 && step.state.is_through() {
+            self.reset_step(id, &step.name)?;
+        } else {
+            // What is half done keeps its load and its finished items, and goes on from there.
+            let again =
+                "update dayend_steps set state = 'pending', round = round + case when part = ? then ? else 0 end
+                 where run_id = ? and name = ? and (part in (0, ?) or ? = 0 and state = 'in_doubt')";
+            self.execute(again, params![step.part, step.state.is_through(), id, &step.name, step.part, step.part])?;
+        }
+        self.execute(&format!("{REOPEN} ('succeeded', 'duplicate')"), params![id])?;
+        // Leave to append a duplicate was given for the work as it stood, not for doing it again.
+        self.update_run(id, "allow_duplicate = 0", &[])
+    }
+
     /// Those that the step or its items have started, those that their steps have, and so on.
     fn unfinished_under(&mut self, run: i64, step: &Step) -> Result<Vec<Run>> {
         let open = format!("run_id = ? and state not in ('succeeded', 'skipped') and load_id like '{CHILD}%'");

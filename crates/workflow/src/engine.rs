@@ -163,6 +163,16 @@ impl Engine<'_> {
         self.store.rerun(run, label.unwrap_or(job.name_of(0)), &descendants, self.actor)
     }
 
+    /// Readies a step to run again, and leaves those after it as they are.
+    pub fn rerun_only(&self, job: &Loaded, run: &Run, label: &str) -> Result<()> {
+        self.refuse_rerunning_before_task(&job.definition, run, label)?;
+        let steps = &job.definition.job;
+        let needed = steps.steps.get_index_of(step_name_in(label)).map(|index| steps.ancestors(index));
+        let is_needed = |index: usize| needed.as_ref().is_some_and(|needed| needed[index]);
+        let unneeded = job.seeds.iter().enumerate().filter(|(index, _)| !is_needed(*index)).map(|(_, seed)| seed);
+        self.store.rerun_only(run.id, label, &unneeded.collect::<Vec<_>>(), self.actor)
+    }
+
     /// Gives up the run and whatever its steps have half done. Says how many records stay written.
     pub fn abandon(&self, definition: &Definition, run: &Run) -> Result<u64> {
         run.refuse_unless_idle("abandoned")?;

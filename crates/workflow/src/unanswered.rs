@@ -1,9 +1,9 @@
-//! Finds the task that marking a step as succeeded would get a run past.
+//! Finds the task that a run would get past if a step were marked as succeeded, or run again alone.
 
 use std::sync::Arc;
 
 use dayend_project::{Definition, Job};
-use dayend_record::{Fault, Result};
+use dayend_record::{Fault, Result, names};
 use dayend_store::{Run, Step, step_name_in};
 
 use crate::check::MOST_NESTING;
@@ -39,6 +39,26 @@ impl Engine<'_> {
         match self.unanswered_task(&definition, Some(run), &is_passed, run.served, 0)? {
             Some(task) => Err(Fault::definition(format!("marking `{label}` would pass {task}, which has no answer"))
                 .hint("only its answer can pass a task; `dayend tasks` lists the open ones")),
+            None => Ok(()),
+        }
+    }
+
+    /// An answer was given to what the step came to before, and must not stand for what it comes to next.
+    pub fn refuse_rerunning_before_task(&self, definition: &Definition, run: &Run, label: &str) -> Result<()> {
+        let job = &definition.job;
+        let Some(repeated) = job.steps.get_index_of(step_name_in(label)) else {
+            return Err(Fault::definition(format!("the job has no step `{label}`")).hint(names::suggest(
+                label,
+                "steps",
+                job.steps.keys().map(String::as_str),
+            )));
+        };
+        let is_later = |index: usize| job.ancestors(index)[repeated];
+        match self.unanswered_task(definition, None, &is_later, run.served, 0)? {
+            Some(task) => {
+                Err(Fault::definition(format!("{task} comes after `{label}`, so that cannot run again alone"))
+                    .hint("rerun it with all that comes after it, which asks again"))
+            }
             None => Ok(()),
         }
     }

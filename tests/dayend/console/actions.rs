@@ -34,6 +34,22 @@ fn each_action_says_what_it_affects_and_then_does_that() {
 }
 
 #[test]
+fn a_step_is_rerun_alone() {
+    let site = Site::new();
+    let server = site.job("j", "steps: {a: {shell: echo a >> trace}, b: {shell: echo b >> trace}}").serve("");
+    let ann = Visitor::signed_in(&site, &server, "ann", "--role operator");
+    site.dayend("submit j --wait", 0);
+    assert!(ann.get("/runs/1/do/rerun?step=a").contains("step=a&amp;only=on"));
+    let page = "/runs/1/do/rerun?step=a&only=on";
+    assert!(!ann.reads(page, &["Rerun only step a", "a runs again"]).contains("b runs again"));
+    assert!(ann.get(page).contains("name=\"only\" value=\"on\""));
+    assert_eq!(ann.post("/runs/1/do/rerun", "attempt=1&only=on").status(), 400);
+    ann.does("/runs/1/do/rerun", "attempt=1&step=a&only=on");
+    site.await_state(1, "succeeded");
+    assert_eq!(site.read("trace"), "a\nb\na\n");
+}
+
+#[test]
 fn a_resume_is_refused_if_the_job_was_edited_after_it_was_shown() {
     let site = Site::new();
     let server = site.job("j", "steps: {a: {run: ['false']}}").serve("");

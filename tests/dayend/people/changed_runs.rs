@@ -209,3 +209,14 @@ fn one_rejection_ends_a_for_each_of_tasks_and_the_others_stay_open() {
     office.by("bea", "tasks complete 3", 0);
     office.site.await_state(1, "succeeded");
 }
+
+#[test]
+fn a_step_before_a_task_cannot_be_rerun_alone() {
+    let office = Office::with_jobs(&[("pay", APPROVAL)]);
+    office.by("olga", "submit pay", 0);
+    office.site.await_task(1);
+    office.by("bea", "tasks complete 1", 0);
+    office.site.await_state(1, "succeeded");
+    office.by("olga", "rerun 1 prepare --only", 2).says(&["the task `approve` of pay comes after `prepare`"]);
+    assert_eq!(office.site.show(1)["state"], "succeeded");
+}

@@ -112,6 +112,9 @@ impl Resume {
 pub struct Rerun {
     pub run: i64,
     pub step: Option<String>,
+    /// Just that step. Those after it that are done stay done.
+    #[serde(default)]
+    pub only: bool,
     #[serde(default)]
     pub leave: Leave,
     /// The `definition` of a foresight. The request is refused if the job has been changed since.
@@ -121,13 +124,21 @@ pub struct Rerun {
 }
 operation!(Rerun, Operator, RunView, |it| Run(it.run));
 
+/// The step that is to run again alone, if `only` asks for that.
+pub(super) fn lone_step(step: &Option<String>, only: bool) -> Result<Option<&str>> {
+    only.then(|| step.as_deref().ok_or_else(|| Fault::definition("`only` needs the name of a step"))).transpose()
+}
+
 impl Rerun {
     fn carry_out(self, app: &App) -> Result<RunView, Error> {
         let (home, (job, served)) = (app.home(None)?, app.next_attempt(self.run)?);
         refuse_unless_shown(&job, &self.definition)?;
         let (engine, asking) = (app.engine(home), app.asking(served, &self.leave, &self.request, &self));
         if home.store.attempt_of(&asking.name)?.is_none() {
-            engine.rerun(&job.definition, self.run, self.step.as_deref())?;
+            match lone_step(&self.step, self.only)? {
+                Some(label) => engine.rerun_only(&job, &home.store.run(self.run)?, label)?,
+                None => engine.rerun(&job.definition, self.run, self.step.as_deref())?,
+            }
         }
         app.answer(home, engine.resume(&job, self.run, &asking, &app.stop)?)
     }

@@ -5,6 +5,7 @@ use dayend_store::{RunState, StepState, WaitKind, digest_of, step_name_in};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::control::lone_step;
 use super::{ShowRun, operation};
 use crate::{App, Error, RunView, StepView};
 
@@ -30,6 +31,9 @@ pub struct Foresee {
     pub run: i64,
     pub action: Action,
     pub step: Option<String>,
+    /// For a rerun: just that step.
+    #[serde(default)]
+    pub only: bool,
 }
 operation!(Foresee, Operator, Foresight, |it| Run(it.run));
 
@@ -116,8 +120,13 @@ impl Foresee {
         let starts = matches!(self.action, Action::Resume | Action::Rerun);
         let next = starts.then(|| app.next_attempt(self.run)).transpose()?.map(|(job, _)| job);
         let job = next.as_ref().map(|next| &next.definition.job);
+        let alone = lone_step(&self.step, self.only && self.action == Action::Rerun)?;
+        if let Some((next, label)) = next.as_ref().zip(alone) {
+            let stored = app.store()?.run(self.run)?;
+            app.engine(app.home(None)?).refuse_rerunning_before_task(&next.definition, &stored, label)?;
+        }
         let after_it: Vec<&str> = job
-            .zip(named)
+            .zip(named.filter(|_| alone.is_none()))
             .and_then(|(job, name)| Some(job.descendants(job.steps.get_index_of(name)?).collect()))
             .unwrap_or_default();
         let effect = |step: &StepView| -> Option<String> {
@@ -169,9 +178,16 @@ impl Foresee {
             })
         };
         let mut steps: Vec<_> = run.steps.iter().filter_map(|step| Some((step.name.clone(), effect(step)?))).collect();
-        let added =
-            job.iter().flat_map(|job| job.steps.keys()).filter(|name| run.steps.iter().all(|it| it.name != **name));
-        steps.extend(added.map(|name| (name.clone(), "is new in the job, and runs".to_owned())));
+        if let Some((next, job)) = next.as_ref().zip(job) {
+            let lone = named.filter(|_| alone.is_some() && run.state == RunState::Succeeded);
+            let needed = lone.and_then(|name| job.steps.get_index_of(name)).map(|index| job.ancestors(index));
+            let is_new = |name: &str| run.steps.iter().all(|it| it.name != name);
+            for (index, seed) in next.seeds.iter().enumerate().filter(|(_, seed)| is_new(&seed.name)) {
+                let runs = seed.every_attempt || needed.as_ref().is_none_or(|needed| needed[index]);
+                let effect = if runs { "is new in the job, and runs" } else { "is new in the job, and is skipped" };
+                steps.push((seed.name.clone(), effect.to_owned()));
+            }
+        }
         let before = app.store()?.run(self.run)?.snapshot;
         let definition = next.as_ref().map(|next| digest_of(&next.snapshot));
         let new_definition = definition.as_ref().is_some_and(|digest| *digest != before);

@@ -56,9 +56,12 @@ fn chosen(visit: &Visit) -> Result<(Action, &'static str, &'static str, &'static
 
 pub fn foresee(visit: &Visit) -> Answer {
     let ((action, word, name, meaning), step) = (chosen(visit)?, visit.text("step"));
-    let asked = Foresee { run: visit.required("run")?, action, step: step.clone() };
+    let only = action == Action::Rerun && visit.has("only");
+    let asked = Foresee { run: visit.required("run")?, action, step: step.clone(), only };
     let Foresight { run, steps, new_definition, definition, held_up } = visit.ask(asked)?;
-    let what = step.as_ref().map_or(format!("run {}", run.run), |step| format!("step {step}"));
+    let url = format!("/runs/{}/do/{word}", run.run);
+    let just = if only { "only " } else { "" };
+    let what = step.as_ref().map_or(format!("run {}", run.run), |step| format!("{just}step {step}"));
     let title = if action == Action::MarkOk { format!("Mark {what} as succeeded") } else { format!("{name} {what}") };
     let rows = html! { @for (name, effect) in steps.iter().take(MOST_STEPS_LISTED) {
         @let state = run.steps.iter().find(|step| step.name == *name).map_or("planned", ui::step_state);
@@ -66,6 +69,7 @@ pub fn foresee(visit: &Visit) -> Answer {
     } };
     let choices = html! {
         input type="hidden" name="step" value=[&step];
+        @if only { input type="hidden" name="only" value="on"; }
         input type="hidden" name="attempt" value=(run.attempt);
         input type="hidden" name="definition" value=[&definition];
         @match action {
@@ -83,6 +87,11 @@ pub fn foresee(visit: &Visit) -> Answer {
         }
         .actions {
             button.(if action == Action::Abandon { "danger" } else { "primary" }) { (title) }
+            @if let Some(step) = step.as_deref().filter(|_| action == Action::Rerun) {
+                a.button href=(ui::url(&url, &[("step", step), ("only", if only { "" } else { "on" })])) {
+                    @if only { "With the later steps…" } @else { "Only this step…" }
+                }
+            }
             a.button href={ "/runs/" (run.run) } { "Cancel" }
         }
     };
@@ -97,7 +106,7 @@ pub fn foresee(visit: &Visit) -> Answer {
         @if !held_up.is_empty() {
             (ui::card("What depends on this run", html! {}, html! { ul.plain { @for line in &held_up { li { (words::sentence(line)) } } } }))
         }
-        (visit.form(&format!("/runs/{}/do/{word}", run.run), "stack", choices))
+        (visit.form(&url, "stack", choices))
     } };
     Page::new(Section::Today, title, body).still()
 }
@@ -114,10 +123,10 @@ pub fn perform(visit: &Visit) -> Answer {
         ));
     }
     let leave = Leave { allow_duplicate: visit.has("allow_duplicate"), from_start: visit.has("from_start") };
-    let definition = visit.text("definition");
+    let (definition, only) = (visit.text("definition"), visit.has("only"));
     let (view, done) = match action {
         Action::Resume => (visit.ask(Resume { run, leave, definition, request: None })?, "is resumed"),
-        Action::Rerun => (visit.ask(Rerun { run, step, leave, definition, request: None })?, "runs again"),
+        Action::Rerun => (visit.ask(Rerun { run, step, only, leave, definition, request: None })?, "runs again"),
         Action::MarkOk => (visit.ask(MarkOk { run, step })?, "has that step marked as succeeded, and can be resumed"),
         Action::Stop => (visit.ask(StopRun { run })?, "has been told to stop"),
         Action::Hold => (visit.ask(Hold { run, step })?, "has the hold"),
