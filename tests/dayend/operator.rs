@@ -198,3 +198,15 @@ fn an_unfinished_run_goes_on_after_the_one_step_that_is_rerun() {
     site.write("go", "c\n").dayend("rerun 1 a --only", 0);
     assert_eq!(site.read("seen"), "a\nb\na\nc\n");
 }
+
+#[test]
+fn a_date_may_come_without_its_hyphens() {
+    let site = Site::new();
+    site.job("night", "steps: {a: {run: [echo]}}").dayend("run night --date 20270104", 0);
+    site.dayend("run night --date 2027-01-04", 10);
+    site.dayend("submit night --date 20270104", 10);
+    assert_eq!(site.runs("--date 20270104").len(), 1);
+    for wrong in ["270104", "20270230", "04012027", "2027-1-4"] {
+        site.dayend(&format!("run night --date {wrong}"), 2).says(&["2027-01-31 or 20270131"]);
+    }
+}

@@ -143,7 +143,10 @@ pub(crate) fn parse_date(text: &str, definition: &Definition) -> Result<Date> {
     if text == "today" {
         return Ok(definition.business_day()?.date_at(jiff::Timestamp::now()));
     }
-    dayend_record::iso::parse_date(text.as_bytes()).ok_or_else(|| {
-        Fault::definition(format!("--date: expected a date such as 2027-01-31, or today, found `{text}`"))
+    // Other schedulers pass the basic form.
+    let is_basic = text.len() == 8 && text.bytes().all(|byte| byte.is_ascii_digit());
+    let date = if is_basic { text.parse().ok() } else { dayend_record::iso::parse_date(text.as_bytes()) };
+    date.ok_or_else(|| {
+        Fault::definition(format!("--date: expected a date such as 2027-01-31 or 20270131, or today, found `{text}`"))
     })
 }
