@@ -21,6 +21,8 @@ const READERS: usize = 2;
 /// that size for as long as the server runs.
 const LOG_BYTES_KEPT: u64 = 8 << 20;
 const STORE_LOCK: i64 = i64::from_be_bytes(*b"dayend\0\x01");
+/// What SQLite says when it cannot write. Even reading needs room, for the index of its write-ahead log.
+const NO_ROOM: [&str; 2] = ["disk I/O error", "database or disk is full"];
 pub(crate) const CHANNEL: &str = "dayend";
 
 /// Stands in for the database's clock, so that a week can be simulated in seconds.
@@ -232,6 +234,9 @@ fn end_frozen_holder(database: &mut dyn Database) {
 
 fn in_store(fault: Fault) -> Fault {
     match fault.kind {
+        FaultKind::Failed if NO_ROOM.iter().any(|words| fault.message.ends_with(words)) => fault.context("the store").hint(
+            "its disk is probably full, or a quota is used up; free some room there, but delete none of the store's files",
+        ),
         FaultKind::Failed | FaultKind::Transient => Fault { kind: FaultKind::Failed, ..fault }.context("the store"),
         _ => fault,
     }

@@ -109,3 +109,27 @@ fn a_backup_of_a_busy_store_is_a_whole_store() {
     site.dayend("audit verify --store night.db", 0);
     site.dayend("run out --date 2020-03-02 --store night.db", 10);
 }
+
+#[test]
+fn a_store_that_cannot_be_written_is_named_with_the_likely_cause() {
+    let site = Site::new();
+    site.dayend("runs", 0);
+    let words = [".dayend/store.db", "its disk is probably full"];
+    site.shell("(trap '' XFSZ; ulimit -f 0; dayend runs) 2>&1 | cat").says(&words);
+}
+
+#[test]
+#[ignore = "needs prlimit"]
+fn an_idle_server_logs_that_it_cannot_write_its_store() {
+    let site = Site::new();
+    // The limit on a file's size holds for its log too, so that goes through a pipe.
+    site.shell("mkfifo pipe").exits(0);
+    let log = site.start_shell("exec cat pipe");
+    let server = site.start_shell("exec dayend serve --listen 127.0.0.1:0 > pipe 2>&1");
+    let logs = |words: &str| wait_until(words, || log.printed().0.contains(words));
+    wait_until("it has joined", || !site.dayend("workers --json", 0).json_lines().is_empty());
+    for (limit, words) in [("0", "its disk is probably full"), ("unlimited", "the store can be written again")] {
+        site.shell(&format!("prlimit --pid {} --fsize={limit}:", server.pid())).exits(0);
+        logs(words);
+    }
+}

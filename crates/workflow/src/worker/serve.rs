@@ -143,9 +143,17 @@ impl Engine<'_> {
     }
 
     fn keep_lease(&self, node: &Node, hands: &Hands, health: &Health, [stop, over]: [&Stop; 2]) {
+        let mut is_cut_off = false;
         while !over.is_requested() {
             let asked = Instant::now();
-            let is_member = self.store.renew(&node.id) == Ok(true);
+            let renewed = self.store.renew(&node.id);
+            // An idle node writes nothing else, so this is where it finds out.
+            match (&renewed, std::mem::replace(&mut is_cut_off, renewed.is_err())) {
+                (Err(fault), false) => tracing::error!("this node can start nothing: {fault}"),
+                (Ok(_), true) => tracing::info!("the store can be written again"),
+                _ => {}
+            }
+            let is_member = renewed == Ok(true);
             if is_member && self.store.is_shared() {
                 hands.extend_lease(asked + Node::LEASE - MARGIN);
             }
