@@ -4,7 +4,7 @@ use dayend_port::{Param, params};
 use dayend_record::Result;
 
 use crate::session::{Session, to_json};
-use crate::{Params, Store};
+use crate::{Params, Run, Store};
 
 /// A local file whose run has yet to start.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -47,11 +47,22 @@ impl Session<'_> {
     fn awaiting_files(&mut self, condition: &str, values: &[Param]) -> Result<Vec<AwaitingFile>> {
         let select = format!(
             "select r.id, place, stamp, spare from dayend_runs r cross join dayend_arrivals a
-             where {condition} and r.state = 'queued' and r.attempt = 1 and a.run_id = r.id and stamp is not null"
+             where {condition} and r.state = 'queued' and a.run_id = r.id and stamp is not null
+               and not exists (select 1 from dayend_steps s where s.run_id = r.id and (s.started_at is not null or round > 0))"
         );
         self.query_as(&select, values, |row| {
             Ok(AwaitingFile { run: row.take()?, place: row.take()?, stamp: row.take()?, spare: row.take()? })
         })
+    }
+
+    /// The job's running runs that have records to read, and have yet to begin with that.
+    pub fn runs_yet_to_read(&mut self, job: &str) -> Result<Vec<Run>> {
+        let reading = "select 1 from dayend_steps s where s.run_id = dayend_runs.id and has_counts = 1";
+        let condition = format!(
+            "job = ? and state = 'running' and exists ({reading})
+             and not exists ({reading} and s.started_at is not null)"
+        );
+        self.runs(&condition, params![job])
     }
 
     /// For a run that is to read its file's spare copy.

@@ -60,6 +60,33 @@ fn a_file_that_is_overwritten_before_its_run_is_read_from_a_copy() {
 }
 
 #[test]
+fn a_run_that_was_stopped_in_the_queue_still_reads_its_own_content() {
+    let (site, db) = loading("file: in/a.csv, quiet: 100ms");
+    site.dayend("pause load", 0);
+    let (_server, store) = (site.serve(""), Db::Sqlite(site.path(".dayend/store.db")));
+    site.write("in/a.csv", claims(1..=5));
+    wait_until("it has a copy", || store.count("dayend_arrivals where spare is not null") == 1);
+    site.write("in/a.csv", claims(6..=10)).await_runs("", 2);
+    site.shell("dayend stop 1 && dayend unpause load && dayend resume 1").exits(0);
+    site.await_runs("--state succeeded", 2);
+    db.has_claims(1..=10);
+}
+
+#[test]
+fn a_file_that_is_overwritten_while_its_run_does_earlier_steps_is_alerted() {
+    let (site, db) = loading("file: in/a.csv, quiet: 100ms");
+    let first = "steps: {first: {shell: 'until test -e go; do sleep 0.01; done'}, ";
+    site.job("load", &site.read("jobs/load.yaml").replace("steps: {", first));
+    let _server = site.write("in/a.csv", claims(1..=5)).serve("");
+    wait_until("the run has begun", || site.state_of(1, "first") == "running");
+    site.write("in/a.csv", claims(6..=10));
+    assert!(site.await_alert("missing_file")["summary"].as_str().unwrap().contains("replaced before run 1"));
+    site.write("go", "").await_state(2, "duplicate");
+    site.write("old.csv", claims(1..=5)).dayend("submit load file=old.csv --wait", 0);
+    db.has_claims(1..=10);
+}
+
+#[test]
 fn a_local_folder_that_is_missing_is_alerted() {
     let site = Site::new();
     let base = site.write("there/.keep", "").path("");

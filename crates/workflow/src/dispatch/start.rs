@@ -12,7 +12,7 @@ impl Pass<'_, '_> {
     /// `None` if it was dropped instead.
     pub(super) fn start(&mut self, run: &Run, needs: &[Need]) -> Result<Option<Run>> {
         let mut run = run.clone();
-        let file = if run.attempt == 1 && run.slot.is_some() { self.store.awaiting_file(run.id)? } else { None };
+        let file = if run.slot.is_some() { self.store.awaiting_file(run.id)? } else { None };
         if let Some(file) = file
             && !self.find_content(&mut run, file)?
         {
