@@ -59,9 +59,11 @@ pub fn critical_paths(outlooks: &[Outlook]) -> String {
         let usual = leg.usual_seconds.map_or("no history".to_owned(), seconds);
         [format!("  {}", leg.job), state, time(leg.starts_at), time(leg.ends_at), usual]
     };
-    let outlook = |Outlook { job, business_date, deadline, slack_seconds, path, .. }: &Outlook| {
+    let outlook = |Outlook { job, business_date, deadline, slack_seconds, path, obstacle, .. }: &Outlook| {
         let slack = format!("{} {}", seconds(*slack_seconds), if *slack_seconds < 0.0 { "LATE" } else { "to spare" });
         let path = listed(path, "path", ["  job", "state", "starts", "ends", "usually"], leg);
+        let obstacle = obstacle.as_ref().map(|it| format!("; AT RISK, since {}", super::printable(&it.message)));
+        let slack = slack + &obstacle.unwrap_or_default();
         format!("{} for {business_date}: due {}, {slack}\n{path}", super::printable(job), local(*deadline, "%F %T %Z"))
     };
     match outlooks {

@@ -46,7 +46,8 @@ fn path_of(catalog: &Catalog, outlook: &Outlook) -> String {
         format!("{}: {state}; it ends at about {}", leg.job, local(catalog, &outlook.job, leg.ends_at))
     };
     let open = outlook.path.iter().filter(|leg| leg.state != Some(RunState::Succeeded));
-    open.take(20).map(line).collect::<Vec<_>>().join("\n")
+    let obstacle = outlook.obstacle.iter().map(|it| format!("it needs a person: {}", it.message));
+    open.take(20).map(line).chain(obstacle).collect::<Vec<_>>().join("\n")
 }
 
 impl Deadlines {

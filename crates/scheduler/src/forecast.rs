@@ -4,9 +4,11 @@ use std::collections::HashMap;
 use std::collections::hash_map::Entry;
 use std::time::Duration;
 
-use dayend_project::Timetable;
+use dayend_calendar::Schedule;
+use dayend_project::{Listing, Timetable};
 use dayend_record::Result;
-use dayend_store::{Run, RunState, Store};
+use dayend_store::{Run, RunState, Store, WaitKind};
+use dayend_workflow::is_trial;
 use jiff::Timestamp;
 use jiff::civil::Date;
 use schemars::JsonSchema;
@@ -42,10 +44,26 @@ pub struct Outlook {
     pub slack_seconds: f64,
     /// Each waits for the one before it.
     pub path: Vec<Leg>,
+    /// On the path or off it. The forecast is for the case that it is mended now.
+    pub obstacle: Option<Obstacle>,
 }
 
-/// A leg, with the job that it waits for longest.
-type Link = (Leg, Option<String>);
+/// What keeps a job from ending until a person acts.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Obstacle {
+    /// `None` if the caller may not see it.
+    pub job: Option<String>,
+    pub run: Option<i64>,
+    pub message: String,
+}
+
+struct Link {
+    leg: Leg,
+    /// The job that it waits for longest.
+    before: Option<String>,
+    /// Its own, or that of any job that it waits for.
+    obstacle: Option<Obstacle>,
+}
 
 /// It remembers what it has worked out, so it holds for one instant.
 pub struct Forecast<'f> {
@@ -53,24 +71,26 @@ pub struct Forecast<'f> {
     timetable: &'f Timetable,
     now: Timestamp,
     usual: HashMap<String, Option<Duration>>,
+    paused: Option<HashMap<String, String>>,
     /// `None` for a job that has no part in that date.
     legs: HashMap<(String, Date), Option<Link>>,
 }
 
 impl<'f> Forecast<'f> {
     pub fn new(store: &'f Store, timetable: &'f Timetable, now: Timestamp) -> Forecast<'f> {
-        Forecast { store, timetable, now, usual: HashMap::new(), legs: HashMap::new() }
+        Forecast { store, timetable, now, usual: HashMap::new(), paused: None, legs: HashMap::new() }
     }
 
     pub fn outlook(&mut self, job: &str, business_date: Date, deadline: Timestamp) -> Result<Option<Outlook>> {
         self.work_out(job, business_date)?;
         let leg_of = |job: &str| self.legs.get(&(job.to_owned(), business_date))?.as_ref();
-        let chain = std::iter::successors(leg_of(job), |(_, before)| leg_of(before.as_ref()?));
-        let mut path: Vec<Leg> = chain.take(self.legs.len()).map(|(leg, _)| leg.clone()).collect();
+        let chain = std::iter::successors(leg_of(job), |link| leg_of(link.before.as_ref()?));
+        let mut path: Vec<Leg> = chain.take(self.legs.len()).map(|link| link.leg.clone()).collect();
         path.reverse();
+        let obstacle = leg_of(job).and_then(|link| link.obstacle.clone());
         Ok(path.last().map(|last| last.ends_at).map(|forecast| {
             let slack_seconds = deadline.duration_since(forecast).as_secs_f64().floor();
-            Outlook { job: job.to_owned(), business_date, deadline, forecast, slack_seconds, path }
+            Outlook { job: job.to_owned(), business_date, deadline, forecast, slack_seconds, path, obstacle }
         }))
     }
 
@@ -100,15 +120,61 @@ impl<'f> Forecast<'f> {
         Ok(self.usual[job])
     }
 
+    /// `run` is the one that counts for the date, and `latest` the last that it has had.
+    fn own_obstacle(
+        &mut self,
+        job: &str,
+        listing: &Listing,
+        run: Option<&Run>,
+        latest: Option<&Run>,
+    ) -> Result<Option<Obstacle>> {
+        let of_run = |run: &Run, how: &str| {
+            let message = format!("run {} of {job} {how}", run.id);
+            Some(Obstacle { job: Some(job.to_owned()), run: Some(run.id), message })
+        };
+        let by_state = |run: &Run| of_run(run, &format!("is {}", run.state.word()));
+        let comes_once =
+            listing.is_started_by_server() && listing.schedule.as_ref().is_none_or(Schedule::is_at_most_daily);
+        Ok(match run {
+            Some(run) if run.state == RunState::Succeeded => None,
+            Some(run) if run.state.can_resume() => by_state(run),
+            Some(run) if run.held => of_run(run, "is held"),
+            Some(run) if run.waiting.as_ref().is_some_and(|it| it.kind == WaitKind::Deadlock) => {
+                of_run(run, "is in a deadlock")
+            }
+            None if comes_once && latest.is_some() => latest.and_then(by_state),
+            Some(run) if run.state == RunState::Running => self.store.steps(run.id)?.iter().find_map(|step| {
+                let is_held = step.held && !step.state.is_through();
+                let how = if step.state.is_lost() { Some(step.state.word()) } else { is_held.then_some("held") }?;
+                of_run(run, &format!("has its step {} {}", step.name, how.replace('_', " ")))
+            }),
+            Some(run) if run.waived => None,
+            _ => {
+                let paused = match &mut self.paused {
+                    Some(paused) => paused,
+                    none => none.insert(self.store.paused_jobs()?.into_iter().collect()),
+                };
+                let message = paused.get(job).map(|actor| format!("{actor} has paused {job}"));
+                message.map(|message| Obstacle { job: Some(job.to_owned()), run: run.map(|run| run.id), message })
+            }
+        })
+    }
+
     fn leg(&mut self, job: &str, date: Date) -> Result<Option<Link>> {
         let Some(listing) = self.timetable.jobs.get(job) else { return Ok(None) };
-        let runs = self.store.runs_on(job, date)?;
+        let mut runs = self.store.runs_on(job, date)?;
+        runs.retain(|run| run.state.is_live() || !is_trial(run, self.timetable));
         let is_open = |run: &&Run| run.state.is_live() || run.state.can_resume();
         let run = runs.iter().rfind(is_open).or(runs.iter().find(|run| run.state == RunState::Succeeded));
         let Some(planned) = run.map(|run| run.queued).or_else(|| self.timetable.planned_start(job, date)) else {
             return Ok(None);
         };
-        let ends = |other: &'f String| Some((self.legs.get(&(other.clone(), date))?.as_ref()?.0.ends_at, other));
+        let own = self.own_obstacle(job, listing, run, runs.first())?;
+        let link_of = |other: &String| self.legs.get(&(other.clone(), date))?.as_ref();
+        let awaited =
+            listing.policy.after.iter().filter(|_| run.is_none_or(|it| it.state == RunState::Queued && !it.waived));
+        let obstacle = own.or_else(|| awaited.filter_map(link_of).find_map(|link| link.obstacle.clone()));
+        let ends = |other: &'f String| Some((link_of(other)?.leg.ends_at, other));
         // One that is over before this job is due does not decide when it starts.
         let last = listing.policy.after.iter().filter_map(ends).max();
         let before = last.filter(|(ends, _)| *ends >= planned || listing.policy.is_follower());
@@ -132,6 +198,6 @@ impl<'f> Forecast<'f> {
         };
         let (state, usual_seconds) = (run.map(|run| run.state), usual.map(|usual| usual.as_secs_f64()));
         let leg = Leg { job: job.to_owned(), run: run.map(|run| run.id), state, starts_at, ends_at, usual_seconds };
-        Ok(Some((leg, before.map(|(_, job)| job.clone()))))
+        Ok(Some(Link { leg, before: before.map(|(_, job)| job.clone()), obstacle }))
     }
 }

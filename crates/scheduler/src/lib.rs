@@ -33,7 +33,7 @@ pub use self::backfill::PastSlot;
 pub use self::deadlines::Deadlines;
 pub use self::folder::{Folder, Survey, calendar_warnings};
 pub use self::followers::Followers;
-pub use self::forecast::{Forecast, Leg, Outlook};
+pub use self::forecast::{Forecast, Leg, Obstacle, Outlook};
 pub use self::plan::{Planned, plan};
 pub use self::publish::Publisher;
 pub use self::retention::Retention;

@@ -23,7 +23,7 @@ pub use check::{Findings, check};
 pub use dispatch::{Assignment, Dispatcher, Finish, Turn};
 pub use engine::{Engine, Refusal, Reporter, Start};
 pub use execute::unrecorded::Unrecorded;
-pub use library::{Catalog, Library, Loaded, parse_snapshot, stamp_of};
+pub use library::{Catalog, Library, Loaded, is_trial, parse_snapshot, stamp_of};
 pub use request::{Asking, Request, SCHEDULER};
 pub use scope::describe_item;
 pub use worker::{Health, Membership};

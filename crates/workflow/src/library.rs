@@ -94,6 +94,13 @@ pub(crate) fn is_repeatable(step: &dayend_project::Step, definition: &Definition
     step.repeatable || !is_risky
 }
 
+/// A run at noon, with no date, is not the night's run.
+pub fn is_trial(run: &Run, timetable: &Timetable) -> bool {
+    !run.dated
+        && timetable.jobs.get(&run.job).is_some_and(|it| it.is_started_by_server())
+        && timetable.planned_start(&run.job, run.business_date).is_some()
+}
+
 pub fn parse_snapshot(body: &str) -> Result<Snapshot> {
     serde_json::from_str(body).map_err(|error| Fault::failed(format!("a stored definition is damaged: {error}")))
 }
@@ -126,16 +133,9 @@ impl Catalog {
         })
     }
 
-    /// A run at noon, with no date, is not the night's run.
-    pub(crate) fn is_trial(&self, run: &Run) -> bool {
-        !run.dated
-            && self.timetable.jobs.get(&run.job).is_some_and(|it| it.is_started_by_server())
-            && self.timetable.planned_start(&run.job, run.business_date).is_some()
-    }
-
     /// Whether it lets the jobs that are after it go.
     pub fn stands_for_its_date(&self, run: &Run) -> bool {
-        run.state == RunState::Succeeded && run.corrects.is_none() && !self.is_trial(run)
+        run.state == RunState::Succeeded && run.corrects.is_none() && !is_trial(run, &self.timetable)
     }
 
     pub fn listing(&self, job: &str) -> Result<&Arc<Listing>> {

@@ -1,7 +1,10 @@
 //! The console: who may reach it, over plain HTTP, and what people do in it, in Chromium.
 
 mod actions;
+mod deadlines;
 mod guards;
+mod messages;
+mod tasks;
 
 use std::process::Command;
 

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use dayend_port::url::without_passwords;
 use dayend_project::{Calendars, Listing, Project, Timetable};
 use dayend_record::{Fault, Result, names};
-use dayend_scheduler::{Folder, Forecast, Outlook, Planned, Publisher, calendar_warnings};
+use dayend_scheduler::{Folder, Forecast, Obstacle, Outlook, Planned, Publisher, calendar_warnings};
 use dayend_workflow::Catalog;
 use jiff::civil::Date;
 use jiff::{Timestamp, ToSpan};
@@ -242,7 +242,14 @@ impl CriticalPath {
                     .into());
             }
         }
-        outlooks.iter_mut().for_each(|outlook| outlook.path.retain(|leg| app.may_see(&leg.job)));
+        for outlook in &mut outlooks {
+            outlook.path.retain(|leg| app.may_see(&leg.job));
+            let is_hidden = |it: &&mut Obstacle| it.job.as_ref().is_some_and(|job| !app.may_see(job));
+            if let Some(hidden) = outlook.obstacle.as_mut().filter(is_hidden) {
+                *hidden =
+                    Obstacle { job: None, run: None, message: "a job that you may not see is held up".to_owned() };
+            }
+        }
         outlooks.sort_by_key(|outlook| outlook.deadline);
         Ok(outlooks)
     }

@@ -9,7 +9,7 @@ use jiff::{SignedDuration, Timestamp};
 use super::Pass;
 use super::allowance::allowances;
 use super::needs::waiting;
-use crate::Catalog;
+use crate::{Catalog, is_trial};
 
 /// It holds until the time comes, or what it watches changes.
 #[derive(Clone, Debug, Default)]
@@ -78,7 +78,7 @@ impl Pass<'_, '_> {
             ..wait(WaitKind::Job, &other.job, state_of(other))
         };
         for job in &policy.after {
-            let counts = |other: &&Run| other.state.is_live() || !catalog.is_trial(other);
+            let counts = |other: &&Run| other.state.is_live() || !is_trial(other, &catalog.timetable);
             if let Some(unfinished) = self.store.unfinished_on(job, date)?.iter().find(counts) {
                 return Ok(Some(for_run(unfinished)));
             }

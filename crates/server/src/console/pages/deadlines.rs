@@ -17,7 +17,7 @@ fn is_over(outlook: &Outlook) -> bool {
 fn verdict(outlook: &Outlook, now: Timestamp) -> &'static str {
     match (outlook.slack_seconds >= 0.0, is_over(outlook)) {
         (true, true) => "met",
-        (true, false) if outlook.path.iter().any(|leg| leg.state.is_some_and(RunState::can_resume)) => "at_risk",
+        (true, false) if outlook.obstacle.is_some() => "at_risk",
         (true, false) => "on_time",
         (false, _) if outlook.deadline <= now => "missed",
         (false, _) => "at_risk",
@@ -88,7 +88,12 @@ fn card(visit: &Visit, outlook: &Outlook) -> Markup {
         " · " strong { (slack) (if outlook.slack_seconds < 0.0 { " late" } else { " to spare" }) } " "
         (ui::state(verdict(outlook, visit.now)))
     };
-    let picture = html! { .timeline {
+    let obstacle = html! { @if let Some(obstacle) = &outlook.obstacle {
+        .pad { (ui::notice("warn", html! {
+            "It needs a person: " (obstacle.message) ". " @if let Some(run) = obstacle.run { (ui::run_link(run)) }
+        })) }
+    } };
+    let picture = html! { (obstacle) .timeline {
         .leg.axis { span {} svg height="28" aria-hidden="true" {
             @if is_now_shown { (caption("now", visit.now, "now", 11)) }
             (caption("due", outlook.deadline, "deadline", 24))
