@@ -210,3 +210,14 @@ fn a_date_may_come_without_its_hyphens() {
         site.dayend(&format!("run night --date {wrong}"), 2).says(&["2027-01-31 or 20270131"]);
     }
 }
+
+#[test]
+fn a_rerun_of_a_step_repeats_an_item_that_was_rerun_before() {
+    let site = Site::new();
+    let db = Db::sqlite(&site);
+    db.serve(&site, "create table seen (item text)");
+    let sql = "sql: {db: db, statements: ['insert into seen values (:item)']}";
+    site.job("night", &format!("steps: {{each: {{for_each: {{values: [a, b]}}, {sql}}}}}"));
+    site.shell("dayend run night && dayend rerun 1 'each[2]' && dayend rerun 1 each").exits(0);
+    assert_eq!(db.rows("select item from seen order by 1"), ["a", "a", "b", "b", "b"]);
+}

@@ -94,10 +94,9 @@ impl Session<'_> {
             self.reset_step(id, &step.name)?;
         } else {
             // What is half done keeps its load and its finished items, and goes on from there.
-            let again =
-                "update dayend_steps set state = 'pending', round = round + case when part = ? then ? else 0 end
-                 where run_id = ? and name = ? and (part in (0, ?) or ? = 0 and state = 'in_doubt')";
-            self.execute(again, params![step.part, step.state.is_through(), id, &step.name, step.part, step.part])?;
+            let again = "update dayend_steps set state = 'pending', round = round + ?
+                         where run_id = ? and name = ? and (part in (0, ?) or ? = 0 and state = 'in_doubt')";
+            self.execute(again, params![step.state.is_through(), id, &step.name, step.part, step.part])?;
         }
         self.execute(&format!("{REOPEN} ('succeeded', 'duplicate')"), params![id])?;
         // Leave to append a duplicate was given for the work as it stood, not for doing it again.
@@ -125,6 +124,8 @@ impl Session<'_> {
         self.execute("delete from dayend_run_rejects where run_id = ? and step = ?", params![run, name])?;
         // The items are listed anew, and each must then know the load that it had made.
         let items = self.steps_where("run_id = ? and name = ? and part > 0", params![run, name])?;
+        // An item that was rerun by itself may be rounds ahead of its step.
+        let ahead = items.iter().map(|item| item.round).max().unwrap_or(0);
         let loads: HashMap<String, String> =
             items.into_iter().filter_map(|it| it.item.zip(it.load.or(it.prior_load))).collect();
         if !loads.is_empty() {
@@ -132,11 +133,12 @@ impl Session<'_> {
             self.execute(keep, params![&to_json(&loads), run, name])?;
         }
         self.execute("delete from dayend_steps where run_id = ? and name = ? and part > 0", params![run, name])?;
-        let reset = "update dayend_steps set state = 'pending', round = round + 1, rc = null, records_read = 0,
+        let reset = "update dayend_steps set state = 'pending', rc = null, records_read = 0,
+                       round = 1 + case when round > ? then round else ? end,
                        written = 0, filtered = 0, rejected = 0, tries = 0, prior_load = coalesce(load_id, prior_load),
                        load_id = null, memo = null, output = null, message = null, hint = null, partitions = null,
                        wake_at = null, started_at = null, ended_at = null
                      where run_id = ? and part = 0 and name = ?";
-        self.execute(reset, params![run, name]).map(drop)
+        self.execute(reset, params![ahead, ahead, run, name]).map(drop)
     }
 }
