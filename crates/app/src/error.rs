@@ -52,3 +52,10 @@ impl fmt::Display for Error {
         }
     }
 }
+
+pub(crate) fn as_fault(error: Error) -> Fault {
+    match error {
+        Error::Fault(fault) | Error::Unknown(fault) => fault,
+        other => Fault::failed(other.to_string()),
+    }
+}

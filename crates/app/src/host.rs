@@ -150,7 +150,7 @@ impl Host {
             deadlines_at_risk: deadlines.iter().filter(|deadline| deadline.state == DeadlineState::AtRisk).count(),
             alerts_undelivered: store.undelivered_alerts()?,
             project_version: store.tide()?.project,
-            routes: self.own_app().ask(ListRoutes {}).map_err(crate::routing::as_fault)?,
+            routes: self.own_app().ask(ListRoutes {}).map_err(crate::error::as_fault)?,
         })
     }
 }

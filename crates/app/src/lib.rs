@@ -11,6 +11,7 @@ mod init;
 pub mod operations;
 mod plan_changes;
 mod provider;
+mod route_host;
 mod routing;
 mod runs;
 mod sessions;
