@@ -48,7 +48,8 @@ impl Session<'_> {
         let select = format!(
             "select r.id, place, stamp, spare from dayend_runs r cross join dayend_arrivals a
              where {condition} and r.state = 'queued' and a.run_id = r.id and stamp is not null
-               and not exists (select 1 from dayend_steps s where s.run_id = r.id and (s.started_at is not null or round > 0))"
+               and not exists (select 1 from dayend_steps s where s.run_id = r.id
+                               and (s.started_at is not null or s.round > 0))"
         );
         self.query_as(&select, values, |row| {
             Ok(AwaitingFile { run: row.take()?, place: row.take()?, stamp: row.take()?, spare: row.take()? })

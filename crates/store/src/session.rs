@@ -233,10 +233,9 @@ fn end_frozen_holder(database: &mut dyn Database) {
 }
 
 fn in_store(fault: Fault) -> Fault {
+    let hint = "its disk is probably full, or a quota is used up; free some room, but delete none of the store's files";
+    let fault = if NO_ROOM.iter().any(|words| fault.message.ends_with(words)) { fault.hint(hint) } else { fault };
     match fault.kind {
-        FaultKind::Failed if NO_ROOM.iter().any(|words| fault.message.ends_with(words)) => fault.context("the store").hint(
-            "its disk is probably full, or a quota is used up; free some room there, but delete none of the store's files",
-        ),
         FaultKind::Failed | FaultKind::Transient => Fault { kind: FaultKind::Failed, ..fault }.context("the store"),
         _ => fault,
     }

@@ -127,6 +127,7 @@ fn an_idle_server_logs_that_it_cannot_write_its_store() {
     let log = site.start_shell("exec cat pipe");
     let server = site.start_shell("exec dayend serve --listen 127.0.0.1:0 > pipe 2>&1");
     let logs = |words: &str| wait_until(words, || log.printed().0.contains(words));
+    logs("started");
     wait_until("it has joined", || !site.dayend("workers --json", 0).json_lines().is_empty());
     for (limit, words) in [("0", "its disk is probably full"), ("unlimited", "the store can be written again")] {
         site.shell(&format!("prlimit --pid {} --fsize={limit}:", server.pid())).exits(0);
