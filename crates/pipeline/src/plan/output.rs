@@ -157,7 +157,7 @@ impl Output {
             when,
             map,
             step_width,
-            qualified_only,
+            qualified_only: hidden,
             read_later,
             offers,
         })
