@@ -25,10 +25,6 @@ use crate::arguments::Arguments;
 use crate::desk::Desk;
 use crate::terminal::Terminal;
 
-/// A route spends a fifth of its time in the system's allocator, since one thread frees what another has made.
-#[global_allocator]
-static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
-
 fn main() -> ExitCode {
     let arguments = Arguments::parse();
     let terminal = Terminal::new();
