@@ -3,6 +3,7 @@
 mod changes;
 mod definitions;
 mod order;
+mod smallest;
 mod stuck;
 mod support;
 mod topics;

@@ -108,6 +108,14 @@ impl Site {
         self.database(database).query_one(&select, &[]).unwrap().take().unwrap()
     }
 
+    /// The texts of a folder's files, sorted.
+    pub fn files(&self, folder: &str) -> Vec<String> {
+        let entries = fs::read_dir(self.folder.path().join(folder)).into_iter().flatten();
+        let mut texts: Vec<String> = entries.map(|it| fs::read_to_string(it.unwrap().path()).unwrap()).collect();
+        texts.sort();
+        texts
+    }
+
     pub fn publish(&self, topic: &str, bodies: &[&str]) {
         let posting = |body: &&str| Posting { content: content(topic, body), ..Posting::default() };
         self.broker.publish(bodies.iter().map(posting).collect()).unwrap().unwrap();

@@ -5,7 +5,7 @@ use dayend_record::{Arena, Fault, Field, Problem, Result, Schema, Type, Value};
 use dayend_rules::{Expression, Scope};
 use indexmap::IndexMap;
 
-use super::decode::{Form, problem_of};
+use super::decode::{Form, NO_FIELDS, STAND_IN, problem_of};
 use super::envelope::BoundXref;
 use super::outlet::BoundOutlet;
 use super::tables::Tables;
@@ -64,6 +64,9 @@ impl Recipe {
         shape: Shape,
         tables: &mut [Tables],
     ) -> Result<Result<Bound, Problem>> {
+        if self.step.program.is_some() && form.schema.fields.iter().any(|field| field.name == STAND_IN) {
+            return Ok(Err(Problem::in_record(format!("{NO_FIELDS} to give the program"))));
+        }
         let (mut step, mut schema) = (self.step.clone(), form.schema.clone());
         let exploding = step.write.iter_mut().filter(|write| write.explode.is_some());
         for ((write, path), _) in exploding.zip(self.lists(shape)).zip(empty).filter(|(_, is_empty)| **is_empty) {
@@ -81,7 +84,8 @@ impl Recipe {
             Ok(found) => found,
             Err(faults) => return Ok(Err(blame_the_message(first_fault(faults)))),
         };
-        let Draft { plan, schema, xrefs, put_aside } = draft;
+        let Draft { mut plan, schema, xrefs, put_aside } = draft;
+        plan.outputs.iter_mut().for_each(|output| output.offers.retain(|offer| offer.field.name != STAND_IN));
         let shape = Shape { schema: &schema, ..shape };
         let mut outlets = Vec::new();
         for (to, fault) in put_aside.into_iter().enumerate() {

@@ -11,6 +11,11 @@ use dayend_validate::{JsonSchema, Xsd};
 use super::Message;
 
 const MOST_OUTLINES: usize = 1024;
+/// The one field of a message that shows none, since a plan takes a record without any for an empty input. No
+/// expression can name it.
+pub(super) const STAND_IN: &str = "\0";
+/// As the readers put it.
+pub(super) const NO_FIELDS: &str = "the message has no fields";
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Syntax {
@@ -195,6 +200,9 @@ impl Decoder {
             }
             _ => {}
         }
+        if message.body.is_empty() {
+            return Err(Problem::in_record("the message is empty"));
+        }
         let text = self.valid_text(syntax, message.body, arena)?;
         let tree = self.reader(syntax).parse(text, arena).map_err(Problem::in_record)?;
         tree.outline(&mut self.outline);
@@ -202,7 +210,13 @@ impl Decoder {
             layout.read(tree, arena, rows.push_mut(blank_row(self.forms[*form].schema.len(), arena)));
             return Ok(*form);
         }
-        let layout = self.settle(syntax, tree).map_err(problem_of)?;
+        let layout = match self.settle(syntax, tree) {
+            Err(fault) if fault.message == NO_FIELDS => {
+                rows.push(blank_row(1, arena));
+                return Ok(self.index_of(Form { syntax, root: tree.root().to_owned(), ..Form::unread() }));
+            }
+            settled => settled.map_err(problem_of)?,
+        };
         let schema = layout.schema();
         layout.read(tree, arena, rows.push_mut(blank_row(schema.len(), arena)));
         let form = self.index_of(Form { syntax, schema, root: tree.root().to_owned() });
@@ -252,9 +266,8 @@ impl Decoder {
 }
 
 impl Form {
-    /// It has a field that no expression can name, since a plan takes a record without any for an empty input.
     pub fn unread() -> Form {
-        let schema = Schema { fields: vec![Field::new("\0", Type::Unknown)] };
+        let schema = Schema { fields: vec![Field::new(STAND_IN, Type::Unknown)] };
         Form { syntax: Syntax::Unread, schema, root: String::new() }
     }
 }

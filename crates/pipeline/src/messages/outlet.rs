@@ -9,7 +9,7 @@ use dayend_record::{Arena, Batch, Fault, Origin, Problem, Result, Row, Value};
 use dayend_rules::{Expression, Scope, Template};
 
 use super::bind::{Purpose, Recipe};
-use super::decode::{Form, Syntax, problem_of};
+use super::decode::{Form, NO_FIELDS, Syntax, problem_of};
 use super::envelope::key_text;
 use super::tables::{RowEncoder, Tables};
 use super::{Message, Parcel};
@@ -188,6 +188,9 @@ impl BoundOutlet {
 
 fn document(write: &Write, key: &str, output: &Output, root: &str, files: &Files) -> Result<(Picks, Body)> {
     let offers = output.for_file(write.columns.as_deref())?;
+    if offers.is_empty() {
+        return Err(Fault::definition(format!("{NO_FIELDS} to write")));
+    }
     let shape = FileShape { body: offers.iter().map(|offer| offer.field.clone()).collect(), ..FileShape::default() };
     let writer = format_for(write, key, root, files)?.bind(&shape)?;
     let is_trimmed = key == "json";
