@@ -1,5 +1,6 @@
 //! Destinations outside any transaction: files, brokers and services. Each gets a message at least once.
 
+use std::collections::HashSet;
 use std::collections::btree_map::Entry;
 
 use dayend_http::escape_for_url;
@@ -8,7 +9,7 @@ use dayend_pipeline::messages::{self, Parcel};
 use dayend_port::messaging::{Envelope, Outcome, Outlet};
 use dayend_project::{Route, Sink};
 use dayend_record::{Fault, Result};
-use dayend_store::messages::{Delivery, Fate, Xref};
+use dayend_store::messages::{Delivery, Fate, Lane, Xref};
 
 use crate::bind::{fill, receipt_of};
 use crate::deliver::{Courier, Item};
@@ -58,11 +59,7 @@ impl Courier<'_> {
         let (route, context) = (self.bound.route, self.bound.context);
         let is_own = |parcel: &&Parcel| parcel.to == index;
         if let Sink::File(_) = route.to[index].sink() {
-            for item in items {
-                item.parcels.iter().filter(is_own).try_for_each(|parcel| self.bound.records.write_file(parcel))?;
-                item.reach(&self.bound.marks, &[index]);
-            }
-            return Ok(());
+            return self.write_files(index, label, items);
         }
         let base = match route.to[index].sink() {
             Sink::Http(http) if !route.to[index].path.is_empty() => {
@@ -124,6 +121,35 @@ impl Courier<'_> {
             }
         }
         down.map_or_else(|| context.stop.check(), |why| Err(Fault::failed(why)))
+    }
+
+    fn write_files(&mut self, index: usize, label: &str, items: &mut [&mut Item]) -> Result<()> {
+        let (replaces, mut stopped) = (self.bound.route.to[index].replaces_files(), HashSet::new());
+        for item in items {
+            if item.delivery.lane != Lane::Free && stopped.contains(&item.delivery.lane) {
+                item.fate = Some(Fate::Held);
+                continue;
+            }
+            let mut taken = None;
+            for parcel in item.parcels.iter().filter(|parcel| parcel.to == index) {
+                if !self.bound.records.write_file(parcel, replaces)? {
+                    taken = parcel.file.clone();
+                    break;
+                }
+            }
+            match taken {
+                None => item.reach(&self.bound.marks, &[index]),
+                Some(path) => {
+                    stopped.insert(item.delivery.lane.clone());
+                    item.suspend(format!(
+                        "{label}: \"{}\" is there already, with other content; resume once it has been taken away, \
+                         or give the destination `mode: replace`",
+                        path.display()
+                    ));
+                }
+            }
+        }
+        Ok(())
     }
 
     fn try_later(&self, item: &mut Item, why: String) {

@@ -70,7 +70,8 @@ pub struct Destination {
     table: Option<String>,
     /// Statements to run for each record, in place of a table.
     sql: Vec<String>,
-    /// How rows meet those that the table has. The default is `append`.
+    /// How rows meet those that the table has. The default is `append`. With `replace`, a `file` takes the place of
+    /// another of its name.
     mode: Option<Mode>,
     /// A file for each message, or a folder if it ends with a slash.
     file: Option<String>,
@@ -207,6 +208,11 @@ impl Destination {
         self.db.is_none() && !self.key.is_empty()
     }
 
+    /// Whether its file may take the place of one with other content. In a folder, a name is one message's alone.
+    pub fn replaces_files(&self) -> bool {
+        self.file.as_ref().is_some_and(|name| name.ends_with('/') || self.mode == Some(Mode::Replace))
+    }
+
     /// Of the format that it names.
     pub fn media_type(&self) -> Option<&'static str> {
         let types = [
@@ -258,6 +264,7 @@ impl Destination {
         let (key, mut values) = if db.is_some() { (key, Vec::new()) } else { (Vec::new(), key) };
         values.extend(self.remember.iter().map(|it| it.key.clone()));
         let templates = self.topic.iter().chain(&self.job).chain(self.headers.values()).chain(self.params.values());
+        let mode = mode.filter(|_| file.is_none());
         let places = Write { db, table, sql, mode, key, file, ..Write::default() };
         let formats = Write { csv, jsonl, json, fixed, xml, copybook, ..places };
         let write = Write { when, records, explode, map, columns, ..formats };
@@ -296,9 +303,14 @@ impl Destination {
         let is_sent = !matches!(sink, Sink::Database(_) | Sink::File(_) | Sink::Job(_));
         let answers =
             matches!(sink, Sink::Http(_) | Sink::Soap(_)) || self.jms.iter().any(|it| it.wait_for_reply.is_some());
-        let is_table = self.table.is_some() || !self.sql.is_empty() || self.mode.is_some();
+        let is_table = self.table.is_some() || !self.sql.is_empty() || self.mode.is_some() && self.file.is_none();
         let rules = [
             (is_table && self.db.is_none(), "table", "`table`, `sql` and `mode` need a `db`"),
+            (
+                self.file.is_some() && self.mode.is_some_and(|mode| mode != Mode::Replace),
+                "mode",
+                "the only `mode` of a file is `replace`",
+            ),
             (
                 self.has_own_key() && (self.key.len() > 1 || !is_sent),
                 "key",

@@ -17,6 +17,7 @@ fn each_mistake_is_found_at_its_line() {
         (format!("{topic}to: {{topic: 'b.*'}}"), 2, "a topic such as"),
         (format!("{topic}to:\n- topic: b\n- reply: true"), 4, "jms or amqp"),
         (format!("{topic}to:\n  topic: b\n  remember: {{map: m, key: k, value: v}}"), 4, "needs a reply"),
+        (format!("{topic}to: {{file: out/, mode: append}}"), 2, "only `mode` of a file"),
         (format!("{topic}rules: absent\nto: {{topic: b}}"), 2, "absent.yaml"),
         (format!("{topic}read: {{json: {{fields: {{n: integer}}}}}}\nfilter: n + 1\nto: {{topic: b}}"), 3, "integer"),
         (format!("{topic}to: {{topic: b}}\nbacklog: {{limit: 0}}"), 3, "1 or more"),

@@ -175,3 +175,17 @@ fn a_store_that_is_restored_gives_old_ids_to_new_messages_and_they_are_delivered
     site.serving(|| site.settle());
     assert_eq!((site.rows("cms", "k || n", "t"), site.ids(Delivered)), ("x1 x2".into(), vec![1]));
 }
+
+#[test]
+fn a_file_of_other_content_is_replaced_only_if_the_route_says_so() {
+    let route = |mode: &str| format!("{KEYED}to: {{file: 'out/${{k}}.json'{mode}}}");
+    let mut site = Site::new(&[], &[("r", &route(""))]);
+    publish(&site, "x1 x1 x2 y1 x1 x3");
+    site.run();
+    assert_eq!(site.files("out"), ["x1", "y1"].map(body));
+    assert_eq!((site.ids(Suspended), site.ids(Held)), (vec![3], vec![5, 6]));
+    site.define(&[("r", &route(", mode: replace"))]);
+    site.resume("r", 3);
+    site.run();
+    assert_eq!(site.files("out"), ["x3", "y1"].map(body));
+}

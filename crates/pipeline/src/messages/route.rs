@@ -1,3 +1,6 @@
+use std::fs::File;
+use std::io;
+use std::path::Path;
 use std::time::Duration;
 
 use dayend_port::Mode;
@@ -13,7 +16,7 @@ use super::{CrossReferences, Delivery, Message, Parcel, Prepared, Probe};
 use crate::Context;
 use crate::check::check_route;
 use crate::plan::in_write;
-use crate::target::files::aside::{Attempt, put_in_place};
+use crate::target::files::aside::{Attempt, at, put_in_place};
 use crate::target::hints;
 
 /// A route's rules and destinations, bound once and used for every batch.
@@ -187,12 +190,28 @@ impl<'c> Route<'c> {
         self.guarded(|route| route.databases[database].transact(|receipts, it| receipts.prune(it, older_than)))
     }
 
-    /// Writes the parcel aside, syncs it and renames it. Doing so again gives the same file.
-    pub fn write_file(&mut self, parcel: &Parcel) -> Result<()> {
+    /// Writes the parcel aside, syncs it and renames it. Doing so again gives the same file. `false` if a file of other
+    /// content stands there, which stays unless it `replaces`.
+    pub fn write_file(&mut self, parcel: &Parcel, replaces: bool) -> Result<bool> {
         let path = parcel.file.as_ref().ok_or_else(|| Fault::definition("this destination is not a file"))?;
         let mut attempt = Attempt::new(std::iter::once(&*path.to_string_lossy()));
-        let ready = attempt.write(path, |out| Ok(out.write_all(&parcel.body)?));
-        ready.and_then(|ready| put_in_place(&[ready])).inspect_err(|_| attempt.sweep(true))
+        let placed = attempt.write(path, |out| Ok(out.write_all(&parcel.body)?)).and_then(|ready| {
+            if !replaces && holds_other(path, &ready.digest).map_err(at(path))? {
+                return Ok(false);
+            }
+            put_in_place(&[ready]).map(|()| true)
+        });
+        if placed != Ok(true) {
+            attempt.sweep(true);
+        }
+        placed
+    }
+}
+
+fn holds_other(path: &Path, digest: &str) -> io::Result<bool> {
+    match File::open(path) {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(false),
+        file => Ok(blake3::Hasher::new().update_reader(file?)?.finalize().to_hex().as_str() != digest),
     }
 }
 
@@ -227,7 +246,7 @@ fn check_outlet(Outlet { write, values, .. }: &Outlet, context: &Context) -> Res
     refuse(is_for_a_table && write.db.is_none(), "table", "`table`, `sql` and `mode` need a `db`", "add `db: NAME`")?;
     let is_one_name = |name: &String| !name.ends_with('/') && Template::compile(name, &context.variables).is_ok();
     let hint = "put `${message.id}` or a field in the name, or name a folder with a / at its end";
-    refuse(write.file.as_ref().is_some_and(is_one_name), "file", "every message would replace the same file", hint)?;
+    refuse(write.file.as_ref().is_some_and(is_one_name), "file", "every message would be the same file", hint)?;
     values.iter().try_for_each(|text| Expression::check_syntax(text))?;
     let key = write.formats_given().first().copied().or(write.file.as_deref().and_then(format_of));
     key.map_or(Ok(()), |key| format_for(write, key, "", &context.definition.files).map(drop))

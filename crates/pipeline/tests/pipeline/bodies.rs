@@ -254,7 +254,7 @@ fn files_appear_under_stable_names() {
     for _ in 0..2 {
         let fates = route.prepare(&[message(r#"{"id":"a"}"#), message(r#"{"id":"../a"}"#)], &mut Known).unwrap();
         let [Prepared::Ready(parcels), Prepared::Rejected(_)] = &fates[..] else { panic!("{fates:?}") };
-        parcels.iter().for_each(|parcel| route.write_file(parcel).unwrap());
+        parcels.iter().for_each(|parcel| assert!(route.write_file(parcel, false).unwrap()));
     }
     let texts = |folder| {
         let entries = std::fs::read_dir(site.folder.path().join(folder)).unwrap();
