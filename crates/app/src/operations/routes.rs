@@ -35,7 +35,7 @@ pub struct RouteView {
     pub delivered: i64,
     pub filtered: i64,
     pub discarded: i64,
-    /// Why it is stalled.
+    /// Why it is stalled, or why nobody takes its messages.
     pub trouble: Option<String>,
     pub host: Option<String>,
     pub pid: Option<u32>,
@@ -53,6 +53,7 @@ impl ListRoutes {
                 _ if found.trouble.is_some() => "stalled",
                 _ => "running",
             };
+            let neglect = found.neglect();
             let Subscription { wants, kind, backlog, delivered, filtered, discarded, trouble, owner, .. } = found;
             Ok(RouteView {
                 suspended: if backlog > 0 { store.count_suspended(&wants.name)? } else { 0 },
@@ -66,7 +67,7 @@ impl ListRoutes {
                 delivered,
                 filtered,
                 discarded,
-                trouble: trouble.filter(|_| owner.is_some()),
+                trouble: neglect.or(trouble.filter(|_| owner.is_some())),
                 pid: owner.as_ref().map(|owner| owner.pid),
                 host: owner.map(|owner| owner.host),
             })

@@ -149,3 +149,25 @@ fn a_renamed_capture_is_led_to_its_old_outbox() {
     site.define(&[("new", &route(", name: old"))]);
     site.serving(|| until(|| site.rows("cms", "k || n", "t") == "x1"));
 }
+
+#[test]
+fn messages_that_wait_for_someone_who_is_gone_are_alerted() {
+    let captures = "from: {capture: {db: cms, table: t}}";
+    let idle = format!("from: {{topic: b}}\n{TO_TABLE}");
+    let mut site = Site::new(&[TABLE], &[("old", &format!("{KEYED}{TO_TABLE}")), ("fed", captures), ("idle", &idle)]);
+    for name in ["gone", "back", "new"] {
+        site.broker.subscribe(name, &Wanted { topic: "a".into(), ..Wanted::default() }, "ann").unwrap();
+    }
+    publish(&site, "x1");
+    site.execute("store", "update dayend_positions set seen_at = 0 where subscription in ('gone', 'back')");
+    site.broker.receive("back", &Asking::default(), &Default::default()).unwrap();
+    site.definitions.routes.clear();
+    site.define(&[]);
+    let store = site.broker.store();
+    site.serving(|| until(|| store.subscriptions().unwrap().iter().all(|it| !it.has_news())));
+    let mut alerts = store.alerts(None, 10).unwrap();
+    alerts.sort_by_key(|it| it.job.clone());
+    let told = alerts.iter().map(|it| format!("{} {} +{}", it.kind, it.job.as_ref().unwrap(), it.repeats));
+    assert_eq!(Vec::from_iter(told), ["stalled fed +0", "stalled gone +0", "stalled old +0"]);
+    assert!(alerts[2].detail.contains("dayend routes remove old --discard"));
+}

@@ -1,9 +1,9 @@
-//! Tells people of suspensions and of long backlogs, once for each, whichever node notices.
+//! Tells people of suspensions, and of backlogs that are long or that nobody works on, once for each, whichever node notices.
 
 use dayend_port::params;
 use dayend_record::{Result, thousands};
 
-use super::Subscription;
+use super::{Subscription, SubscriptionKind};
 use crate::session::Session;
 use crate::{NewAlert, Store};
 
@@ -16,8 +16,36 @@ impl Subscription {
         self.backlog >= if self.is_backlog_told { (level + 1) / 2 } else { level }
     }
 
+    /// If its messages wait for someone who is gone: that, and what to do.
+    pub fn neglect(&self) -> Option<String> {
+        let name = &self.wants.name;
+        match self.kind {
+            SubscriptionKind::Route if self.is_defined => None,
+            SubscriptionKind::Route if self.backlog > 0 => Some(format!(
+                "its definition is gone, and messages wait for it: put that back to deliver them, or drop them with \
+                 `dayend routes remove {name} --discard`; under a new name, a route gets only what came after the renaming"
+            )),
+            SubscriptionKind::Route if self.wants.pattern.is_none() => Some(format!(
+                "its definition is gone, and its source may still gather messages for it: give a renamed route the old \
+                 `subscription` or `capture.name`, or end that at the source; then `dayend routes remove {name}`"
+            )),
+            SubscriptionKind::Consumer if self.is_long_silent && self.backlog > 0 && !self.is_paused => Some(format!(
+                "nobody has asked for its messages for over a day: have its consumer ask under this name, or drop them \
+                 with `dayend routes remove {name} --discard`"
+            )),
+            _ => None,
+        }
+    }
+
+    /// What has been told stands as its trouble, until someone works for it again.
+    fn untold_neglect(&self) -> Option<String> {
+        self.neglect().filter(|why| self.owner.is_none() && self.trouble.as_ref() != Some(why))
+    }
+
     pub fn has_news(&self) -> bool {
-        self.suspensions_untold > 0 || self.has_long_backlog() != self.is_backlog_told
+        self.suspensions_untold > 0
+            || self.has_long_backlog() != self.is_backlog_told
+            || self.untold_neglect().is_some()
     }
 }
 
@@ -27,6 +55,11 @@ impl Store {
             let found = session.lock_subscription(name)?;
             if found.suspensions_untold > 0 {
                 session.tell_of_suspensions(name)?;
+            }
+            if let Some(why) = found.untold_neglect() {
+                session
+                    .execute("update dayend_positions set trouble = ? where subscription = ?", params![&why, name])?;
+                session.raise(&alert("stalled", name, format!("nobody takes the messages of {name}"), why))?;
             }
             if found.has_long_backlog() && !found.is_backlog_told {
                 let summary = format!("{name} has a backlog of {} messages", thousands(found.backlog.unsigned_abs()));

@@ -41,6 +41,9 @@ impl Store {
     ) -> Result<Handed> {
         self.change_unlocked(|session| {
             let found = session.lock_consumer(name)?;
+            let heard = "update dayend_positions set seen_at = {now}, trouble = null
+                         where subscription = ? and seen_at < {now} - 60000";
+            session.execute(heard, params![name])?;
             if found.is_paused || found.backlog == 0 {
                 return Ok(Handed::default());
             }

@@ -55,6 +55,7 @@ pub struct Subscription {
     pub(super) round: i64,
     pub(super) suspensions_untold: i64,
     pub(super) is_backlog_told: bool,
+    pub(super) is_long_silent: bool,
 }
 
 /// The right to work for a route. It ends when the fence moves.
@@ -64,6 +65,9 @@ pub struct Lease {
     /// It only grows, even if the route is removed and made again.
     pub fence: i64,
 }
+
+/// A consumer that comes once a night is not taken for gone.
+const LONG_SILENCE: Duration = Duration::from_secs(26 * 3600);
 
 const SELECT: &str = "select name, pattern, condition, backlog_limit, backlog_alert, kind, is_defined, paused, trouble,
     owner, offered - finished, delivered, filtered, discarded, offered, fence, read_to, round,
@@ -99,9 +103,12 @@ impl Subscription {
             round: row.take()?,
             suspensions_untold: row.take()?,
             is_backlog_told: row.take()?,
+            is_long_silent: false,
         };
+        let silence = Duration::from_millis(row.take::<i64>()?.max(0).unsigned_abs());
+        found.is_long_silent = silence >= LONG_SILENCE;
         // One that is frozen counts as gone too: the fence makes that safe.
-        let is_heard = Duration::from_millis(row.take::<i64>()?.max(0).unsigned_abs()) < LEASE;
+        let is_heard = silence < LEASE;
         found.owner = found
             .owner
             .filter(|owner| is_heard && (owner == Owner::this_process() || owner.is_running() != Some(false)));
@@ -257,7 +264,8 @@ impl Session<'_> {
                 None => {
                     let insert = "insert into dayend_subscriptions (name, kind) values (?, ?)";
                     self.execute(insert, params![&wants.name, kind.word()])?;
-                    self.execute("insert into dayend_positions (subscription) values (?)", params![&wants.name])?;
+                    let insert = "insert into dayend_positions (subscription, seen_at) values (?, {now})";
+                    self.execute(insert, params![&wants.name])?;
                     added.push(wants);
                 }
             }
