@@ -136,7 +136,7 @@ fn open_feed<'c>(route: &'c Route, context: &'c Context<'c>, broker: &'c Broker)
     let from = &route.from;
     let topic = from.topic.as_ref().map_or(route.name.clone(), ToString::to_string);
     let (inlet, sender) = match (&from.capture, &from.dayend, &from.jms, &from.amqp) {
-        (Some(options), ..) => return Ok(Box::new(Outbox::new(route, options, topic, context)?)),
+        (Some(options), ..) => return Ok(Box::new(Outbox::new(route, options, topic, context, &broker.store)?)),
         (_, Some(options), ..) => return Ok(Box::new(Upstream::new(options, &route.name, &broker.id, context)?)),
         (_, _, Some(options), _) => (open!(options, inlet, context)?, "jms"),
         (.., Some(options)) => (open!(options, inlet, context)?, "amqp"),

@@ -1,12 +1,13 @@
 //! Printing, installing, verifying and removing.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use dayend_port::{Database, Dialect, in_transaction};
 use dayend_record::{Fault, Result, thousands};
+use serde::de::IgnoredAny;
 
 use crate::triggers::Triggers;
-use crate::{Capture, Operation};
+use crate::{Capture, Change, Operation};
 
 /// All or nothing, where the database can do that.
 fn run(database: &mut dyn Database, statements: &[String]) -> Result<()> {
@@ -71,6 +72,24 @@ impl Capture {
             wrong.push(format!("the trigger {} {trouble}", triggers.name(operation.word())));
         }
         Ok(wrong)
+    }
+
+    /// The table's columns that this change lacks, and later ones will too. It takes no more rights than reading does.
+    pub fn left_out(&self, database: &mut dyn Database, change: &Change) -> Result<Vec<String>> {
+        if self.options.query.is_some() || database.dialect() == Dialect::Postgres {
+            return Ok(Vec::new());
+        }
+        let Ok(row) = serde_json::from_slice::<BTreeMap<String, IgnoredAny>>(&change.body) else {
+            return Ok(Vec::new());
+        };
+        let triggers = Triggers::of(self, database)?;
+        let names = triggers.table.columns.iter().map(|column| column.name.clone());
+        let lacking: Vec<String> = names.filter(|name| !row.contains_key(name)).collect();
+        let Some(&operation) = self.options.on.first().filter(|_| !lacking.is_empty()) else { return Ok(Vec::new()) };
+        // It may be older than both the column and the triggers.
+        let stamp = triggers.stamp(operation)?;
+        let is_current = triggers.installed(database, operation)?.is_some_and(|(text, _)| text.contains(&stamp));
+        Ok(if is_current { Vec::new() } else { lacking })
     }
 
     pub fn has_outbox(&self, database: &mut dyn Database) -> Result<bool> {

@@ -171,3 +171,15 @@ fn messages_that_wait_for_someone_who_is_gone_are_alerted() {
     assert_eq!(Vec::from_iter(told), ["stalled fed +0", "stalled gone +0", "stalled old +0"]);
     assert!(alerts[2].detail.contains("dayend routes remove old --discard"));
 }
+
+#[test]
+fn a_column_that_the_triggers_leave_out_is_alerted() {
+    let route = format!("from: {{capture: {{db: cms, table: source}}}}\n{TO_TABLE}");
+    let site = Site::new(&[TABLE, "create table source (k text primary key)"], &[("r", &route)]);
+    dayend_broker::capture(&site.definitions.routes["r"], &[], CaptureAct::Install, &connect()).unwrap();
+    site.execute("cms", "alter table source add n integer");
+    site.execute("cms", "insert into source values ('x', 1)");
+    site.serving(|| until(|| site.rows("cms", "k", "t") == "x"));
+    let alerts = site.broker.store().alerts(None, 10).unwrap();
+    assert!(matches!(&alerts[..], [it] if it.summary == "the changes that r captures lack `n`"), "{alerts:?}");
+}

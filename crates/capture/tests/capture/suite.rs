@@ -88,6 +88,7 @@ fn suite(url: &str, cities: &str) {
     whole_rows(database);
     gathered(database, cities);
     mistakes(database);
+    a_new_column(database);
 }
 
 fn whole_rows(database: &mut dyn Database) {
@@ -146,6 +147,19 @@ fn gathered(database: &mut dyn Database, cities: &str) {
     changed.install(database).unwrap();
     assert_eq!(changed.verify(database).unwrap(), [""; 0]);
     changed.remove(database, false).unwrap();
+}
+
+fn a_new_column(database: &mut dyn Database) {
+    run(database, "create table grows (id integer primary key)");
+    let capture = Capture::new("grows", &on_table("grows")).unwrap();
+    capture.install(database).unwrap();
+    run(database, "alter table grows add note varchar(10); insert into grows values (1, 'a')");
+    let change = capture.read(database, 1).unwrap().remove(0);
+    let lacking = if database.dialect() == Dialect::Postgres { "" } else { "note" };
+    assert_eq!(capture.left_out(database, &change).unwrap().concat(), lacking);
+    capture.install(database).unwrap();
+    assert_eq!(capture.left_out(database, &change).unwrap(), [""; 0]);
+    capture.remove(database, true).unwrap();
 }
 
 fn mistakes(database: &mut dyn Database) {

@@ -77,6 +77,10 @@ impl Store {
         })
     }
 
+    pub fn raise_route_warning(&self, name: &str, summary: &str, detail: &str) -> Result<()> {
+        self.change(|session| session.raise(&alert("warning", name, summary.into(), detail.into())))
+    }
+
     /// Those that are kept because none of its destinations chose them, or because it and all others skipped them.
     pub fn count_unrouted(&self, name: &str) -> Result<i64> {
         let select = "select (select count(*) from dayend_holds where subscription = ? and state = 'unrouted')
