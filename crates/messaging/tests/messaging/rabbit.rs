@@ -37,6 +37,7 @@ fn rabbitmq() {
     refusals_are_told_apart(broker);
     a_return_is_laid_on_the_right_message(broker);
     an_alarm_piles_up_no_copies(broker);
+    lost_connections_do_not_wear_out_what_was_sent_ahead(broker);
     conforms(broker);
 }
 
@@ -107,4 +108,24 @@ fn an_alarm_piles_up_no_copies(broker: &Rabbit) {
     expect(last, &["Delivered"; 2]);
     let arrived = broker.take("alarm", 10, GLANCE);
     assert!((2..=4).contains(&arrived.len()), "{arrived:?}");
+}
+
+fn lost_connections_do_not_wear_out_what_was_sent_ahead(broker: &Rabbit) {
+    broker.declare("worn", json!({"x-queue-type": "quorum", "x-delivery-limit": 20}));
+    let publish = |all: &[&str]| broker.publish("worn", &Vec::from_iter(all.iter().map(|it| json!({"text": it}))));
+    publish(&["a", "b", "c", "d", "e"]);
+    let mut inlet = source(broker, "queue: worn").inlet(broker.folder()).unwrap();
+    // With no acknowledgement, each is a new connection.
+    for lost in 0..30 {
+        let batch = inlet.receive(1, PATIENCE, &Stop::default()).unwrap();
+        assert!(batch.len() == 1 && (lost >= 10 || texts(&batch) == ["a"]), "{lost}: {:?}", texts(&batch));
+    }
+    let worn = take(&mut inlet, 5);
+    let mut left = texts(&worn);
+    left.sort_unstable();
+    assert_eq!(left, ["a", "b", "c", "d", "e"]);
+
+    publish(&["f", "g", "h"]);
+    assert_eq!(texts(&take(&mut inlet, 2)), ["f", "g"]);
+    assert_eq!(texts(&take(&mut inlet, 1)), ["h"]);
 }
