@@ -21,6 +21,7 @@ use tokio::time::timeout;
 use super::JmsSource;
 use super::connection::{Broker, reason, unique_name};
 use super::mapping::{self, Address};
+use super::subscription::Subscription;
 use crate::line::{Broken, Connection, Line};
 use crate::peer::Peer;
 
@@ -53,8 +54,8 @@ impl Connection for Consuming {
             source = source.add_to_filter("jms-selector", filter);
         }
         // A durable subscription is known by the client's id and the link's name.
-        let usual_id = || if options.subscription.is_some() { "dayend".to_owned() } else { unique_name() };
-        let mut broker = Broker::open(peer, options.client_id.clone().unwrap_or_else(usual_id)).await?;
+        let client_id = Subscription::of(options).map(|it| it.client_id).or(options.client_id.clone());
+        let mut broker = Broker::open(peer, client_id.unwrap_or_else(unique_name)).await?;
         let receiver = Receiver::builder()
             .name(options.subscription.clone().unwrap_or_else(unique_name))
             .source(source.build())
@@ -86,14 +87,21 @@ struct Unsettled {
 struct JmsInlet {
     line: Line<Consuming>,
     unsettled: Option<Unsettled>,
+    /// Until the broker's subscription is known to be the one that the options describe.
+    unchecked: Option<(Subscription, JmsSource, Peer)>,
 }
 
 pub fn open(options: &JmsSource, peer: Peer) -> Box<dyn Inlet> {
-    Box::new(JmsInlet { line: Line::new(options.clone(), peer), unsettled: None })
+    let unchecked = Subscription::of(options).map(|it| (it, options.clone(), peer.clone()));
+    Box::new(JmsInlet { line: Line::new(options.clone(), peer), unsettled: None, unchecked })
 }
 
 impl Inlet for JmsInlet {
     fn receive(&mut self, most: usize, wait: Duration, stop: &Stop) -> Result<Vec<Received>> {
+        if let Some((subscription, options, peer)) = &self.unchecked {
+            subscription.refuse_change(options, peer, stop)?;
+            self.unchecked = None;
+        }
         if self.unsettled.take().is_some() {
             self.line.hang_up();
         }

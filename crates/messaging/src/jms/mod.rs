@@ -8,6 +8,8 @@ mod inlet;
 mod mapping;
 #[cfg(feature = "jms")]
 mod outlet;
+#[cfg(feature = "jms")]
+mod subscription;
 
 use std::path::Path;
 

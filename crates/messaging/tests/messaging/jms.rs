@@ -48,6 +48,14 @@ fn artemis() {
     assert_eq!(glance(&mut inlet(broker, subscription)), Ok(vec![]));
     let news = |text: &str, region: &str| json!({"text": text, "properties": {"region": region}});
     qpid.send("topic:news", &[news("first", "BC"), news("elsewhere", "AB")]);
+    for (changed, kept) in [
+        ("topic: news, subscription: desk, selector: \"region <> 'AB'\"", "has the selector"),
+        ("topic: news, subscription: desk", "has the selector"),
+        (&*subscription.replace("news", "weather"), "has another topic"),
+    ] {
+        let refusal = glance(&mut inlet(broker, changed)).unwrap_err();
+        assert!(refusal.contains(kept), "{refusal}");
+    }
     conforms(broker);
     let ours = Envelope { headers: headers([("region", "BC")]), ..message("n", "second") };
     expect(send(&mut outlet(broker, "topic: news"), &[ours]), &["Delivered"]);
