@@ -5,13 +5,14 @@ mod content;
 mod note;
 mod paths;
 mod query;
+mod repeat;
 pub(crate) mod spool;
 mod union;
 mod unpack;
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
 use dayend_port::{Content, Hints, Layout, Position, ReadFormat, RecordType, Source};
 use dayend_project::{Read, Step};
@@ -54,6 +55,10 @@ pub(crate) struct Input {
     pub layout: Box<dyn Layout>,
     /// How its fields become the step's, if they are not the same.
     fit: Option<Fit>,
+    /// The [opening](InputNote::opening) of any file that it could begin with is among these.
+    pub openings: Vec<String>,
+    /// By the digest of each earlier file that it has been compared with.
+    begins_with: Mutex<HashMap<String, bool>>,
 }
 
 /// A step's inputs, with the fields that they share.
@@ -236,17 +241,19 @@ impl Input {
         // A fault further on is the load's to meet, after the records before it.
         let filled = layout.open(None).and_then(|mut source| source.fill(&mut first));
         filled.or_else(|fault| if first.rows.is_empty() { Err(fault) } else { Ok(()) }).map_err(in_file(name))?;
+        let openings = repeat::openings(&first.rows);
         let note = InputNote {
             name: name.to_owned(),
             digest: content.digest(),
             size: content.size(),
             surround: blake3::hash(&layout.surround().0).to_string(),
             first_records: first.rows.iter().map(record_digest).collect(),
+            opening: openings.get(openings.len().saturating_sub(2)).cloned(),
             readings: layout.readings(),
             records: layout.stated_records(),
             controls_hold: false,
         };
-        Ok(Input { note, content, layout, fit: None })
+        Ok(Input { note, content, layout, fit: None, openings, begins_with: Mutex::default() })
     }
 
     /// The number of values that its source fills in a row.

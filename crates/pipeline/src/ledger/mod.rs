@@ -3,6 +3,7 @@
 
 mod fence;
 mod load;
+mod openings;
 pub(crate) mod posting;
 mod relocate;
 mod schema;

@@ -109,7 +109,10 @@ impl Wish<'_> {
             }
         };
         for note in inputs.iter().flatten().map(|&index| &self.inputs()[index].note).filter(|note| note.has_records()) {
-            self.appended_targets().try_for_each(|target| ledger.claim(database, target, &note.digest, &id))?;
+            for target in self.appended_targets() {
+                ledger.claim(database, target, &note.digest, &id)?;
+                ledger.claim_opening(database, target, note, &id)?;
+            }
         }
         ledger.load(database, &id)
     }
@@ -185,6 +188,12 @@ impl Wish<'_> {
         if self.tables.iter().any(Option::is_none) && !self.context.choices.allow_duplicate {
             let notes: Vec<&InputNote> = fresh.iter().map(|&new| &self.inputs()[new].note).collect();
             posting::refuse_if_renamed(&notes, ledger, database, self.context)?;
+        }
+        let appended: Vec<&str> = self.appended_targets().filter(|_| !self.context.choices.allow_duplicate).collect();
+        if let Some(fault) = ledger.find_repeat(database, &appended, fresh.iter().map(|&new| &self.inputs()[new]))?
+            && !self.tables_are_empty(database)?
+        {
+            return Err(fault);
         }
         Ok(Verdict::Begin { inputs: fresh, skipped, instead_of: same_load.cloned() })
     }

@@ -4,6 +4,7 @@ mod online;
 mod posting;
 mod quiet_days;
 mod rate;
+mod repeats;
 mod site;
 mod spread;
 mod support;

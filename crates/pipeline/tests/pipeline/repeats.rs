@@ -1,0 +1,79 @@
+//! A file that was appended comes again, longer or saved another way.
+
+use dayend_pipeline::Choices;
+use dayend_record::FaultKind::Blocked;
+
+use crate::support::{Call, Ended, LOAD, Site, claims};
+
+fn load(site: &Site, text: &str) -> Ended {
+    site.write("claims.csv", text);
+    site.call(&LOAD.replace("50", "50000")).run()
+}
+
+fn grown(site: Site) {
+    // The last is longer than a block of the hash.
+    for (first, last) in [(1, 1), (11, 12), (21, 40), (101, 30_000)] {
+        load(&site, &claims(first..=last, &[])).counts();
+        load(&site, &claims(first..=last + 1, &[])).fails(Blocked, "already appended");
+    }
+    site.write("renamed.csv", &claims(11..=15, &[]));
+    let renamed = site.call(&LOAD.replace("claims.csv", "renamed.csv"));
+    renamed.run().fails(Blocked, "all of the claims.csv");
+    site.has_each_once(29_923);
+    let choices = Choices { allow_duplicate: true, ..Choices::default() };
+    assert_eq!(Call { choices, ..renamed }.run().counts(), [5, 5, 0]);
+    site.sql("delete from claims");
+    assert_eq!(load(&site, &claims(21..=41, &[])).counts(), [21, 21, 0]);
+}
+
+#[test]
+fn a_file_that_has_grown_is_not_appended_whole() {
+    grown(Site::sqlite());
+}
+
+#[test]
+#[ignore = "needs PostgreSQL and MariaDB"]
+fn a_grown_file_is_known_on_a_database_server_too() {
+    grown(Site::postgres());
+    grown(Site::mariadb());
+}
+
+#[test]
+fn a_file_is_known_however_its_lines_end() {
+    let plain = "id,amount\n1,1\n2,2\n";
+    let ways = [
+        plain.to_owned(),
+        plain.trim_end().to_owned(),
+        plain.replace('\n', "\r\n"),
+        format!("\u{feff}{plain}"),
+        format!("\u{feff}{}", plain.trim_end().replace('\n', "\r\n")),
+    ];
+    for first in &ways {
+        let site = Site::sqlite();
+        assert_eq!(load(&site, first).counts(), [2, 2, 0]);
+        ways.iter().filter(|again| *again != first).for_each(|again| load(&site, again).fails(Blocked, "another way"));
+        site.has_each_once(2);
+    }
+}
+
+#[test]
+fn a_spreadsheets_line_breaks_within_quotes_are_known_too() {
+    let site = Site::sqlite();
+    site.sql("alter table claims add note text");
+    let saved = "id,note\r\n1,\"a\nb\"\r\n";
+    assert_eq!(load(&site, saved).counts(), [1, 1, 0]);
+    load(&site, &saved.replace('\r', "")).fails(Blocked, "another way");
+}
+
+#[test]
+fn a_file_that_only_opens_like_an_earlier_one_is_loaded() {
+    let site = Site::sqlite();
+    let ending_in = |last: u64| format!("{}{last},0\n", claims(1..=9, &[]));
+    assert_eq!(load(&site, "id,amount\n").counts(), [0; 3]);
+    for last in 10..15 {
+        assert_eq!(load(&site, &ending_in(last)).counts(), [10, 10, 0]);
+    }
+    load(&site, &(ending_in(12) + "15,0\n")).fails(Blocked, "has grown");
+    assert_eq!(load(&site, "id,amount\n20,1").counts(), [1, 1, 0]);
+    assert_eq!(load(&site, "id,amount\n20,15\n").counts(), [1, 1, 0]);
+}
