@@ -29,6 +29,27 @@ impl BoundSql {
         }
         bound
     }
+
+    /// Whether it is an UPDATE, perhaps after a `with` that writes nothing else.
+    pub fn is_update(&self, dialect: Dialect) -> bool {
+        let (mut at, mut depth, mut words) = (0, 0, Vec::new());
+        while at < self.text.len() {
+            let (before, rest) = self.text.split_at(at);
+            let length = token_length(rest, before, dialect);
+            depth += i32::from(rest.starts_with('(')) - i32::from(rest.starts_with(')'));
+            if rest.starts_with(starts_name) && !before.ends_with(in_name) {
+                words.extend(rest.split(|c| !in_name(c)).next().map(|word| (word.to_lowercase(), depth)));
+            }
+            at += length;
+        }
+        let has = |word: &str| words.iter().any(|(it, _)| it == word);
+        let mut outer = words.iter().filter(|(_, depth)| *depth == 0).map(|(word, _)| word.as_str());
+        match outer.next() {
+            Some("with") if ["insert", "delete", "merge"].into_iter().any(has) => false,
+            Some("with") => outer.find(|word| ["select", "update"].contains(word)) == Some("update"),
+            first => first == Some("update"),
+        }
+    }
 }
 
 fn starts_name(c: char) -> bool {
@@ -85,6 +106,20 @@ fn quoted_length(sql: &[u8], backslashes: bool) -> usize {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn an_update_is_known_by_its_verb() {
+        for (sql, expected) in [
+            ("-- insert\n/* é */ UPDATE t set a = :a", true),
+            ("with n as (select 'delete' a) update t set a = (select a from n)", true),
+            ("with n as (insert into u values (1) returning a) update t set a = 1", false),
+            ("with n as (select 1) select * from t for update", false),
+            ("insert into t values (1) on conflict (a) do update set a = 2", false),
+            ("call update_all()", false),
+        ] {
+            assert_eq!(BoundSql::new(sql, Dialect::Postgres).is_update(Dialect::Postgres), expected, "{sql}");
+        }
+    }
 
     #[test]
     fn only_real_bindings_are_replaced() {

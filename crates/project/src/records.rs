@@ -79,6 +79,8 @@ pub struct Write {
     pub table: Option<String>,
     /// Statements to run for each record, in place of a table.
     pub sql: Vec<String>,
+    /// Lets a record count as written when its statements, all of them updates, match no row.
+    pub allow_unmatched: bool,
     /// How rows meet those that the table has. The default is `append`.
     pub mode: Option<Mode>,
     /// The columns by which an upsert finds a row.

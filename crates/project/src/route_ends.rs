@@ -70,6 +70,8 @@ pub struct Destination {
     table: Option<String>,
     /// Statements to run for each record, in place of a table.
     sql: Vec<String>,
+    /// Lets a message count as delivered when its statements, all of them updates, match no row.
+    allow_unmatched: bool,
     /// How rows meet those that the table has. The default is `append`. With `replace`, a `file` takes the place of
     /// another of its name.
     mode: Option<Mode>,
@@ -264,8 +266,8 @@ impl Destination {
         let (key, mut values) = if db.is_some() { (key, Vec::new()) } else { (Vec::new(), key) };
         values.extend(self.remember.iter().map(|it| it.key.clone()));
         let templates = self.topic.iter().chain(&self.job).chain(self.headers.values()).chain(self.params.values());
-        let mode = mode.filter(|_| file.is_none());
-        let places = Write { db, table, sql, mode, key, file, ..Write::default() };
+        let (mode, allow_unmatched) = (mode.filter(|_| file.is_none()), self.allow_unmatched);
+        let places = Write { db, table, sql, allow_unmatched, mode, key, file, ..Write::default() };
         let formats = Write { csv, jsonl, json, fixed, xml, copybook, ..places };
         let write = Write { when, records, explode, map, columns, ..formats };
         Outlet { write, values, templates: templates.chain(&self.path).cloned().collect() }

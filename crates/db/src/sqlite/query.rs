@@ -61,7 +61,9 @@ pub(super) fn run(connection: &Connection, sql: &BoundSql, bindings: &[Value]) -
             Err(Fault::failed(format!("the statement ended the whole transaction{why}")))
         }
         Ok(()) if connection.total_changes() > changes_before => {
-            Ok(Ok(Effect { rows: connection.changes(), ..effect }))
+            // A view has no rows of its own: its trigger's count for it.
+            let own = Some(connection.changes()).filter(|&rows| rows > 0);
+            Ok(Ok(Effect { rows: own.unwrap_or(connection.total_changes() - changes_before), ..effect }))
         }
         Ok(()) => Ok(Ok(effect)),
         Err(error) if is_data_error(&error) => Ok(Err(Problem::in_record(error.to_string()))),

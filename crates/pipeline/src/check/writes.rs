@@ -44,6 +44,8 @@ impl Checker<'_> {
                         "give one of them",
                     ),
                 }
+                let has_use = !write.allow_unmatched || !write.sql.is_empty();
+                checker.require(has_use, &["allow_unmatched"], "`allow_unmatched` is for `sql`", "remove it");
                 let is_alike = write.file.is_some() == step.write[0].file.is_some();
                 checker.require(is_alike, &[], "files and tables cannot commit together", "write them in two steps");
                 let is_alone = !write.is_standard_output() || step.write.len() == 1 && step.rejects.write.is_none();

@@ -3,7 +3,7 @@
 use std::hash::{BuildHasher, Hasher};
 use std::sync::Arc;
 
-use dayend_port::{BoundSql, Database, Destination, EncodedRows, Encoder, Refusals, Table, in_transaction, url};
+use dayend_port::{Database, Destination, EncodedRows, Encoder, Refusals, Table, in_transaction, url};
 use dayend_project::Write;
 use dayend_record::{Arena, Fault, FaultKind, Problem, Result, Value};
 use dayend_rules::Scope;
@@ -14,7 +14,7 @@ use super::{Delivery, Message, Parcel};
 use crate::Context;
 use crate::lookup::LookupTable;
 use crate::plan::{Output, Picks, to_table};
-use crate::target::tables::writer::{Packer, write_records};
+use crate::target::tables::writer::{Packer, Statements, write_records};
 use crate::target::tables::{refuse_the_store, refuse_unfit};
 
 const MOST_FORMS: usize = 2048;
@@ -52,7 +52,7 @@ struct RowForm {
     to: usize,
     version: u64,
     destination: Option<Destination>,
-    statements: Vec<BoundSql>,
+    statements: Statements,
 }
 
 #[derive(Clone, Debug)]
@@ -193,10 +193,10 @@ impl<'c> Tables<'c> {
         let dialect = self.open()?.database.dialect();
         let member = self.members.iter().position(|&member| member == to).unwrap_or_default();
         let write = &self.writes[member];
-        let statements: Vec<BoundSql> = write.sql.iter().map(|text| BoundSql::new(text, dialect)).collect();
+        let statements = Statements::of(write, dialect);
         let met = match &self.tables[member] {
             Some(table) => to_table(write, output, table).map(|(destination, picks)| (Some(destination), picks)),
-            None => Picks::for_statements(&statements, scope).map(|picks| (None, picks)),
+            None => Picks::for_statements(&statements.list, scope).map(|picks| (None, picks)),
         };
         let (destination, picks) = match met {
             Ok(met) => met,
@@ -316,7 +316,7 @@ impl Link {
         let mut deliveries: Vec<Delivery> =
             found.iter().map(|&is_found| if is_found { Delivery::Repeated } else { Delivery::Held }).collect();
         let waiting: Vec<usize> = (0..batch.len()).filter(|&index| !found[index]).collect();
-        let statements: Vec<Vec<BoundSql>> = self.prepared.iter().map(|form| form.statements.clone()).collect();
+        let statements: Vec<Statements> = self.prepared.iter().map(|form| form.statements.clone()).collect();
         let mut rows: Vec<EncodedRows> = self.prepared.iter().map(|_| EncodedRows::default()).collect();
         let mut held = HashSet::<&str>::default();
         for mut round in self.rounds(batch, &waiting, keeps_keys_apart) {

@@ -66,3 +66,45 @@ fn a_renamed_step_asks_on_a_database_server_too() {
     renamed_and_edited(Site::postgres());
     renamed_and_edited(Site::mariadb());
 }
+
+fn updates(site: &Site) {
+    site.sql("insert into claims values (1, 1), (2, 0)");
+    // The first is found and not changed, and the third is not there.
+    site.write("claims.csv", &claims(1..=3, &[]));
+    let (update, never) =
+        ("'update claims set amount = :amount where id = :id'", "'update claims set id = 0 where id < 0'");
+    for (sql, more, rejected) in [
+        (update.to_owned(), "", 1),
+        (format!("{never}, {update}, {never}"), "", 1),
+        (update.to_owned(), ", allow_unmatched: true", 0),
+        (format!("{update}, 'delete from claims where id < 0'"), "", 0),
+    ] {
+        let step = LOAD.replace("table: claims", &format!("sql: [{sql}]{more}")) + ", rejects: {limit: 1}";
+        let choices = Choices { allow_duplicate: true, ..Choices::default() };
+        let ended = Call { choices, ..site.call(&step) }.run();
+        assert_eq!(
+            (ended.counts(), ended.rejects),
+            ([3, 3 - rejected, rejected], vec![3; rejected as usize]),
+            "{step}"
+        );
+    }
+    assert_eq!(site.count("claims where id = amount"), 2);
+}
+
+#[test]
+fn a_record_whose_updates_match_no_row_is_a_reject() {
+    let site = Site::sqlite();
+    updates(&site);
+    site.sql("create view seen as select * from claims");
+    site.sql("create trigger pass instead of update on seen begin update claims set amount = 9 where id = old.id; end");
+    site.write("claims.csv", &claims(2..=3, &[]));
+    let step = LOAD.replace("table: claims", "sql: 'update seen set amount = 9 where id = :id'");
+    assert_eq!(site.call(&format!("{step}, rejects: {{limit: 1}}")).run().counts(), [2, 1, 1]);
+}
+
+#[test]
+#[ignore = "needs PostgreSQL and MariaDB"]
+fn an_update_that_changes_nothing_has_matched_on_a_database_server_too() {
+    updates(&Site::postgres());
+    updates(&Site::mariadb());
+}

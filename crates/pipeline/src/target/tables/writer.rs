@@ -1,6 +1,6 @@
 //! One partition's chunks, as transactions of the target's database.
 
-use dayend_port::{BoundSql, Database, EncodedRows, Encoder, Mode, Refusals, Table, in_transaction};
+use dayend_port::{BoundSql, Database, Dialect, EncodedRows, Encoder, Mode, Refusals, Table, in_transaction};
 use dayend_project::{Step, Write};
 use dayend_record::{Arena, Fault, Problem, Reject, Result, Value, pack};
 
@@ -10,20 +10,40 @@ use crate::lookup::{SharedDatabase, locked};
 use crate::plan::{Picks, Plan, Shape, in_write, to_table};
 use crate::produce::Encoding;
 
+/// One output's `sql`. A table's has none.
+#[derive(Clone)]
+pub(crate) struct Statements {
+    pub list: Vec<BoundSql>,
+    /// They only update, so a record for which they match no row would be written nowhere.
+    must_match: bool,
+}
+
+impl Statements {
+    pub fn of(write: &Write, dialect: Dialect) -> Statements {
+        let list: Vec<BoundSql> = write.sql.iter().map(|text| BoundSql::new(text, dialect)).collect();
+        let only_update = !list.is_empty() && list.iter().all(|sql| sql.is_update(dialect));
+        Statements { list, must_match: only_update && !write.allow_unmatched }
+    }
+
+    fn is_empty(&self) -> bool {
+        self.list.is_empty()
+    }
+}
+
 /// Meets each output's fields with its columns or its bindings, and readies the database for the tables that exist.
-/// Also gives each output's statements, which a table's has none of.
+/// Also gives each output's statements.
 pub(super) fn encodings(
     step: &Step,
     plan: &Plan,
     shape: Shape,
     tables: &[Option<Table>],
     database: &mut dyn Database,
-) -> Result<(Vec<Encoding>, Vec<Vec<BoundSql>>)> {
+) -> Result<(Vec<Encoding>, Vec<Statements>)> {
     let (mut destinations, mut picks, mut statements) = (Vec::new(), Vec::new(), Vec::new());
     for (index, ((write, output), table)) in
         step.write.iter().zip(&plan.outputs).zip(tables).enumerate().filter(|_| !shape.schema.is_empty())
     {
-        let own: Vec<BoundSql> = write.sql.iter().map(|text| BoundSql::new(text, database.dialect())).collect();
+        let own = Statements::of(write, database.dialect());
         match table {
             Some(table) if !table.exists => continue,
             Some(table) => {
@@ -31,12 +51,12 @@ pub(super) fn encodings(
                 destinations.push(destination);
                 picks.push(own_picks);
             }
-            None => picks.push(Picks::for_statements(&own, &output.scope(shape)).map_err(in_write(index))?),
+            None => picks.push(Picks::for_statements(&own.list, &output.scope(shape)).map_err(in_write(index))?),
         }
         statements.push(own);
     }
     let mut for_tables = database.prepare(&destinations)?.into_iter();
-    let encoder = |statements: &Vec<BoundSql>| {
+    let encoder = |statements: &Statements| {
         statements.is_empty().then(|| for_tables.next()).flatten().unwrap_or_else(|| Box::new(Packer))
     };
     let encodings = picks
@@ -63,7 +83,7 @@ pub(super) struct TableWriter<'t> {
     pub hold: Hold,
     pub step: &'t Step,
     pub tables: &'t [Option<Table>],
-    pub statements: Vec<Vec<BoundSql>>,
+    pub statements: Vec<Statements>,
     /// Whether the last chunk finishes the load.
     pub finishes: bool,
     /// The load's other partitions are in other processes.
@@ -134,7 +154,7 @@ impl Target for TableWriter<'_> {
 /// Writes the rows of the first `records` records. `statements` and `rows` have an entry for each output.
 pub(crate) fn write_records(
     database: &mut dyn Database,
-    statements: &[Vec<BoundSql>],
+    statements: &[Statements],
     rows: &[EncodedRows],
     records: usize,
     refusals: &mut Refusals,
@@ -142,7 +162,7 @@ pub(crate) fn write_records(
     if rows.iter().all(EncodedRows::is_empty) {
         return Ok(());
     }
-    if statements.iter().all(Vec::is_empty) {
+    if statements.iter().all(Statements::is_empty) {
         return database.write(rows, records, refusals);
     }
     let mut arena = Arena::new();
@@ -164,7 +184,7 @@ pub(crate) fn write_records(
 /// Runs one record's statements and writes its rows, in the order of the outputs, and says why if any is refused.
 fn post(
     database: &mut dyn Database,
-    all: &[Vec<BoundSql>],
+    all: &[Statements],
     rows: &[EncodedRows],
     record: usize,
     arena: &Arena,
@@ -185,17 +205,21 @@ fn post(
                     return Ok(Some(problem));
                 }
             }
-            for (sql, number) in statements.iter().zip(1..) {
+            let mut has_matched = false;
+            for (sql, number) in statements.list.iter().zip(1..) {
                 let values: Vec<Value> = sql.names.iter().filter_map(|_| pack::read(&mut bytes, arena)).collect();
-                if let Err(problem) = database
-                    .run_statement(sql, &values)
-                    .map_err(|fault| fault.context(format!("statement {number}")))?
-                {
-                    return Ok(Some(Problem {
-                        reason: format!("statement {number} was refused: {}", problem.reason),
-                        ..problem
-                    }));
+                let ran = database.run_statement(sql, &values);
+                match ran.map_err(|fault| fault.context(format!("statement {number}")))? {
+                    Ok(effect) => has_matched |= effect.rows > 0,
+                    Err(problem) => {
+                        let reason = format!("statement {number} was refused: {}", problem.reason);
+                        return Ok(Some(Problem { reason, ..problem }));
+                    }
                 }
+            }
+            if statements.must_match && !has_matched {
+                let reason = "no row matches its update; if that is in order, add `allow_unmatched: true` beside `sql`";
+                return Ok(Some(Problem::in_record(reason)));
             }
         }
         tables_before += usize::from(statements.is_empty());
