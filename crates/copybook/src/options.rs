@@ -76,8 +76,8 @@ pub struct WriteOptions {
     pub native_endian: Endian,
     pub odo: Odo,
     pub signs: Signs,
-    /// What is written for a number that is null.
-    pub null_numbers: NullNumbers,
+    /// What is written for a number that is null. Without it, such a record is a reject.
+    pub null_numbers: Option<NullNumbers>,
     /// The one 01 level, REDEFINES or group to use.
     pub record: Option<String>,
     /// The layout of the computed header.
@@ -169,11 +169,11 @@ pub enum Signs {
     Ascii,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum NullNumbers {
-    #[default]
     Zero,
+    /// In zoned, packed and edited items. Binary ones get zero.
     Spaces,
 }
 

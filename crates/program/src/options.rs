@@ -41,9 +41,8 @@ pub struct CopybookOptions {
     pub floats: Option<Floats>,
     /// The byte order of COMP-5 and of IEEE floats.
     pub native_endian: Option<Endian>,
-    /// What is sent for a number that is null.
-    #[serde(default)]
-    pub null_numbers: NullNumbers,
+    /// What is sent for a number that is null. Without it, such a record is a reject.
+    pub null_numbers: Option<NullNumbers>,
 }
 
 impl Options {

@@ -12,7 +12,9 @@ use crate::codec::{Dialect, Kind, Number, Scalar, Storage};
 
 pub struct Binder<'b> {
     pub dialect: &'b Dialect,
-    pub null_numbers: NullNumbers,
+    pub null_numbers: Option<NullNumbers>,
+    /// The offsets of the items that get the record's type or length.
+    pub computed: Vec<usize>,
     /// By the id of the table that each counts.
     pub counters: HashMap<usize, &'b Item>,
 }
@@ -105,7 +107,10 @@ impl Binder<'_> {
             from: source.ty.clone(),
             to,
             date,
-            null_is_spaces: can_be_blank && self.null_numbers == NullNumbers::Spaces,
+            null_is_spaces: can_be_blank && self.null_numbers == Some(NullNumbers::Spaces),
+            refuses_null: self.null_numbers.is_none()
+                && scalar.ty().is_number()
+                && !self.computed.contains(&item.offset),
         })
     }
 

@@ -32,6 +32,7 @@ pub struct Put {
     pub to: Type,
     pub date: Option<DateForm>,
     pub null_is_spaces: bool,
+    pub refuses_null: bool,
 }
 
 #[derive(Clone, Copy)]
@@ -79,6 +80,8 @@ pub struct Filler<'f> {
     pub gaps: Vec<Range<usize>>,
     /// Each counter's id, its place, and the count that it has been given.
     pub counters: Vec<(usize, usize, Option<usize>)>,
+    /// Within a view or an occurrence that the row does not use, where a null is no value.
+    pub is_unused: bool,
 }
 
 impl Filler<'_> {
@@ -103,6 +106,19 @@ impl Filler<'_> {
         Ok(())
     }
 
+    fn run_part<'a>(
+        &mut self,
+        is_used: bool,
+        steps: &[Step],
+        values: &[Value<'a>],
+        base: usize,
+        arena: &'a Arena,
+    ) -> Result<(), Problem> {
+        let outside = self.is_unused;
+        self.is_unused |= !is_used;
+        self.run(steps, values, base, arena).map(|()| self.is_unused = outside)
+    }
+
     fn mark(&mut self, id: usize, place: usize) {
         self.counters.retain(|(known, ..)| *known != id);
         self.counters.push((id, place, None));
@@ -117,9 +133,10 @@ impl Filler<'_> {
         arena: &'a Arena,
     ) -> Result<(), Problem> {
         let mut filled = views.iter().filter(|view| has_content(&view.steps, values));
-        let Some(view) = filled.next().or(views.first()) else { return Ok(()) };
+        let used = filled.next();
+        let Some(view) = used.or(views.first()) else { return Ok(()) };
         self.record[base + view.offset..][..view.blank.len()].copy_from_slice(&view.blank);
-        self.run(&view.steps, values, base, arena)?;
+        self.run_part(used.is_some(), &view.steps, values, base, arena)?;
         if filled.next().is_none() {
             return Ok(());
         }
@@ -193,6 +210,9 @@ impl Filler<'_> {
         let out = &mut self.record[base + put.offset..][..put.scalar.size];
         match put.converted(value, arena)? {
             Value::Null if put.null_is_spaces => out.fill(self.dialect.page.space),
+            Value::Null if put.refuses_null && !self.is_unused => {
+                return Err("expected a number, found null: set the copybook's `null_numbers` to zero or spaces".into());
+            }
             value => put.scalar.encode(value, self.dialect, out)?,
         }
         Ok(())
@@ -202,7 +222,8 @@ impl Filler<'_> {
         let Table { most, stride, .. } = *table;
         let (elements, count) = self.counted(table, values, arena)?;
         for index in 0..count {
-            self.run(
+            self.run_part(
+                index < elements.len(),
                 &table.steps,
                 &[elements.get(index).copied().unwrap_or(Value::Null)],
                 base + index * stride,

@@ -57,7 +57,8 @@ impl Bound {
         }
         let start = out.len();
         out.extend_from_slice(&form.blank);
-        let mut filler = Filler { dialect, record: &mut out[start..], gaps: Vec::new(), counters: Vec::new() };
+        let mut filler =
+            Filler { dialect, record: &mut out[start..], gaps: Vec::new(), counters: Vec::new(), is_unused: false };
         filler.run(&form.steps, values, 0, arena)?;
         let gaps = filler.gaps;
         if self.options.odo == Odo::Shift && !gaps.is_empty() {

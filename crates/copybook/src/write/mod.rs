@@ -113,10 +113,10 @@ impl Writer {
 
     fn form(&self, choice: &Choice, schema: &Schema, all: &[&Choice]) -> Result<Form> {
         let Writer { options, dialect, records, .. } = self;
-        let binder =
-            Binder { dialect, null_numbers: options.null_numbers, counters: choice.counters(options.odo, WRITE)? };
+        let counters = choice.counters(options.odo, WRITE)?;
+        let mut binder = Binder { dialect, null_numbers: options.null_numbers, computed: Vec::new(), counters };
         let mut form = Form {
-            steps: binder.record(&choice.record, schema)?,
+            steps: Vec::new(),
             blank: binder.blank(&choice.record, choice.record.end())?,
             stamp: None,
             length_field: options
@@ -136,6 +136,8 @@ impl Writer {
             });
         }
         let keys = form.stamp.iter().map(|stamp| &stamp.key).chain(form.length_field.iter().map(|(key, _)| key));
+        binder.computed = keys.clone().map(|key| key.offset).collect();
+        form.steps = binder.record(&choice.record, schema)?;
         match keys.into_iter().find(|key| key.end() > form.blank.len()) {
             Some(key) => Err(choice
                 .record

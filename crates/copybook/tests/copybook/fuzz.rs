@@ -92,7 +92,9 @@ fn damaged_copybooks() {
                 let row = vec![dayend_record::Value::Null; schema.len()];
                 let length = table(&copybook).unwrap()[0].length;
                 let noise = (0..length * 2).map(|_| rng.choice([0, 0, 1, 0xF1, 0xC1]).unwrap()).collect();
-                let data = write(&copybook, &given, schema, vec![row]).unwrap_or(noise);
+                let mut lenient = given.clone();
+                lenient["null_numbers"] = "zero".into();
+                let data = write(&copybook, &lenient, schema, vec![row]).unwrap_or(noise);
                 rewrite(&copybook, &given, &data).ok();
             }
         }

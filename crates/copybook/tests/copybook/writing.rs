@@ -38,7 +38,10 @@ fn dates_nulls_and_unfilled_items() {
         ("05 A PIC X(8).", json!({}), "date", date, r#""20270201""#),
         ("05 A PIC X(10).", json!({}), "date", date, r#""2027-02-01""#),
         ("05 A PIC S9(7) COMP-3.", json!({}), "date", date, "2027032C"),
-        ("05 A PIC S999 COMP-3.", json!({}), "integer", Value::Null, "000C"),
+        ("05 A PIC S999 COMP-3.", json!({"null_numbers": "zero"}), "integer", Value::Null, "000C"),
+        ("05 A PIC X.", json!({}), "text", Value::Null, "40"),
+        ("05 A PIC 9. 05 B REDEFINES A PIC X.", json!({}), "integer", Value::Null, r#""0""#),
+        ("05 A PIC 9. 05 B PIC X.", json!({"framing": "none", "length_field": {"field": "a"}}), "integer", Value::Null, r#""2 ""#),
         ("05 A PIC S999 COMP-3.", json!({"null_numbers": "spaces"}), "integer", Value::Null, "4040"),
         ("05 A PIC S99.", json!({"encoding": "ascii"}), "integer", Value::Integer(-11), "'1J'"),
         ("05 A PIC X. 05 B PIC 99. 05 C PIC XX VALUE 'Q'. 05 PIC XX VALUE ALL '*'. 05 D PIC S9 COMP-3 VALUE -1 OCCURS 2.
@@ -49,6 +52,20 @@ fn dates_nulls_and_unfilled_items() {
     ] {
         assert_eq!(write(copybook, &given, schema(&[("a", ty)]), vec![vec![value]]), Ok(bytes(expected)), "{copybook}");
     }
+}
+
+#[test]
+fn a_null_number_is_refused_until_the_job_says_what_to_write() {
+    let row = || vec![vec![Value::Null, Value::Text("Q")]];
+    let fields = || schema(&[("a", "integer"), ("b", "text")]);
+    for clauses in ["PIC 9", "PIC S9 COMP-3", "PIC 9 COMP", "PIC Z9", "COMP-2"] {
+        let in_view = format!("05 X. 10 A {clauses}. 10 B PIC X. 05 Y REDEFINES X PIC X.");
+        for copybook in [format!("05 A {clauses}. 05 B PIC X."), in_view] {
+            assert_fails(write(&copybook, &json!({}), fields(), row()), "field a: expected a number, found null");
+        }
+    }
+    let unused = "05 A PIC 9. 05 B REDEFINES A PIC X. 05 FILLER PIC 9.";
+    assert_eq!(write(unused, &json!({}), fields(), row()), Ok(bytes(r#""Q0""#)));
 }
 
 #[test]
@@ -106,7 +123,8 @@ fn a_list_may_be_json_text() {
     let plain = "05 A PIC 9V9 OCCURS 3.";
     let groups = "05 A OCCURS 2. 10 B PIC X. 10 G. 15 C PIC 9 OCCURS 2.";
     for (copybook, text, expected) in [
-        (plain, "[1.5, null, \"2\"]", Ok(r#""150020""#)),
+        (plain, "[1.5, \"2\"]", Ok(r#""152000""#)),
+        (plain, "[1.5, null]", Err("null_numbers")),
         (plain, "", Ok(r#""000000""#)),
         (plain, "[1,2,3,4]", Err("at most 3")),
         (plain, "7", Err("a JSON array")),

@@ -46,7 +46,7 @@ fn the_cobol_example_rates_policies() {
         fs::copy(examples().join(name), folder.path().join(name)).unwrap();
     }
     assert!(Command::new("cobc").args(["-x", "rate.cob"]).current_dir(&folder).status().unwrap().success());
-    let options = options("{run: [./rate], copybook: {path: rate.cpy, encoding: ascii}}");
+    let options = options("{run: [./rate], copybook: {path: rate.cpy, encoding: ascii, null_numbers: zero}}");
     let input = schema("risk_class text; sum_insured decimal(13,2); adjustment decimal(7,2)");
     let cases = [
         (

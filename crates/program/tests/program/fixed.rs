@@ -2,7 +2,7 @@ use dayend_record::{Field, Result, Type};
 
 use crate::{pass, schema, script};
 
-const LINK: &str = "copybook: {path: link.cpy}";
+const LINK: &str = "copybook: {path: link.cpy, null_numbers: zero}";
 /// 20 bytes.
 const LAYOUT: &str = "       01 R.
            05 NAME PIC X(4).
@@ -38,6 +38,13 @@ fn an_answer_changes_drops_or_rejects_its_record() {
         let found = edited(edit, row).unwrap();
         assert!(found[0].starts_with(expected), "{edit}: {found:?}");
     }
+}
+
+#[test]
+fn a_null_number_is_not_sent_as_zero_unasked() {
+    let options = script("cat", "copybook: {path: link.cpy}");
+    let found = pass(&options, LAYOUT, schema("name text; amount decimal(4,1)"), &["Al|~"]).unwrap();
+    assert!(found[0].starts_with("rejected: field amount: expected a number, found null"), "{found:?}");
 }
 
 #[test]
