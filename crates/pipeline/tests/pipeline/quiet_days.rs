@@ -98,3 +98,27 @@ fn a_list_with_no_items_is_exploded_into_no_rows() {
     let creating = site.call("read: {file: in.jsonl}, write: {db: db, table: new, explode: lines, create: true}");
     creating.run().fails(FaultKind::Failed, "`lines` has no item to show its fields");
 }
+
+#[test]
+fn a_quiet_day_creates_no_table_whose_types_are_unknown() {
+    for (quiet, more) in [("id,amount\n", ""), ("", ""), ("id,amount\n", ", mode: replace")] {
+        let site = Site::sqlite();
+        let step = format!("read: {{file: in.csv}}, write: {{db: db, table: new, create: true{more}}}");
+        site.write("in.csv", quiet);
+        assert_eq!(site.call(&step).run().counts(), [0; 3]);
+        assert_eq!(site.count("sqlite_schema where name = 'new'"), 0);
+        site.write("in.csv", "id,amount\n1,2.5\n");
+        assert_eq!(site.call(&step).run().counts(), [1, 1, 0]);
+        assert_eq!(site.count("new where typeof(id) = 'integer' and typeof(amount) = 'real'"), 1);
+    }
+}
+
+#[test]
+fn a_quiet_day_creates_a_table_whose_types_are_declared() {
+    let site = Site::sqlite();
+    site.write("in.csv", "id,amount\n");
+    let step = "read: {file: in.csv, csv: {fields: {id: integer}}}, write: [{db: db, table: vague, create: true}, \
+                {db: db, table: ids, columns: [id], create: true}, {db: db, table: claims}]";
+    assert_eq!(site.call(step).run().counts(), [0; 3]);
+    assert_eq!((site.count("ids"), site.count("sqlite_schema where name = 'vague'")), (0, 0));
+}

@@ -98,7 +98,8 @@ impl Tables<'_> {
     }
 
     fn create_tables(&mut self, plan: &Plan, reading: &Reading) -> Result<()> {
-        let mut planned = create::plan_tables(self.step, plan, &self.tables)?;
+        let has_records = reading.inputs.iter().any(|input| input.note.has_records());
+        let mut planned = create::plan_tables(self.step, plan, &self.tables, has_records)?;
         if locked(&self.database).dialect() == Dialect::Sqlite {
             create::size_decimals(&mut planned, &Task::whole(self.step, self.context, reading, Cadence::None))?;
         }
@@ -109,6 +110,11 @@ impl Tables<'_> {
                     .map_err(busy_is_blocked)?;
             self.context.note(&format!("created the table {}", table.name));
             self.tables[index] = Some(table);
+        }
+        let missing = self.names.iter().zip(&self.tables).filter(|(_, it)| it.as_ref().is_some_and(|it| !it.exists));
+        for (name, _) in missing {
+            let table = create::forget_history(database, &self.ledger, name).map_err(busy_is_blocked)?;
+            self.context.note(&format!("{} is not created yet, since no record shows its fields' types", table.name));
         }
         encodings(self.step, plan, reading.shape(self.context), &self.tables, database).map(drop)
     }

@@ -11,14 +11,22 @@ use crate::ledger::{Checkpoint, Ledger, in_definitions};
 use crate::plan::{Offer, Picks, Plan, in_write, new_columns};
 use crate::produce::{Encoding, Task};
 
-/// The columns of each output's table, or none for a table that exists.
-pub(super) fn plan_tables(step: &Step, plan: &Plan, tables: &[Option<Table>]) -> Result<Vec<Vec<Offer>>> {
+/// The columns of each output's table. None for a table that exists, or that waits for a record to show its types.
+pub(super) fn plan_tables(
+    step: &Step,
+    plan: &Plan,
+    tables: &[Option<Table>],
+    has_records: bool,
+) -> Result<Vec<Vec<Offer>>> {
+    let is_untyped = |columns: &[Offer]| columns.is_empty() || columns.iter().any(|it| it.field.ty == Type::Unknown);
     let planned =
         step.write.iter().zip(&plan.outputs).zip(tables).enumerate().map(|(index, ((write, output), table))| {
-            match new_columns(write, output).map_err(in_write(index)) {
-                _ if table.as_ref().is_none_or(|table| table.exists) => Ok(Vec::new()),
+            let columns = new_columns(write, output).map_err(in_write(index));
+            let waits = !has_records && (output.unseen_item.is_some() || columns.as_deref().is_ok_and(is_untyped));
+            match columns {
+                _ if waits || table.as_ref().is_none_or(|table| table.exists) => Ok(Vec::new()),
                 Ok(columns) if columns.is_empty() => {
-                    Err(Fault::failed("the table cannot be created, since the input is empty and names no fields"))
+                    Err(Fault::failed("the table cannot be created, since the input names no fields"))
                 }
                 planned => planned,
             }
@@ -74,6 +82,17 @@ impl Encoder for Gauge {
 
 /// The history goes first, and only while the table is still missing: so a kill in between, or a rival that creates
 /// and loads the table meanwhile, cannot leave rows without their claim.
+pub(super) fn forget_history(database: &mut dyn Database, ledger: &Ledger, name: &str) -> Result<Table> {
+    in_transaction(database, |database| {
+        ledger.lock(database)?;
+        let table = database.describe(name, true)?;
+        if !table.exists {
+            ledger.forget_target(database, &table.name)?;
+        }
+        Ok(table)
+    })
+}
+
 pub(super) fn create_table(
     database: &mut dyn Database,
     ledger: &Ledger,
@@ -81,14 +100,7 @@ pub(super) fn create_table(
     write: &Write,
     columns: &[Offer],
 ) -> Result<Table> {
-    let table = in_transaction(database, |database| {
-        ledger.lock(database)?;
-        let table = database.describe(name, true)?;
-        if !table.exists {
-            ledger.forget_target(database, &table.name)?;
-        }
-        Ok(table)
-    })?;
+    let table = forget_history(database, ledger, name)?;
     let sql = create_sql(database, &table, write, columns);
     let created = in_definitions(database, |database| database.execute(&sql, &[]));
     created.map_err(|fault| fault.context(format!("cannot create {}", table.name)))?;

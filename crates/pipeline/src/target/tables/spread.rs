@@ -18,6 +18,7 @@ impl Tables<'_> {
     pub(super) fn spreads(&self, load: &Load) -> bool {
         self.context.share == Share::Plan
             && load.parts.len() > 1
+            && self.tables.iter().flatten().all(|table| table.exists)
             && !self.reads_query()
             && self.context.corrects.is_none()
             && locked(&self.database).dialect() != Dialect::Sqlite

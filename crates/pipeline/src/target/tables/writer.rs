@@ -93,7 +93,7 @@ pub(super) struct TableWriter<'t> {
 impl TableWriter<'_> {
     fn replaced(&self) -> impl DoubleEndedIterator<Item = (&Write, &Table)> {
         let outputs = self.step.write.iter().zip(self.tables).filter(|(write, _)| write.mode == Some(Mode::Replace));
-        outputs.filter_map(|(write, table)| Some((write, table.as_ref()?)))
+        outputs.filter_map(|(write, table)| Some((write, table.as_ref().filter(|table| table.exists)?)))
     }
 }
 
