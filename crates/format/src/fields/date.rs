@@ -277,9 +277,18 @@ impl DateFormat {
         self.has_time
     }
 
+    fn lacks_century(&self) -> bool {
+        let mut codes = self.pattern.split('%').skip(1).filter_map(|part| part.chars().find(char::is_ascii_alphabetic));
+        codes.clone().any(|code| "yD".contains(code)) && !codes.any(|code| "YCF".contains(code))
+    }
+
     /// A pattern for a date alone may be followed by a time.
     pub(super) fn scan(&self, text: &str) -> Option<Moment> {
-        let (parts, length) = BrokenDownTime::parse_prefix(&self.pattern, text).ok()?;
+        let (mut parts, length) = BrokenDownTime::parse_prefix(&self.pattern, text).ok()?;
+        // Two digits mean 1970 to 2069, as `YY` does in an expression. jiff begins a year earlier.
+        if parts.year() == Some(1969) && self.lacks_century() {
+            parts.set_year(Some(2069)).ok()?;
+        }
         let (read, rest) = text.split_at_checked(length)?;
         // jiff reads "27" as the year 27, second 60 as 59, and 1122027 as one of the dates that it could be.
         let short_year =

@@ -162,6 +162,8 @@ fn a_format_settles_dates() {
     column(for_file, "date", "01/31/2027|01/02/27", "v:date | reject 2: … | reject 3: …");
     column(for_field, "", "01/02/2027|2027-01-31", r#"v:date | "2027-02-01" | reject 3: …"#);
     column(r#""date_format": "%y%m%d""#, "date", "270131|27131", r#"v:date | "2027-01-31" | reject 3: …"#);
+    column(r#""date_format": "%y%m%d""#, "date", "691231|700101", r#"v:date | "2069-12-31" | "1970-01-01""#);
+    column(for_file, "date", "31/12/1969", r#"v:date | "1969-12-31""#);
     column(r#""date_format": "%Y%j""#, "", "2027032", r#"v:date | "2027-02-01""#);
     column(
         r#""fields": {"v": {"type": "time", "format": "%H%M%S"}}"#,

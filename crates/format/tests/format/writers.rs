@@ -41,6 +41,7 @@ fn csv_quotes_what_it_must() {
         "\u{feff}-1,50;31.01.2027;31.01.2027 10:00:00\r\n",
     );
     check(r#"csv {"decimal": "comma"}"#, "a:decimal", "1.5", "a\n\"1,5\"\n");
+    check(r#"csv {"date_format": "%d/%m/%y"}"#, "a:date", "1969-12-31", "reject: field a: …cannot hold…");
     check(r#"csv {"date_format": "%d/%m/%y"}"#, "a:date", "1950-01-31", "reject: field a: …cannot hold…");
     check(r#"csv {"quote": "none"}"#, "a:text", "x,y", "reject: field a: …");
 }
