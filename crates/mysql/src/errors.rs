@@ -7,6 +7,8 @@ use mysql::{DriverError, Error, MySqlError};
 
 pub(crate) const UNKNOWN_SESSION: u16 = 1094;
 pub(crate) const KILL_DENIED: u16 = 1095;
+pub(crate) const TABLE_DENIED: u16 = 1142;
+pub(crate) const NO_SUCH_TABLE: u16 = 1146;
 pub(crate) const INCOMPLETE_ROLLBACK: u16 = 1196;
 pub(crate) const NO_SUCH_SAVEPOINT: u16 = 1305;
 

@@ -135,6 +135,9 @@ impl Database for Mysql {
     }
 
     fn clear(&mut self, table: &Table) -> Result<()> {
+        if let Some(details) = self.details.get(&table.sql_name) {
+            catalog::refuse_unseen_cascades(&mut self.session, &details.place)?;
+        }
         locks::clear(&mut self.session, table)
     }
 

@@ -118,3 +118,22 @@ fn a_refused_record_leaves_no_row_in_any_table() {
     server.query("drop table log");
     assert_eq!(load(&mut *db, &to, &["9000|1|"]).unwrap_err().kind, FaultKind::Failed);
 }
+
+#[test]
+#[ignore = "needs MariaDB"]
+fn a_table_is_not_emptied_by_a_user_who_cannot_see_what_refers_to_it() {
+    let (server, _) = start(
+        "create table parent (id int primary key); insert into parent values (1);
+         create table child (id int, foreign key (id) references parent (id) on delete cascade);
+         insert into child values (1); create user ann@'%'; grant select, insert, delete on parent to ann@'%'",
+    );
+    let connect = || dayend_mysql::connect(&format!("mysql://ann@127.0.0.1:{}/dayend", server.port)).unwrap();
+    for next_privilege in ["select", "references"] {
+        let mut ann = connect();
+        let table = ann.describe("parent", false).unwrap();
+        assert_says(dayend_port::in_transaction(&mut *ann, |db| db.clear(&table)).unwrap_err(), "grant references");
+        server.query(&format!("grant {next_privilege} on dayend.* to ann@'%'"));
+    }
+    assert_eq!(connect().describe("parent", false).unwrap().cascades_to, ["dayend.child"]);
+    assert_eq!(crate::shown(&server, "select id from child"), ["1"]);
+}
