@@ -29,6 +29,8 @@ pub(crate) struct Run<'a> {
     tried: usize,
     /// Whether an earlier try may have taken a source away.
     doubt: bool,
+    /// Whether the drafts are an earlier attempt's, which others have had time to remove.
+    are_drafts_old: bool,
     /// Tries that failed since a file last got further.
     failures: u32,
 }
@@ -57,7 +59,20 @@ impl<'a> Run<'a> {
         }
         let (saved, tried) = (memo.to_text(), memo.batch.len());
         let spoilt = (0..tried).collect();
-        Ok(Run { options, context, source, target, archive, memo, saved, spoilt, tried, doubt: true, failures: 0 })
+        Ok(Run {
+            options,
+            context,
+            source,
+            target,
+            archive,
+            memo,
+            saved,
+            spoilt,
+            tried,
+            doubt: true,
+            are_drafts_old: true,
+            failures: 0,
+        })
     }
 
     pub fn finish(mut self) -> Result<Vec<String>> {
@@ -113,6 +128,7 @@ impl<'a> Run<'a> {
         while !self.memo.batch.is_empty() {
             // Drafts that were whole before a kill come first: until they are settled, nothing else is known.
             self.publish_all()?;
+            self.are_drafts_old = false;
             while let Some(&slot) = self.spoilt.last() {
                 self.discard(slot)?;
                 self.spoilt.pop();
@@ -261,6 +277,9 @@ impl<'a> Run<'a> {
         let to = self.destination(name);
         let (from_shown, to_shown) = (self.source.place.show(name), self.target.place.show(&to));
         if slot < self.tried && self.target.at(&to, |site, path| site.draft_size(path, &draft))?.is_none() {
+            if self.are_drafts_old && self.options.moves {
+                self.refuse_if_unseen(name, &content)?;
+            }
             self.target.at(&to, |site, path| site.sync(path))?;
             self.note(&format!("{from_shown} was copied to {to_shown} before the interruption"));
             return Ok(Some(State::Delivered { content }));
@@ -280,6 +299,24 @@ impl<'a> Run<'a> {
         }
         self.note(&format!("copied {from_shown} to {to_shown} ({} bytes)", content.stamp.size));
         Ok(Some(State::Delivered { content }))
+    }
+
+    /// A draft that is gone was renamed, or was cleaned away. The only copy is not deleted on a guess.
+    fn refuse_if_unseen(&mut self, name: &str, content: &Content) -> Result<()> {
+        let to = self.destination(name);
+        let has_arrived = match self.target.holds(&to, content) {
+            // A partner's folder may be for writing only.
+            Err(fault) if fault.kind == FaultKind::Failed => false,
+            held => held?,
+        };
+        if has_arrived || self.source.stat(name)?.as_ref() != Some(&content.stamp) {
+            return Ok(());
+        }
+        let (from, to) = (self.source.place.show(name), self.target.place.show(&to));
+        let message = format!(
+            "the copy of {from} is not at {to}, and its temporary file is gone: it was collected, or it never arrived"
+        );
+        Err(Fault::blocked(message).hint(format!("if it arrived, delete {from} and resume; if not, `rerun` the step")))
     }
 
     /// Records that the drafts from this slot on were not published, so that their absence will mean nothing.

@@ -46,15 +46,45 @@ fn the_memo_is_saved_a_bounded_number_of_times() {
 
 #[test]
 fn kill_after_kill_inside_batches_moves_each_file_once() {
-    with_files(&numbered(150), |step| {
-        let (mut random, mut arrived) = (fastrand::Rng::with_seed(1), Vec::new());
-        while step.kill_at(&moving(), random.usize(..20)) {
-            arrived.extend(step.here.collect("in"));
-        }
-        arrived.extend(step.here.files("in"));
-        assert_eq!(arrived, Vec::from_iter(numbered(150)));
-        assert_eq!(step.here.files("out"), Files::new());
-    });
+    // A file that is collected, and whose source would be deleted, can need a person's word.
+    let archiving = json!({"from": "out/*", "to": "in/", "archive": "done/"});
+    for (options, is_collected) in [(moving(), false), (archiving, true)] {
+        with_files(&numbered(150), |step| {
+            let (mut random, mut arrived) = (fastrand::Rng::with_seed(1), Vec::new());
+            while step.kill_at(&options, random.usize(..20)) {
+                if is_collected {
+                    arrived.extend(step.here.collect("in"));
+                }
+            }
+            arrived.extend(step.here.files("in"));
+            assert_eq!(arrived, Vec::from_iter(numbered(150)));
+            assert_eq!(step.here.files("out"), Files::new());
+        });
+    }
+}
+
+#[test]
+fn a_source_is_not_deleted_when_nothing_shows_that_its_copy_arrived() {
+    let only = files(&[("a", "one")]);
+    for was_renamed in [false, true] {
+        with_files(&only, |step| {
+            let is_whole = |event: Event| matches!(event, Event::Saved(memo) if memo.contains("whole"));
+            assert!(step.kill(&moving(), &|event| if was_renamed { notes("copied")(event) } else { is_whole(event) }));
+            step.here.files("in").keys().for_each(|name| step.here.remove(&format!("in/{name}")));
+            for _ in 0..2 {
+                assert_fault(step.resume(&moving()), Blocked, "never arrived");
+            }
+            assert_eq!(step.here.files("out"), only);
+            if was_renamed {
+                step.here.remove("out/a");
+                assert_eq!(step.resume(&moving()).unwrap(), ["in/a"]);
+                assert_eq!(step.here.files("in"), Files::new());
+            } else {
+                step.run(&moving()).unwrap();
+                assert_eq!(step.here.files("in"), only);
+            }
+        });
+    }
 }
 
 #[test]
