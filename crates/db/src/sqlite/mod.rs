@@ -4,7 +4,7 @@ mod query;
 mod types;
 mod write;
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
@@ -29,6 +29,8 @@ pub struct Sqlite {
     connection: Option<rusqlite::Connection>,
     details: HashMap<String, TableDetails>,
     writer: Writer,
+    /// The statements whose quoted names have been found. Looking makes SQLite prepare all others again.
+    checked: HashSet<String>,
     began: Instant,
     stop: Stop,
     is_watched: bool,
@@ -46,6 +48,7 @@ impl Sqlite {
             connection: None,
             details: HashMap::new(),
             writer: Writer::default(),
+            checked: HashSet::new(),
             began: Instant::now(),
             stop: Stop::default(),
             is_watched: false,
@@ -242,6 +245,10 @@ impl Database for Sqlite {
     }
 
     fn run_statement(&mut self, sql: &BoundSql, bindings: &[Value]) -> Result<Result<Effect, Problem>> {
+        if sql.text.contains('"') && !self.checked.contains(&sql.text) {
+            query::refuse_unknown_names(self.connection()?, sql)?;
+            self.checked.insert(sql.text.clone());
+        }
         query::run(self.connection()?, sql, bindings)
     }
 

@@ -72,19 +72,27 @@ pub(super) fn run(connection: &Connection, sql: &BoundSql, bindings: &[Value]) -
 }
 
 /// SQLite takes a quoted name that it cannot find for a text, so a misspelt column would hold its name in every row.
-/// Applications' triggers rely on that, so it is turned off only for this look at a query.
-fn refuse_unknown_names(connection: &Connection, sql: &BoundSql) -> Result<()> {
-    let allow =
-        |texts| connection.set_db_config(DbConfig::SQLITE_DBCONFIG_DQS_DML, texts).map_err(|error| fault(&error));
+/// Applications' triggers rely on that, so it is turned off only for this look, which leaves them out.
+pub(super) fn refuse_unknown_names(connection: &Connection, sql: &BoundSql) -> Result<()> {
+    let allow = |on| {
+        [DbConfig::SQLITE_DBCONFIG_DQS_DML, DbConfig::SQLITE_DBCONFIG_DQS_DDL, DbConfig::SQLITE_DBCONFIG_ENABLE_TRIGGER]
+            .into_iter()
+            .try_for_each(|setting| connection.set_db_config(setting, on).map(drop))
+            .map_err(|error| fault(&error))
+    };
     allow(false)?;
     let prepared = connection.prepare(&sql.text).map(drop);
     allow(true)?;
-    prepared.map_err(|error| in_query(fault(&error)))
+    match prepared.map_err(|error| fault(&error)) {
+        // Any other mistake shows again, and a view cannot be written at all without its triggers.
+        Err(fault) if fault.kind == FaultKind::Failed && !fault.message.contains("no such column") => Ok(()),
+        prepared => prepared,
+    }
 }
 
 /// An expression has no declared type, so its values decide, which costs a run of the query.
 pub(super) fn describe(connection: &Connection, sql: &BoundSql, bindings: &[Value]) -> Result<Schema> {
-    refuse_unknown_names(connection, sql)?;
+    refuse_unknown_names(connection, sql).map_err(in_query)?;
     let mut statement = prepare_query(connection, sql, bindings)?;
     let mut fields: Vec<(String, Option<Type>)> = statement
         .columns()

@@ -21,6 +21,21 @@ fn a_misspelt_name_in_quotes_is_not_a_text() {
 }
 
 #[test]
+fn a_misspelt_name_in_a_statement_is_not_a_text_either() {
+    let folder = TempDir::new().unwrap();
+    let mut db = with_table(&folder);
+    db.execute(r#"create trigger own after insert on t begin update t set name = "its text"; end"#, &[]).unwrap();
+    let mut run = |sql| in_transaction(&mut *db, |db| db.run_statement(&BoundSql::new(sql, Dialect::Sqlite), &[]));
+    assert_eq!(run(r#"insert into t ("name") values ('a')"#).unwrap().unwrap().rows, 1);
+    for sql in
+        [r#"update t set name = "nmae""#, r#"delete from t where "nmae" <> ''"#, r#"create index i on t ("nmae")"#]
+    {
+        assert!(run(sql).unwrap_err().message.contains("no such column"), "{sql}");
+    }
+    assert_eq!(db.query_one("select name from t", &[]).unwrap().take::<String>().unwrap(), "its text");
+}
+
+#[test]
 fn what_ended_a_transaction_is_told() {
     let folder = TempDir::new().unwrap();
     let mut db = with_table(&folder);
