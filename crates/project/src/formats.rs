@@ -1,4 +1,5 @@
-//! Every file format, by its key and by its extensions. A new one is added here, and as a key of `Read` or `Write`.
+//! Chooses a file's format, by its key or by its extension, and opens it. No match on a `Format` has a wildcard, so
+//! that the compiler asks for a new one's arms.
 
 use std::path::Path;
 
@@ -7,7 +8,10 @@ use dayend_format::{csv, fixed, json, jsonl, xml};
 use dayend_port::{ReadFormat, WriteFormat};
 use dayend_record::{Fault, Result};
 
-use crate::{Files, Read, Write};
+use crate::format_table::formats;
+use crate::{Destination, Files, Lookup, Read, Write};
+
+formats! { code }
 
 /// How a file is compressed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -37,15 +41,12 @@ fn extension(name: &str) -> String {
 
 /// The key of the format that a file's name implies.
 pub fn format_of(name: &str) -> Option<&'static str> {
-    Some(match extension(Packing::of(name).1).as_str() {
-        "csv" | "tsv" | "tab" | "psv" | "txt" => "csv",
-        "jsonl" | "ndjson" => "jsonl",
-        "json" => "json",
-        "xml" => "xml",
-        "xlsx" | "xlsm" => "xlsx",
-        "parquet" => "parquet",
-        _ => return None,
-    })
+    implied_format(name).map(Format::key)
+}
+
+fn implied_format(name: &str) -> Option<Format> {
+    let extension = extension(Packing::of(name).1);
+    Format::EXTENSIONS.iter().find(|(_, known)| known.contains(&extension.as_str())).map(|(format, _)| *format)
 }
 
 fn implied_separator(name: &str) -> Option<String> {
@@ -56,16 +57,10 @@ fn implied_separator(name: &str) -> Option<String> {
     }
 }
 
-macro_rules! keys_given {
-    ($options:expr, $($key:ident),*) => {
-        [$($options.$key.as_ref().map(|_| stringify!($key))),*].into_iter().flatten().collect()
-    };
-}
-
-fn choose(given: &[&'static str], name: &str, side: &str) -> Result<&'static str> {
+fn choose(given: &[Format], name: &str, side: &str) -> Result<Format> {
     match given {
-        [key] => Ok(key),
-        [] => format_of(name).ok_or_else(|| {
+        [format] => Ok(*format),
+        [] => implied_format(name).ok_or_else(|| {
             let hint = format!(
                 "name it, as with `--set {side}.csv={{}}`, or give a mainframe file's layout with `--copybook FILE`"
             );
@@ -74,6 +69,7 @@ fn choose(given: &[&'static str], name: &str, side: &str) -> Result<&'static str
                 .under(&["file"])
         }),
         [first, second, ..] => {
+            let (first, second) = (first.key(), second.key());
             Err(Fault::definition(format!("a file has one format, found {first} and {second}")).under(&[second]))
         }
     }
@@ -86,7 +82,11 @@ fn or_default<T: Clone + Default>(options: &Option<T>) -> T {
 
 impl Read {
     pub fn formats_given(&self) -> Vec<&'static str> {
-        keys_given!(self, csv, jsonl, json, fixed, xml, copybook, xlsx, parquet)
+        self.formats().into_iter().map(Format::key).collect()
+    }
+
+    pub(crate) fn chosen(&self, name: &str) -> Result<Format> {
+        choose(&self.formats(), name, "read")
     }
 
     /// How to read the file of this name that holds corrected rejects. It has no header or trailer record, and the
@@ -106,64 +106,86 @@ impl Read {
 
     /// The `fields` of the format for a file of this name, if that takes types by name alone.
     pub(crate) fn fields_mut(&mut self, name: &str) -> Option<&mut Fields> {
-        Some(match choose(&self.formats_given(), name, "read").ok()? {
-            "csv" => &mut self.csv.get_or_insert_default().fields,
-            "jsonl" => &mut self.jsonl.get_or_insert_default().fields,
-            "json" => &mut self.json.get_or_insert_default().fields,
-            "xml" => &mut self.xml.get_or_insert_default().fields,
-            "xlsx" => &mut self.xlsx.get_or_insert_default().fields,
-            _ => return None,
+        Some(match self.chosen(name).ok()? {
+            Format::Csv => &mut self.csv.get_or_insert_default().fields,
+            Format::Jsonl => &mut self.jsonl.get_or_insert_default().fields,
+            Format::Json => &mut self.json.get_or_insert_default().fields,
+            Format::Xml => &mut self.xml.get_or_insert_default().fields,
+            Format::Xlsx => &mut self.xlsx.get_or_insert_default().fields,
+            Format::Fixed | Format::Copybook | Format::Parquet | Format::Report => return None,
         })
     }
 
     /// The format for a file of this name.
     pub fn format(&self, name: &str, files: &Files) -> Result<Box<dyn ReadFormat>> {
-        let key = choose(&self.formats_given(), name, "read")?;
-        let format = match key {
-            "jsonl" => jsonl::reader(&or_default(&self.jsonl)),
-            "json" => json::reader(&or_default(&self.json)),
-            "fixed" => fixed::reader(&or_default(&self.fixed)),
-            "xml" => xml::reader(&or_default(&self.xml)),
-            "copybook" => dayend_copybook::reader(&or_default(&self.copybook), &mut |path| files.text(path)),
-            "xlsx" => dayend_xlsx::reader(&or_default(&self.xlsx)),
-            "parquet" => dayend_parquet::reader(&or_default(&self.parquet)),
-            _ => {
+        let chosen = self.chosen(name)?;
+        let format = match chosen {
+            Format::Jsonl => jsonl::reader(&or_default(&self.jsonl)),
+            Format::Json => json::reader(&or_default(&self.json)),
+            Format::Fixed => fixed::reader(&or_default(&self.fixed)),
+            Format::Xml => xml::reader(&or_default(&self.xml)),
+            Format::Copybook => dayend_copybook::reader(&or_default(&self.copybook), &mut |path| files.text(path)),
+            Format::Xlsx => dayend_xlsx::reader(&or_default(&self.xlsx)),
+            Format::Parquet => dayend_parquet::reader(&or_default(&self.parquet)),
+            Format::Report => Err(Fault::definition("a report cannot be read")),
+            Format::Csv => {
                 let mut options = or_default(&self.csv);
                 options.separator = options.separator.or_else(|| implied_separator(name));
                 csv::reader(&options)
             }
         };
-        format.map_err(|fault| fault.under(&[key]))
+        format.map_err(|fault| fault.under(&[chosen.key()]))
     }
 }
 
 impl Write {
     pub fn formats_given(&self) -> Vec<&'static str> {
-        keys_given!(self, csv, jsonl, json, fixed, xml, copybook, xlsx, parquet, report)
+        self.formats().into_iter().map(Format::key).collect()
     }
 
     /// The format for a file of this name, and its key.
     pub fn format(&self, name: &str, files: &Files) -> Result<(Box<dyn WriteFormat>, &'static str)> {
-        let key = choose(&self.formats_given(), if name == "-" { "standard output.jsonl" } else { name }, "write")?;
+        let chosen = choose(&self.formats(), if name == "-" { "standard output.jsonl" } else { name }, "write")?;
         let load = &mut |path: &str| files.text(path);
-        let format = match key {
-            "jsonl" => jsonl::writer(&or_default(&self.jsonl)),
-            "json" => json::writer(&or_default(&self.json)),
-            "fixed" => fixed::writer(&or_default(&self.fixed)),
-            "xml" => xml::writer(&or_default(&self.xml)),
-            "copybook" => dayend_copybook::writer(&or_default(&self.copybook), load),
-            "xlsx" => dayend_xlsx::writer(&or_default(&self.xlsx)),
-            "parquet" => dayend_parquet::writer(&or_default(&self.parquet)),
-            "report" => self
+        let format = match chosen {
+            Format::Jsonl => jsonl::writer(&or_default(&self.jsonl)),
+            Format::Json => json::writer(&or_default(&self.json)),
+            Format::Fixed => fixed::writer(&or_default(&self.fixed)),
+            Format::Xml => xml::writer(&or_default(&self.xml)),
+            Format::Copybook => dayend_copybook::writer(&or_default(&self.copybook), load),
+            Format::Xlsx => dayend_xlsx::writer(&or_default(&self.xlsx)),
+            Format::Parquet => dayend_parquet::writer(&or_default(&self.parquet)),
+            Format::Report => self
                 .report
                 .as_ref()
                 .map_or_else(|| unreachable!("only its key chooses it"), |it| dayend_report::writer(it, load)),
-            _ => {
+            Format::Csv => {
                 let mut options = or_default(&self.csv);
                 options.separator = options.separator.or_else(|| implied_separator(name));
                 csv::writer(&options)
             }
         };
-        format.map(|format| (format, key)).map_err(|fault| fault.under(&[key]))
+        format.map(|format| (format, chosen.key())).map_err(|fault| fault.under(&[chosen.key()]))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use dayend_yaml::Document;
+
+    use super::*;
+
+    #[test]
+    fn a_formats_key_reaches_every_place_that_takes_one() {
+        for key in ["csv", "jsonl", "json", "xml"] {
+            let document = Document::parse("test", &format!("{{key: {{}}, {key}: {{}}}}")).0.unwrap();
+            let lookup: Lookup = document.read().0.unwrap();
+            assert_eq!(Lookup::default().with_source(lookup.source()).source().formats_given(), [key]);
+            let destination: Destination =
+                Document::parse("test", &format!("{key}: {{}}")).0.unwrap().read().0.unwrap();
+            assert_eq!(destination.outlet().write.formats_given(), [key]);
+            assert!(destination.media_type().is_some());
+            assert_eq!(format_of(&format!("a.{}.gz", key.to_uppercase())), Some(key));
+        }
     }
 }

@@ -3,6 +3,7 @@
 mod case;
 mod definition;
 mod files;
+mod format_table;
 mod formats;
 mod job;
 mod locate;

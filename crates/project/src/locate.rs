@@ -8,7 +8,8 @@ use dayend_copybook::Framing;
 use dayend_format::{csv, fixed};
 use dayend_record::names;
 
-use crate::{Files, Read, Step, format_of};
+use crate::formats::Format;
+use crate::{Files, Read, Step};
 
 const SEPARATORS: [u8; 4] = *b",;\t|";
 const DESCRIPTOR_BYTES: usize = 4;
@@ -52,12 +53,13 @@ fn words_in(expression: &str) -> impl Iterator<Item = &str> {
 
 impl Read {
     fn locate(&self, files: &Files, name: &str, head: &[u8], raw: &[u8], field: &str) -> Option<Range<usize>> {
-        let found = match self.formats_given().first().copied().or_else(|| format_of(name))? {
-            "copybook" => in_copybook(self.copybook.as_ref()?, files, raw, field),
-            "fixed" => in_fixed(self.fixed.as_ref()?, raw, field),
-            "csv" | "xlsx" => in_csv(&self.csv.clone().unwrap_or_default(), head, raw, field),
-            "xml" => in_xml(raw, field),
-            _ => in_json(raw, field),
+        let found = match self.chosen(name).ok()? {
+            Format::Copybook => in_copybook(self.copybook.as_ref()?, files, raw, field),
+            Format::Fixed => in_fixed(self.fixed.as_ref()?, raw, field),
+            Format::Csv | Format::Xlsx => in_csv(&self.csv.clone().unwrap_or_default(), head, raw, field),
+            Format::Xml => in_xml(raw, field),
+            Format::Jsonl | Format::Json | Format::Parquet => in_json(raw, field),
+            Format::Report => None,
         };
         found.filter(|bytes| bytes.start <= raw.len()).map(|bytes| bytes.start..bytes.end.min(raw.len()))
     }

@@ -5,7 +5,6 @@ use std::fmt;
 use std::str::FromStr;
 use std::time::Duration;
 
-use dayend_format::{csv, fixed, json, jsonl, xml};
 use dayend_port::Mode;
 use dayend_record::Decimal;
 use dayend_record::json_schema::or;
@@ -14,41 +13,27 @@ use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::Deserialize;
 use serde::de::{Deserializer, Error, MapAccess, Unexpected, Visitor};
 
+use crate::format_table::formats;
 use crate::units::{deserialize_from_text, word_or_mapping};
 
-#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields, default)]
-pub struct Read {
-    /// A path, a glob, or a list of them.
-    pub file: Vec<String>,
-    /// Of the matching files, read only the last.
-    pub latest: Option<Latest>,
-    /// Which file of a zip archive that holds several.
-    pub member: Option<String>,
+formats! { read
+    #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+    #[serde(deny_unknown_fields, default)]
+    pub struct Read {
+        /// A path, a glob, or a list of them.
+        pub file: Vec<String>,
+        /// Of the matching files, read only the last.
+        pub latest: Option<Latest>,
+        /// Which file of a zip archive that holds several.
+        pub member: Option<String>,
 
-    /// In place of files: a connection's name, or a URL.
-    pub db: Option<String>,
-    /// SQL, with `:name` for a parameter.
-    pub query: Option<String>,
-    /// A whole table, in place of a query.
-    pub table: Option<String>,
-
-    /// Separated values.
-    pub csv: Option<csv::ReadOptions>,
-    /// JSON Lines.
-    pub jsonl: Option<jsonl::ReadOptions>,
-    /// One JSON document.
-    pub json: Option<json::ReadOptions>,
-    /// Fixed-width text.
-    pub fixed: Option<fixed::ReadOptions>,
-    /// An XML document.
-    pub xml: Option<xml::ReadOptions>,
-    /// A mainframe file, by its COBOL copybook.
-    pub copybook: Option<dayend_copybook::ReadOptions>,
-    /// An Excel workbook.
-    pub xlsx: Option<dayend_xlsx::ReadOptions>,
-    /// A Parquet file.
-    pub parquet: Option<dayend_parquet::ReadOptions>,
+        /// In place of files: a connection's name, or a URL.
+        pub db: Option<String>,
+        /// SQL, with `:name` for a parameter.
+        pub query: Option<String>,
+        /// A whole table, in place of a query.
+        pub table: Option<String>,
+    }
 }
 
 /// What makes one of a glob's files the latest.
@@ -59,62 +44,45 @@ pub enum Latest {
     Modified,
 }
 
-#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields, default)]
-pub struct Write {
-    /// Only these record types.
-    pub records: Vec<String>,
-    /// A list, to write one row for each of its items.
-    pub explode: Option<String>,
-    /// An expression. Only records for which it holds are written here.
-    pub when: Option<String>,
-    /// Fields to add or replace for this output alone, each with its expression.
-    pub map: IndexMap<String, String>,
-    /// The fields to write, in this order.
-    pub columns: Option<Vec<String>>,
+formats! { write
+    #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+    #[serde(deny_unknown_fields, default)]
+    pub struct Write {
+        /// Only these record types.
+        pub records: Vec<String>,
+        /// A list, to write one row for each of its items.
+        pub explode: Option<String>,
+        /// An expression. Only records for which it holds are written here.
+        pub when: Option<String>,
+        /// Fields to add or replace for this output alone, each with its expression.
+        pub map: IndexMap<String, String>,
+        /// The fields to write, in this order.
+        pub columns: Option<Vec<String>>,
 
-    /// A connection's name, or a URL.
-    pub db: Option<String>,
-    /// Fields meet its columns by name.
-    pub table: Option<String>,
-    /// Statements to run for each record, in place of a table.
-    pub sql: Vec<String>,
-    /// Lets a record count as written when its statements, all of them updates, match no row.
-    pub allow_unmatched: bool,
-    /// How rows meet those that the table has. The default is `append`.
-    pub mode: Option<Mode>,
-    /// The columns by which an upsert finds a row.
-    pub key: Vec<String>,
-    /// Makes the table if it is missing.
-    pub create: bool,
-    /// Lets an input with no records replace the table's rows.
-    pub allow_empty: bool,
+        /// A connection's name, or a URL.
+        pub db: Option<String>,
+        /// Fields meet its columns by name.
+        pub table: Option<String>,
+        /// Statements to run for each record, in place of a table.
+        pub sql: Vec<String>,
+        /// Lets a record count as written when its statements, all of them updates, match no row.
+        pub allow_unmatched: bool,
+        /// How rows meet those that the table has. The default is `append`.
+        pub mode: Option<Mode>,
+        /// The columns by which an upsert finds a row.
+        pub key: Vec<String>,
+        /// Makes the table if it is missing.
+        pub create: bool,
+        /// Lets an input with no records replace the table's rows.
+        pub allow_empty: bool,
 
-    /// A path, or `-` for standard output.
-    pub file: Option<String>,
-    /// The fields of a computed first record, each with its expression.
-    pub header: Option<IndexMap<String, String>>,
-    /// The fields of a computed last record, each with its expression.
-    pub trailer: Option<IndexMap<String, String>>,
-
-    /// Separated values.
-    pub csv: Option<csv::WriteOptions>,
-    /// JSON Lines.
-    pub jsonl: Option<jsonl::WriteOptions>,
-    /// One JSON document.
-    pub json: Option<json::WriteOptions>,
-    /// Fixed-width text.
-    pub fixed: Option<fixed::WriteOptions>,
-    /// An XML document.
-    pub xml: Option<xml::WriteOptions>,
-    /// A mainframe file, by its COBOL copybook.
-    pub copybook: Option<dayend_copybook::WriteOptions>,
-    /// An Excel workbook.
-    pub xlsx: Option<dayend_xlsx::WriteOptions>,
-    /// A Parquet file.
-    pub parquet: Option<dayend_parquet::WriteOptions>,
-    /// A printed report, from a template.
-    pub report: Option<dayend_report::WriteOptions>,
+        /// A path, or `-` for standard output.
+        pub file: Option<String>,
+        /// The fields of a computed first record, each with its expression.
+        pub header: Option<IndexMap<String, String>>,
+        /// The fields of a computed last record, each with its expression.
+        pub trailer: Option<IndexMap<String, String>>,
+    }
 }
 
 impl Write {

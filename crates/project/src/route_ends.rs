@@ -1,6 +1,5 @@
 //! Where a route's messages come from, and where they go.
 
-use dayend_format::{csv, fixed, json, jsonl, xml};
 use dayend_messaging::{AmqpDestination, AmqpSource, HttpDestination, JmsDestination, JmsSource, SoapDestination, Tls};
 use dayend_port::{Mode, TopicPattern, check_topic, url};
 use dayend_record::Fault;
@@ -8,6 +7,7 @@ use indexmap::IndexMap;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
+use crate::format_table::formats;
 use crate::{Outlet, Write, refusal};
 
 /// A route's `from`.
@@ -43,71 +43,60 @@ pub struct Federation {
     pub tls: Option<Tls>,
 }
 
-/// One entry of a route's `to`.
-#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields, default)]
-pub struct Destination {
-    /// An expression. This destination takes the messages for which it holds.
-    when: Option<String>,
-    /// Only these record types.
-    records: Vec<String>,
-    /// A list, to write one row for each of its items.
-    explode: Option<String>,
-    /// Fields to add or replace for this destination alone, each with its expression.
-    map: IndexMap<String, String>,
-    /// The fields to write, in this order.
-    columns: Option<Vec<String>>,
-    /// An upsert's columns, or else one expression: the key of the message that is sent.
-    key: Vec<String>,
-    /// Added to the message's own.
-    pub headers: IndexMap<String, String>,
-    /// A cross-reference to record from the reply.
-    pub remember: Option<Remember>,
+formats! { message
+    /// One entry of a route's `to`.
+    #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+    #[serde(deny_unknown_fields, default)]
+    pub struct Destination {
+        /// An expression. This destination takes the messages for which it holds.
+        when: Option<String>,
+        /// Only these record types.
+        records: Vec<String>,
+        /// A list, to write one row for each of its items.
+        explode: Option<String>,
+        /// Fields to add or replace for this destination alone, each with its expression.
+        map: IndexMap<String, String>,
+        /// The fields to write, in this order.
+        columns: Option<Vec<String>>,
+        /// An upsert's columns, or else one expression: the key of the message that is sent.
+        key: Vec<String>,
+        /// Added to the message's own.
+        pub headers: IndexMap<String, String>,
+        /// A cross-reference to record from the reply.
+        pub remember: Option<Remember>,
 
-    /// A connection's name, or a URL.
-    db: Option<String>,
-    /// Fields meet its columns by name.
-    table: Option<String>,
-    /// Statements to run for each record, in place of a table.
-    sql: Vec<String>,
-    /// Lets a message count as delivered when its statements, all of them updates, match no row.
-    allow_unmatched: bool,
-    /// How rows meet those that the table has. The default is `append`. With `replace`, a `file` takes the place of
-    /// another of its name.
-    mode: Option<Mode>,
-    /// A file for each message, or a folder if it ends with a slash.
-    file: Option<String>,
-    /// A topic to publish on.
-    topic: Option<String>,
-    /// A job to run for each message.
-    job: Option<String>,
-    /// The job's parameters.
-    pub params: IndexMap<String, String>,
-    /// A JMS queue or topic, over AMQP 1.0.
-    jms: Option<JmsDestination>,
-    /// A RabbitMQ queue or exchange.
-    amqp: Option<AmqpDestination>,
-    /// A web service.
-    http: Option<HttpDestination>,
-    /// What follows an `http` destination's URL, a level each.
-    pub path: Vec<String>,
-    /// A SOAP service.
-    soap: Option<SoapDestination>,
-    /// Answers whoever sent a message from `jms` or `amqp`.
-    reply: bool,
-
-    /// Separated values.
-    csv: Option<csv::WriteOptions>,
-    /// JSON Lines.
-    jsonl: Option<jsonl::WriteOptions>,
-    /// One JSON document.
-    json: Option<json::WriteOptions>,
-    /// Fixed-width text.
-    fixed: Option<fixed::WriteOptions>,
-    /// An XML document.
-    xml: Option<xml::WriteOptions>,
-    /// A mainframe file, by its COBOL copybook.
-    copybook: Option<dayend_copybook::WriteOptions>,
+        /// A connection's name, or a URL.
+        db: Option<String>,
+        /// Fields meet its columns by name.
+        table: Option<String>,
+        /// Statements to run for each record, in place of a table.
+        sql: Vec<String>,
+        /// Lets a message count as delivered when its statements, all of them updates, match no row.
+        allow_unmatched: bool,
+        /// How rows meet those that the table has. The default is `append`. With `replace`, a `file` takes the place
+        /// of another of its name.
+        mode: Option<Mode>,
+        /// A file for each message, or a folder if it ends with a slash.
+        file: Option<String>,
+        /// A topic to publish on.
+        topic: Option<String>,
+        /// A job to run for each message.
+        job: Option<String>,
+        /// The job's parameters.
+        pub params: IndexMap<String, String>,
+        /// A JMS queue or topic, over AMQP 1.0.
+        jms: Option<JmsDestination>,
+        /// A RabbitMQ queue or exchange.
+        amqp: Option<AmqpDestination>,
+        /// A web service.
+        http: Option<HttpDestination>,
+        /// What follows an `http` destination's URL, a level each.
+        pub path: Vec<String>,
+        /// A SOAP service.
+        soap: Option<SoapDestination>,
+        /// Answers whoever sent a message from `jms` or `amqp`.
+        reply: bool,
+    }
 }
 
 /// A cross-reference to record from a destination's reply.
@@ -215,18 +204,6 @@ impl Destination {
         self.file.as_ref().is_some_and(|name| name.ends_with('/') || self.mode == Some(Mode::Replace))
     }
 
-    /// Of the format that it names.
-    pub fn media_type(&self) -> Option<&'static str> {
-        let types = [
-            (self.csv.is_some(), "text/csv"),
-            (self.jsonl.is_some() || self.json.is_some(), "application/json"),
-            (self.fixed.is_some(), "text/plain"),
-            (self.xml.is_some(), "application/xml"),
-            (self.copybook.is_some(), "application/octet-stream"),
-        ];
-        types.into_iter().find(|(is_given, _)| *is_given).map(|(_, name)| name)
-    }
-
     /// Where it is, as written. This stays the same when what is sent there changes, or how.
     pub fn place(&self) -> String {
         let Destination { table, sql, path, mut jms, mut amqp, mut http, mut soap, .. } = self.clone();
@@ -262,14 +239,12 @@ impl Destination {
     /// job, then its headers, its parameters and its path.
     pub(crate) fn outlet(&self) -> Outlet {
         let Destination { when, records, explode, map, columns, key, db, table, sql, mode, file, .. } = self.clone();
-        let Destination { csv, jsonl, json, fixed, xml, copybook, .. } = self.clone();
         let (key, mut values) = if db.is_some() { (key, Vec::new()) } else { (Vec::new(), key) };
         values.extend(self.remember.iter().map(|it| it.key.clone()));
         let templates = self.topic.iter().chain(&self.job).chain(self.headers.values()).chain(self.params.values());
         let (mode, allow_unmatched) = (mode.filter(|_| file.is_none()), self.allow_unmatched);
         let places = Write { db, table, sql, allow_unmatched, mode, key, file, ..Write::default() };
-        let formats = Write { csv, jsonl, json, fixed, xml, copybook, ..places };
-        let write = Write { when, records, explode, map, columns, ..formats };
+        let write = Write { when, records, explode, map, columns, ..places }.with_formats_of(self);
         Outlet { write, values, templates: templates.chain(&self.path).cloned().collect() }
     }
 

@@ -2,77 +2,47 @@
 
 use std::path::Path;
 
-use dayend_format::{csv, fixed, json, jsonl, xml};
 use dayend_record::Fault;
 use dayend_yaml::{Diagnostic, Document};
 use indexmap::IndexMap;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
+use crate::format_table::formats;
 use crate::project::shown_path;
 use crate::{Files, Read, Step};
 
-#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-pub struct Lookup {
-    /// Each column, with the expression that it must equal.
-    pub key: IndexMap<String, String>,
-    /// The user's word that the step does not change what this reads, or that it does.
-    pub cache: Option<bool>,
+formats! { read
+    #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+    #[serde(deny_unknown_fields)]
+    pub struct Lookup {
+        /// Each column, with the expression that it must equal.
+        pub key: IndexMap<String, String>,
+        /// The user's word that the step does not change what this reads, or that it does.
+        pub cache: Option<bool>,
 
-    /// A connection's name, or a URL.
-    pub db: Option<String>,
-    /// The table that has the rows.
-    pub table: Option<String>,
-    /// SQL that gives the rows, in place of a table.
-    pub query: Option<String>,
+        /// A connection's name, or a URL.
+        pub db: Option<String>,
+        /// The table that has the rows.
+        pub table: Option<String>,
+        /// SQL that gives the rows, in place of a table.
+        pub query: Option<String>,
 
-    /// A file that has the rows, in place of a database.
-    pub file: Option<String>,
-    /// Separated values.
-    csv: Option<csv::ReadOptions>,
-    /// JSON Lines.
-    jsonl: Option<jsonl::ReadOptions>,
-    /// One JSON document.
-    json: Option<json::ReadOptions>,
-    /// Fixed-width text.
-    fixed: Option<fixed::ReadOptions>,
-    /// An XML document.
-    xml: Option<xml::ReadOptions>,
-    /// A mainframe file, by its COBOL copybook.
-    copybook: Option<dayend_copybook::ReadOptions>,
-    /// An Excel workbook.
-    xlsx: Option<dayend_xlsx::ReadOptions>,
-    /// A Parquet file.
-    parquet: Option<dayend_parquet::ReadOptions>,
+        /// A file that has the rows, in place of a database.
+        pub file: Option<String>,
+    }
 }
 
 impl Lookup {
     /// The same lookup in another file.
     pub fn with_source(&self, read: Read) -> Lookup {
-        let Read { mut file, csv, jsonl, json, fixed, xml, copybook, xlsx, parquet, .. } = read;
-        let (key, file) = (self.key.clone(), file.pop());
-        Lookup { key, file, csv, jsonl, json, fixed, xml, copybook, xlsx, parquet, ..Lookup::default() }
+        Lookup { key: self.key.clone(), file: read.file.last().cloned(), ..Lookup::default() }.with_formats_of(&read)
     }
 
     /// Where its rows come from.
     pub fn source(&self) -> Read {
-        let Lookup { db, table, query, file, csv, jsonl, json, fixed, xml, copybook, xlsx, parquet, .. } = self.clone();
-        Read {
-            db,
-            table,
-            query,
-            file: file.into_iter().collect(),
-            csv,
-            jsonl,
-            json,
-            fixed,
-            xml,
-            copybook,
-            xlsx,
-            parquet,
-            ..Read::default()
-        }
+        let Lookup { db, table, query, file, .. } = self.clone();
+        Read { db, table, query, file: file.into_iter().collect(), ..Read::default() }.with_formats_of(self)
     }
 }
 
