@@ -22,7 +22,8 @@ pub(super) fn plan_tables(
     let planned =
         step.write.iter().zip(&plan.outputs).zip(tables).enumerate().map(|(index, ((write, output), table))| {
             let columns = new_columns(write, output).map_err(in_write(index));
-            let waits = !has_records && (output.unseen_item.is_some() || columns.as_deref().is_ok_and(is_untyped));
+            let lacks_fields = output.offers.is_empty() || output.unseen_item.is_some();
+            let waits = !has_records && (lacks_fields || columns.as_deref().is_ok_and(is_untyped));
             match columns {
                 _ if waits || table.as_ref().is_none_or(|table| table.exists) => Ok(Vec::new()),
                 Ok(columns) if columns.is_empty() => {

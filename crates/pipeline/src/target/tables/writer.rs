@@ -11,7 +11,7 @@ use crate::plan::{Picks, Plan, Shape, in_write, to_table};
 use crate::produce::Encoding;
 
 /// One output's `sql`. A table's has none.
-#[derive(Clone)]
+#[derive(Clone, Debug)]
 pub(crate) struct Statements {
     pub list: Vec<BoundSql>,
     /// They only update, so a record for which they match no row would be written nowhere.
