@@ -41,7 +41,8 @@ fn dates_nulls_and_unfilled_items() {
         ("05 A PIC S999 COMP-3.", json!({"null_numbers": "zero"}), "integer", Value::Null, "000C"),
         ("05 A PIC X.", json!({}), "text", Value::Null, "40"),
         ("05 A PIC 9. 05 B REDEFINES A PIC X.", json!({}), "integer", Value::Null, r#""0""#),
-        ("05 A PIC 9. 05 B PIC X.", json!({"framing": "none", "length_field": {"field": "a"}}), "integer", Value::Null, r#""2 ""#),
+        ("05 A PIC 9. 05 B PIC X.", json!({"framing": "length_field", "length_field": {"field": "a"}}),
+            "integer", Value::Null, r#""2 ""#),
         ("05 A PIC S999 COMP-3.", json!({"null_numbers": "spaces"}), "integer", Value::Null, "4040"),
         ("05 A PIC S99.", json!({"encoding": "ascii"}), "integer", Value::Integer(-11), "'1J'"),
         ("05 A PIC X. 05 B PIC 99. 05 C PIC XX VALUE 'Q'. 05 PIC XX VALUE ALL '*'. 05 D PIC S9 COMP-3 VALUE -1 OCCURS 2.
