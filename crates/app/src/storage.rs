@@ -2,7 +2,8 @@
 
 use std::path::Path;
 
-use dayend_port::{Dialect, url};
+use dayend_port::{Dialect, Mode, url};
+use dayend_project::{Step, Write};
 use dayend_record::{Fault, Result};
 use dayend_scheduler::Publisher;
 use dayend_store::{NewAlert, Store};
@@ -11,6 +12,12 @@ use crate::{App, Error};
 
 /// Who has paused a job in a backup.
 const BACKUP: &str = "(backup)";
+
+/// A query gives other rows by now, and an upsert, a replace or an output file would put old data over new.
+fn appends_files(step: &Step) -> bool {
+    let appends = |write: &Write| write.table.is_some() && write.mode.unwrap_or_default() == Mode::Append;
+    step.read.as_ref().is_some_and(|read| !read.file.is_empty()) && step.write.iter().all(appends)
+}
 
 impl App<'_> {
     /// Makes the caller's project the current version, unless it has a mistake. Gives that version.
@@ -41,17 +48,16 @@ impl App<'_> {
         store.audit(&self.actor, "store-backup", &file.display().to_string()).map(|()| rows)
     }
 
-    /// A restored store would run again all that has run since. Only a load's target would know better.
+    /// A restored store would run again all that has run since. Only a table that a file is appended to knows better.
     fn pause_what_would_repeat(&self, copy: &Store) -> Result<()> {
         let site = self.site()?;
         let (catalog, paused) = (site.library.current(site.store)?, copy.paused_jobs()?);
-        let only_loads = |job: &str| {
-            site.job(&catalog, job).is_ok_and(|it| it.definition.job.steps.values().all(|step| step.read.is_some()))
-        };
+        let only_appends_files =
+            |job: &str| site.job(&catalog, job).is_ok_and(|it| it.definition.job.steps.values().all(appends_files));
         let mut count = 0;
         for (job, listing) in &catalog.timetable.jobs {
             let starts_by_itself = listing.is_started_by_server() || listing.policy.trigger.is_some();
-            if starts_by_itself && !only_loads(job) && paused.iter().all(|(name, _)| name != job) {
+            if starts_by_itself && !only_appends_files(job) && paused.iter().all(|(name, _)| name != job) {
                 copy.set_paused(job, true, BACKUP)?;
                 count += 1;
             }

@@ -134,3 +134,24 @@ fn an_idle_server_logs_that_it_cannot_write_its_store() {
         logs(words);
     }
 }
+
+#[test]
+fn a_backup_pauses_every_scheduled_job_but_those_that_append_files_to_tables() {
+    let site = Site::new();
+    for (name, read, write) in [
+        ("append", "file: a.csv", "db: 'sqlite:a.db', table: t"),
+        ("export", "file: a.csv", "file: b.csv"),
+        ("query", "db: 'sqlite:a.db', query: select 1 as id", "db: 'sqlite:b.db', table: t"),
+        ("replace", "file: a.csv", "db: 'sqlite:a.db', table: t, mode: replace"),
+        ("upsert", "file: a.csv", "db: 'sqlite:a.db', table: t, mode: upsert, key: id"),
+    ] {
+        site.job(
+            name,
+            &format!("schedule: {{at: '02:00'}}\nsteps:\n  a:\n    read: {{{read}}}\n    write: {{{write}}}"),
+        );
+    }
+    site.shell("dayend project publish && dayend store backup night.db").exits(0);
+    let jobs = site.shell("cd /; dayend jobs --json --store \"$OLDPWD/night.db\"").exits(0).json_lines();
+    let paused = jobs.iter().filter(|job| job["paused_by"] == "(backup)").map(|job| &job["job"]);
+    assert_eq!(paused.collect::<Vec<_>>(), ["export", "query", "replace", "upsert"]);
+}
