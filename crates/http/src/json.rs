@@ -25,7 +25,8 @@ pub enum Json {
 }
 
 impl Json {
-    pub(crate) fn texts_mut<'o>(&'o mut self, keys: Vec<String>, found: &mut Vec<Text<'o>>) {
+    /// Adds those that may hold `${...}` to `found`. `keys` lead to this value.
+    pub fn texts_mut<'o>(&'o mut self, keys: Vec<String>, found: &mut Vec<Text<'o>>) {
         let mut inside = |key: String, item: &'o mut Json| item.texts_mut([&keys[..], &[key]].concat(), found);
         match self {
             Json::Null | Json::Boolean(_) => {}
@@ -36,7 +37,7 @@ impl Json {
     }
 
     /// `mask` hides secrets in a text that a fault shows.
-    pub(crate) fn write(&self, out: &mut Vec<u8>, mask: &dyn Fn(&str) -> String) -> Result<()> {
+    pub fn write(&self, out: &mut Vec<u8>, mask: &dyn Fn(&str) -> String) -> Result<()> {
         match self {
             Json::Null => out.extend_from_slice(b"null"),
             Json::Boolean(flag) => out.extend_from_slice(flag.to_string().as_bytes()),

@@ -1,10 +1,13 @@
 //! A `publish` step.
 
+use dayend_http::{Json, Text};
 use dayend_port::check_topic;
 use dayend_record::Fault;
 use indexmap::IndexMap;
 use schemars::JsonSchema;
 use serde::Deserialize;
+
+use crate::refusal;
 
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -18,6 +21,8 @@ pub struct Publish {
     pub headers: IndexMap<String, String>,
     /// The message's text.
     pub body: Option<String>,
+    /// A mapping or a list, published as JSON.
+    pub json: Option<Json>,
     /// A file that is one message.
     pub file: Option<String>,
     /// A file, each line of which is a message.
@@ -28,22 +33,40 @@ pub struct Publish {
 
 impl Publish {
     /// Those that may hold `${...}`, with the keys that lead to each.
-    pub fn texts(&self) -> impl Iterator<Item = (Vec<&str>, &String)> {
-        let optional = [("key", &self.key), ("body", &self.body), ("file", &self.file), ("lines", &self.lines)];
-        let optional = optional.into_iter().filter_map(|(key, text)| Some((vec![key], text.as_ref()?)));
-        let headers = self.headers.iter().map(|(name, text)| (vec!["headers", name.as_str()], text));
-        [(vec!["topic"], &self.topic)].into_iter().chain(optional).chain(headers)
+    pub fn texts_mut(&mut self) -> Vec<Text<'_>> {
+        let Publish { topic, key, headers, body, json, file, lines, key_field: _ } = self;
+        let mut texts = vec![(vec!["topic".to_owned()], topic)];
+        for (name, text) in [("key", key), ("body", body), ("file", file), ("lines", lines)] {
+            texts.extend(text.as_mut().map(|text| (vec![name.to_owned()], text)));
+        }
+        texts.extend(headers.iter_mut().map(|(name, text)| (vec!["headers".to_owned(), name.clone()], text)));
+        if let Some(json) = json {
+            json.texts_mut(vec!["json".to_owned()], &mut texts);
+        }
+        texts
     }
 
     pub fn check(&self) -> Vec<Fault> {
         let topic = check_topic(&self.topic).err().filter(|_| !self.topic.contains("${"));
         let mut faults: Vec<Fault> = topic.into_iter().map(|why| Fault::definition(why).under(&["topic"])).collect();
-        if [&self.body, &self.file, &self.lines].into_iter().flatten().count() != 1 {
-            faults.push(Fault::definition("expected one of `body`, `file` and `lines`"));
+        if [&self.body, &self.file, &self.lines].into_iter().flatten().count() + usize::from(self.json.is_some()) != 1 {
+            faults.push(Fault::definition("expected one of `body`, `json`, `file` and `lines`"));
         }
+        faults.extend(self.body.as_deref().and_then(refuse_unescaped));
         if self.key_field.is_some() && (self.lines.is_none() || self.key.is_some()) {
             faults.push(Fault::definition("`key_field` goes with `lines`, in place of `key`").under(&["key_field"]));
         }
         faults
     }
+}
+
+/// A value with a quote or a bracket in it would break such a body, or change what it says.
+fn refuse_unescaped(body: &str) -> Option<Fault> {
+    let (format, hint) = match body.trim().as_bytes() {
+        [b'{', .., b'}'] | [b'[', .., b']'] => ("JSON", "write it under `json`, as in json: {name: \"${name}\"}"),
+        [b'<', .., b'>'] => ("XML", "have a records step write the XML, and publish that with `file`"),
+        _ => return None,
+    };
+    let message = format!("`body` looks like {format}, and what ${{...}} puts into it would not be escaped");
+    body.replace("$${", "").contains("${").then(|| refusal(&["body"], message, hint))
 }

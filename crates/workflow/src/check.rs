@@ -147,6 +147,12 @@ impl StepChecker<'_> {
         self.faults.extend(Template::compile(text, &self.variables).err().map(|fault| fault.under(keys)));
     }
 
+    fn templates(&mut self, kind: &str, texts: Vec<dayend_http::Text>) {
+        for (keys, text) in texts {
+            self.template(text, &[kind].into_iter().chain(keys.iter().map(String::as_str)).collect::<Vec<_>>());
+        }
+    }
+
     fn place_in_graph(&mut self, scope: &JobScope, on_cycle: &[bool]) {
         let (job, name) = (&self.definition.job, self.definition.job.name_of(self.index));
         self.faults.extend(check_name(name, "step").err());
@@ -287,12 +293,7 @@ impl StepChecker<'_> {
             }
             Kind::Http(http) => {
                 self.faults.extend(http.check().into_iter().map(|fault| fault.under(&["http"])));
-                for (keys, text) in (*http).clone().texts_mut() {
-                    self.template(
-                        text,
-                        &["http"].into_iter().chain(keys.iter().map(String::as_str)).collect::<Vec<_>>(),
-                    );
-                }
+                self.templates("http", (*http).clone().texts_mut());
             }
             Kind::Transfer(transfer) => {
                 self.faults.extend(
@@ -309,7 +310,7 @@ impl StepChecker<'_> {
             }
             Kind::Publish(publish) => {
                 self.faults.extend(publish.check().into_iter().map(|fault| fault.under(&["publish"])));
-                publish.texts().for_each(|(keys, text)| self.template(text, &[&["publish"], &keys[..]].concat()));
+                self.templates("publish", (*publish).clone().texts_mut());
             }
             Kind::Wait(wait) if wait.topic.is_some() || wait.key.is_some() => self.wait_for_message(wait),
             Kind::Wait(wait) if wait.duration.is_none() && wait.until.is_none() && wait.file.is_none() => {

@@ -74,3 +74,25 @@ fn check_finds_the_mistakes_in_routes_and_in_steps_that_meet_them() {
     site.dayend("check", 2).says(&lines);
     site.dayend("check routes/s.yaml", 2).says(&["routes/s.yaml:2"]);
 }
+
+#[test]
+fn a_value_stays_a_value_in_a_published_message() {
+    let site = Site::new();
+    let job = |message: &str| {
+        format!("params: {{name: text}}\nsteps:\n  out:\n    publish:\n      topic: a\n      {message}")
+    };
+    site.job("send", &job("json: {name: '${name}', size: {$number: '${length(name)}'}}"));
+    site.dayend(r#"run send 'name=a","b":"c'"#, 0);
+    site.dayend("messages show 1 --body", 0).says(&[r#"{"name":"a\",\"b\":\"c","size":9}"#]);
+    for (body, code) in [
+        (r#"{"name": "${name}"}"#, 2),
+        (r#"["${name}"]"#, 2),
+        ("<name>${name}</name>", 2),
+        (r#"{"name": "$${name}"}"#, 0),
+        ("[late] ${name}", 0),
+        ("${name}", 0),
+    ] {
+        let checked = site.job("send", &job(&format!("body: '{body}'"))).dayend("check", code);
+        assert_eq!(checked.err.contains("would not be escaped"), code == 2, "{body}");
+    }
+}

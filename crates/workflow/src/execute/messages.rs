@@ -6,6 +6,7 @@ use std::io::{BufRead, BufReader, Read};
 use std::path::Path;
 use std::time::Duration;
 
+use dayend_http::Json;
 use dayend_port::TopicPattern;
 use dayend_project::{Publish, Wait};
 use dayend_record::{Fault, Result, thousands};
@@ -67,7 +68,13 @@ impl Execution<'_> {
             };
             match &path {
                 Some(path) => each_body(path, step.lines.is_some(), post),
-                None => post(1, step.body.as_ref().map(render).transpose()?.unwrap_or_default().into_bytes()),
+                None => post(
+                    1,
+                    match &step.json {
+                        Some(json) => self.fill_json(json.clone()).map_err(|it| it.under(&["publish", "json"]))?,
+                        None => step.body.as_ref().map(render).transpose()?.unwrap_or_default().into_bytes(),
+                    },
+                ),
             }
         };
         if step.lines.is_some() {
@@ -88,6 +95,15 @@ impl Execution<'_> {
         self.store_batch(&batch)?;
         self.say(LogLevel::Info, &format!("published {} on {}", thousands(count), content.topic));
         Ok(succeeded(count.to_string()))
+    }
+
+    fn fill_json(&self, mut json: Json) -> Result<Vec<u8>> {
+        let (mut texts, mut body, secrets) = (Vec::new(), Vec::new(), self.secrets()?);
+        json.texts_mut(Vec::new(), &mut texts);
+        for (_, text) in texts {
+            *text = self.with_context(|context| context.render(text))?;
+        }
+        json.write(&mut body, &|text| secrets.mask(text)).map(|()| body)
     }
 
     /// A line is known by its number, so an attempt cannot go on in another file.
