@@ -5,7 +5,7 @@
 use std::io::Write;
 use std::time::{Duration, Instant};
 
-use dayend_app::operations::{Leave, ReadLog, Rerun, Resume, ShowRun, StopRun, Submit};
+use dayend_app::operations::{Action, Foresee, Leave, ReadLog, Rerun, Resume, ShowRun, StopRun, Submit};
 use dayend_app::{Error, LogLevel, RunView};
 use dayend_record::{Fault, FaultKind};
 use dayend_server::Endpoint;
@@ -48,6 +48,10 @@ fn insist<O: Endpoint + Clone>(
     }
 }
 
+fn patience_of(desk: &Desk) -> Duration {
+    if desk.client.is_some() { PATIENCE } else { Duration::ZERO }
+}
+
 fn is_passing(fault: &Fault) -> bool {
     fault.kind == FaultKind::Transient || fault.kind == FaultKind::Failed && fault.message.starts_with("the store")
 }
@@ -86,6 +90,7 @@ pub fn resume(desk: &Desk, run: i64, leave: Leave, out: &mut Out) -> Result<i64,
     start_and_follow(desk, &Resume { run, leave, definition: None, request: request_name() }, out)
 }
 
+/// Says first what becomes of each step, since the later ones are repeated too.
 pub fn rerun(
     desk: &Desk,
     RunAndStep { run, step }: RunAndStep,
@@ -93,6 +98,16 @@ pub fn rerun(
     leave: Leave,
     out: &mut Out,
 ) -> Result<i64, Error> {
+    match insist(desk, &Foresee { run, action: Action::Rerun, step: step.clone(), only }, patience_of(desk), true) {
+        Ok(foresight) => {
+            for (step, effect) in &foresight.steps {
+                desk.app.reporter.line("", LogLevel::Info, &format!("{step} {effect}"));
+            }
+        }
+        Err(Error::Fault(fault)) if is_passing(&fault) || fault.kind == FaultKind::Stopped => return Err(fault.into()),
+        // The rerun is refused too, and says better why.
+        Err(_) => {}
+    }
     start_and_follow(desk, &Rerun { run, step, only, leave, definition: None, request: request_name() }, out)
 }
 
@@ -102,8 +117,7 @@ fn start_and_follow<O: Endpoint<Reply = RunView> + Clone>(
     out: &mut Out,
 ) -> Result<i64, Error> {
     // A signal does not end the asking: the request may have arrived, and then its run must be stopped.
-    let patience = if desk.client.is_some() { PATIENCE } else { Duration::ZERO };
-    let view = insist(desk, request, patience, false)?;
+    let view = insist(desk, request, patience_of(desk), false)?;
     if !view.served || view.message.is_some() && !view.attached {
         return Ok(out.ran(&desk.app, &view)?);
     }

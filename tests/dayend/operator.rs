@@ -221,3 +221,15 @@ fn a_rerun_of_a_step_repeats_an_item_that_was_rerun_before() {
     site.shell("dayend run night && dayend rerun 1 'each[2]' && dayend rerun 1 each").exits(0);
     assert_eq!(db.rows("select item from seen order by 1"), ["a", "a", "b", "b", "b"]);
 }
+
+#[test]
+fn a_rerun_says_what_it_repeats_before_it_does() {
+    let site = Site::new();
+    site.job("day", "steps: {fetch: {run: [echo, 1]}, load: {run: [echo, loading]}, send: {run: [echo, 3]}}");
+    site.dayend("run day", 0);
+    let said = site.dayend("rerun 1 load", 0).err;
+    let (before, _) = said.split_once("loading").unwrap();
+    assert!(before.contains("load runs again\nsend runs again\n") && !before.contains("fetch runs"), "{said}");
+    let said = site.dayend("rerun 1 load --only", 0).err;
+    assert!(said.contains("load runs again") && !said.contains("send runs again"), "{said}");
+}
