@@ -101,6 +101,18 @@ impl Schedule {
         runs_on.map(|runs_on| DateSlots::new(self, business_date, runs_on, None)).into_iter().flatten()
     }
 
+    /// The last date that the calendar knows, if this business date's slots depend on a later one.
+    pub fn calendar_ends_before(&self, date: Date) -> Option<Date> {
+        let is_heeded = !matches!(self.on_holiday, OnHoliday::Run) || matches!(self.dates, Dates::BusinessDays(_));
+        let needed = self.runs_on(date).map_or(date, |shifted| shifted.max(date));
+        self.calendar.known_through().filter(|&through| is_heeded && through < needed)
+    }
+
+    /// Whether it is the calendar that leaves this business date with no slots.
+    pub fn calendar_rules_out(&self, date: Date) -> bool {
+        matches!(self.dates, Dates::BusinessDays(_)) && !self.is_planned(date) || self.runs_on(date).is_none()
+    }
+
     /// Whether no business date has more than one slot.
     pub fn is_at_most_daily(&self) -> bool {
         match &self.times {

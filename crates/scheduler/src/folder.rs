@@ -241,7 +241,7 @@ pub fn calendar_warnings(timetable: &Timetable, last: Date) -> Vec<String> {
     let warning = |name: &String| {
         let through = timetable.calendars.get(name)?.known_through()?;
         (through < last.saturating_add(jiff::Span::new().days(NOTICE_DAYS))).then(|| {
-            format!("the calendar {name} has no holidays after {through}: add the next year's, or say `through`")
+            format!("the calendar {name} has no holidays after {through}, and later runs will wait: add the next year's, or say `through`")
         })
     };
     in_use.into_iter().filter_map(warning).collect()

@@ -177,3 +177,31 @@ fn a_follower_that_is_added_while_no_server_runs_starts_for_no_past_date() {
     site.await_runs("y", 1);
     assert_eq!(site.runs("pay").len(), 0);
 }
+
+#[test]
+fn a_slot_past_its_calendars_end_waits_and_then_goes_by_the_extended_calendar() {
+    let site = Site::new();
+    let calendar = |more: &str| site.write("calendars/bank.yaml", format!("weekend: []\n{more}"));
+    calendar("holidays: [2020-01-01]");
+    let jobs = [("extended", "skip"), ("released", "skip"), ("shifted", "next"), ("skipped", "skip")];
+    for (job, on_holiday) in jobs {
+        let name = if job.starts_with('s') { "bank" } else { "other" };
+        let schedule = format!("cron: '* * * * * *', catch_up: all, calendar: {name}, on_holiday: {on_holiday}");
+        site.job(job, &format!("schedule: {{{schedule}}}\nsteps: {{a: {{run: [echo]}}}}"));
+    }
+    let _server = site.write("calendars/other.yaml", "weekend: []\nthrough: 2020-01-01").serve("");
+    let first = jobs.map(|(job, _)| site.await_runs(job, 1).remove(0));
+    let [extended, released, shifted, skipped] = first.each_ref().map(|run| run["run"].as_u64().unwrap() as u32);
+    assert!(site.await_wait(released, "calendar", "other").contains("no holidays after 2020-01-01"));
+    wait_until("it is alerted", || site.dayend("alerts --json", 0).out.contains("waits for its calendar"));
+    site.dayend(&format!("release {released} --now"), 0);
+    site.await_state(released, "succeeded");
+
+    let dates = [&first[2]["business_date"], &first[3]["business_date"]];
+    calendar(&format!("holidays: [{}, {}]\nthrough: 2200-01-01", dates[0], dates[1]));
+    assert!(site.await_wait(shifted, "time", "").contains("has moved it"));
+    wait_until("it is ruled out", || site.await_wait(skipped, "calendar", "bank").contains("no longer runs"));
+    assert_eq!(site.show(extended)["state"], "queued");
+    site.write("calendars/other.yaml", "weekend: []\nthrough: 2200-01-01");
+    site.await_state(extended, "succeeded");
+}

@@ -230,7 +230,7 @@ impl Hold {
 pub struct Release {
     pub run: i64,
     pub step: Option<String>,
-    /// Also let it go without waiting for other jobs, earlier dates, its window, a pause or its time a day.
+    /// Also let it go without waiting for other jobs, earlier dates, its calendar, its window, a pause or its time a day.
     #[serde(default)]
     pub now: bool,
 }

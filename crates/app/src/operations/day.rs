@@ -88,7 +88,11 @@ pub struct DayItem {
 
 fn standing_of(run: &Run) -> Standing {
     match run.state {
-        RunState::Queued if run.waiting.as_ref().is_some_and(|it| it.kind == WaitKind::Deadlock) => Standing::Trouble,
+        RunState::Queued
+            if run.waiting.as_ref().is_some_and(|it| matches!(it.kind, WaitKind::Deadlock | WaitKind::Calendar)) =>
+        {
+            Standing::Trouble
+        }
         RunState::Queued => Standing::Queued,
         RunState::Running => Standing::Running,
         state if state.can_resume() => Standing::Trouble,

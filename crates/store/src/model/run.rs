@@ -42,6 +42,8 @@ words! {
         Queue = "queue",
         Limit = "limit",
         Window = "window",
+        /// For its calendar, which does not reach its date, or has since ruled that out.
+        Calendar = "calendar",
         Time = "time",
         Person = "person",
         Worker = "worker",

@@ -1,4 +1,4 @@
-//! What a queued run waits for besides its turn: a person, other jobs, its window, and its time for the day.
+//! What a queued run waits for besides its turn: a person, its calendar, other jobs, its window, and its time for the day.
 
 use dayend_project::Policy;
 use dayend_record::Result;
@@ -9,7 +9,7 @@ use jiff::{SignedDuration, Timestamp};
 use super::Pass;
 use super::allowance::allowances;
 use super::needs::waiting;
-use crate::{Catalog, is_trial};
+use crate::{Catalog, SCHEDULER, is_trial};
 
 /// It holds until the time comes, or what it watches changes.
 #[derive(Clone, Debug, Default)]
@@ -41,6 +41,9 @@ impl Pass<'_, '_> {
             let message = format!("{actor} has paused the job; `dayend unpause {}` lets it go", run.job);
             return Ok(wait(WaitKind::Person, &actor, message));
         }
+        if let Some(verdict) = self.calendar(run, catalog)? {
+            return Ok(verdict);
+        }
         if run.corrects.is_none()
             && run.parent.is_none()
             && let Some(verdict) = self.other_runs(run, policy, catalog)?
@@ -62,6 +65,30 @@ impl Pass<'_, '_> {
             until: Some(opens.min(closes)),
             watches: None,
         })
+    }
+
+    /// A slot past its calendar's end may be on a holiday. Once the calendar is extended, it goes by what that says.
+    fn calendar(&mut self, run: &Run, catalog: &Catalog) -> Result<Option<Verdict>> {
+        let Some(listing) = catalog.timetable.jobs.get(&run.job) else { return Ok(None) };
+        let name = listing.policy.schedule.as_ref().and_then(|options| options.calendar.as_ref());
+        let (Some(schedule), Some(name), Some(slot)) = (&listing.schedule, name, run.slot) else { return Ok(None) };
+        if run.attempt > 1 || run.actor != SCHEDULER || !self.store.has_slot(&run.job, slot)? {
+            return Ok(None);
+        }
+        let (id, date) = (run.id, run.business_date);
+        let why = if let Some(through) = schedule.calendar_ends_before(date) {
+            format!("the calendar {name} knows no holidays after {through}; add the later ones, or move its `through`")
+        } else if schedule.calendar_rules_out(date) {
+            format!("by the calendar {name}, the job no longer runs for {date}; `dayend abandon {id}` gives it up")
+        } else {
+            let shifted = schedule.slots_on(date).next().filter(|it| it.at > it.unshifted && it.at > self.now);
+            return Ok(shifted.map(|it| Verdict {
+                until: Some(it.at),
+                ..wait(WaitKind::Time, &it.at.to_string(), format!("the calendar {name} has moved it to {}", it.at))
+            }));
+        };
+        let message = format!("{why}, or `dayend release {id} --now` starts it all the same");
+        Ok(Some(wait(WaitKind::Calendar, name, message)))
     }
 
     fn just_after(&self) -> Timestamp {

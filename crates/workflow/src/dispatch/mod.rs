@@ -17,7 +17,7 @@ use std::collections::HashSet;
 use std::sync::Arc;
 
 use dayend_record::{Fault, Result};
-use dayend_store::{Charge, Claim, Ending, LogLevel, Run, Store, Transaction, Waiting, Work};
+use dayend_store::{Charge, Claim, Ending, LogLevel, NewAlert, Run, Store, Transaction, WaitKind, Waiting, Work};
 use jiff::Timestamp;
 
 use self::gate::Gate;
@@ -187,6 +187,16 @@ impl Pass<'_, '_> {
         }
         if let Some(waiting) = waiting {
             self.say(run, "", LogLevel::Info, &format!("waiting: {}", waiting.message))?;
+            if waiting.kind == WaitKind::Calendar {
+                self.store.raise(&NewAlert {
+                    kind: "calendar",
+                    job: Some(run.job.clone()),
+                    run: Some(run.id),
+                    business_date: Some(run.business_date),
+                    summary: format!("run {} of {} for {} waits for its calendar", run.id, run.job, run.business_date),
+                    detail: waiting.message.clone(),
+                })?;
+            }
         }
         self.store.set_waiting(run.id, waiting)
     }
