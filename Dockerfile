@@ -18,4 +18,5 @@ USER 65532:65532
 WORKDIR /var/lib/dayend
 EXPOSE 7070
 ENTRYPOINT ["tini", "--", "dayend"]
+# It starts once it is given DAYEND_TLS_CERT and DAYEND_TLS_KEY, or DAYEND_PLAIN_HTTP=true.
 CMD ["serve", "--listen", "0.0.0.0:7070"]

@@ -17,7 +17,8 @@ spec:
           labelSelector: {matchLabels: *labels}
       containers:
         - name: dayend
-          args: [serve, --listen, "0.0.0.0:7070"]
+          # An Ingress or a gateway in front of the Service must end TLS.
+          args: [serve, --listen, "0.0.0.0:7070", --plain-http]
           resources:
             requests: {cpu: 100m, memory: 256Mi}
 ---

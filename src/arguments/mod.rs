@@ -48,6 +48,9 @@ pub enum Command {
         /// Where that server listens
         #[arg(long, requires = "serve", default_value = "127.0.0.1:7070", value_name = "ADDR")]
         listen: String,
+        /// Allow an address off loopback, although passwords then cross the network in the clear
+        #[arg(long, requires = "serve")]
+        plain_http: bool,
     },
     /// Start a project, or bring an existing one's editor schemas up to date
     Init {

@@ -35,6 +35,12 @@ pub struct Serve {
     /// Its private key
     #[arg(long, requires = "tls_cert", env = "DAYEND_TLS_KEY", value_name = "FILE")]
     pub tls_key: Option<PathBuf>,
+    /// Allow plain HTTP off loopback, because a proxy in front ends TLS
+    #[arg(long, env = "DAYEND_PLAIN_HTTP")]
+    pub plain_http: bool,
+    /// Print the first start's code even if standard output is not a terminal
+    #[arg(long)]
+    pub print_code: bool,
     #[command(flatten)]
     pub node: Node,
 }

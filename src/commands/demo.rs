@@ -10,7 +10,7 @@ use dayend_record::Fault;
 use serde::Serialize;
 use serde_json::json;
 
-use super::serve::{Started, start};
+use super::serve::{Started, require_loopback, start};
 use crate::demo;
 use crate::out::Out;
 
@@ -24,13 +24,22 @@ struct Account {
 }
 
 /// `listen` is given if it is to serve.
-pub fn demo(app: &App, folder: Option<PathBuf>, listen: Option<String>, out: &mut Out) -> Result<i64, Error> {
+pub fn demo(
+    app: &App,
+    folder: Option<PathBuf>,
+    listen: Option<String>,
+    plain_http: bool,
+    out: &mut Out,
+) -> Result<i64, Error> {
     let Some(listen) = listen else {
         let folder = demo::run(folder, out.json)?;
         return Ok(
             if out.json { out.either(&json!({"folder": folder}), |_| String::new()) } else { Ok(()) }.map(|()| 0)?
         );
     };
+    if !plain_http {
+        require_loopback(&listen).map_err(|fault| fault.hint("add --plain-http if you trust the network"))?;
+    }
     // So that an address in use is found before a folder is filled.
     let unusable =
         |error| Fault::definition(format!("cannot listen on {listen}: {error}")).hint("name another with --listen");

@@ -31,7 +31,9 @@ pub fn carry_out(command: Command, desk: &Desk, json: bool) -> Result<i64, Error
 fn answer(command: Command, desk: &Desk, out: &mut Out) -> Result<i64, Error> {
     let app = &desk.app;
     Ok(match command {
-        Command::Demo { dir, serve, listen } => demo::demo(app, dir, serve.then_some(listen), out)?,
+        Command::Demo { dir, serve, listen, plain_http } => {
+            demo::demo(app, dir, serve.then_some(listen), plain_http, out)?
+        }
         Command::Copy { source, dest, table, keys: StepKeys { copybook, set }, print_job, corrects, second_time } => {
             let request = CopyRequest { source, dest, table, copybook, set, choices: second_time.into(), corrects };
             if print_job {

@@ -1,23 +1,46 @@
 //! `serve` and `worker`.
 
-use std::io::Write;
+use std::io::{IsTerminal, Write};
+use std::net::ToSocketAddrs;
 use std::sync::Arc;
 
 use dayend_app::{App, Error, Host, Membership, Publisher};
 use dayend_port::Owner;
+use dayend_record::Fault;
 use dayend_server::{Listening, Tls};
 use serde_json::json;
 
 use crate::arguments::server::{Node, Serve};
 use crate::out::Out;
 
-pub fn serve(app: &App, Serve { listen, tls_cert, tls_key, node }: Serve, out: &mut Out) -> Result<i64, Error> {
+pub fn serve(app: &App, options: Serve, out: &mut Out) -> Result<i64, Error> {
+    let Serve { listen, tls_cert, tls_key, plain_http, print_code, node } = options;
     let tls = tls_cert.zip(tls_key).map(|(certificate, key)| Tls { certificate, key });
-    host(app, membership(node, true), Some(listen), tls, out)
+    if tls.is_none() && !plain_http {
+        let hint = "give --tls-cert and --tls-key, or --plain-http if a proxy in front ends TLS";
+        require_loopback(&listen).map_err(|fault| fault.hint(hint))?;
+    }
+    let membership = membership(node, true);
+    let name = membership.name.clone();
+    let started = start(app, membership, Some(listen), tls, out.json)?;
+    // Anything but a terminal may be a log, which more people read than may be admins.
+    greet(&started, print_code || std::io::stdout().is_terminal(), out)?;
+    work(&name, started)
 }
 
+/// It answers only /healthz, which takes no token, so plain HTTP will do anywhere.
 pub fn worker(app: &App, listen: Option<String>, node: Node, out: &mut Out) -> Result<i64, Error> {
-    host(app, membership(node, false), listen, None, out)
+    let membership = membership(node, false);
+    let name = membership.name.clone();
+    work(&name, start(app, membership, listen, None, out.json)?)
+}
+
+/// An address that cannot be resolved is left for the listener to refuse.
+pub fn require_loopback(address: &str) -> Result<(), Fault> {
+    if address.to_socket_addrs().into_iter().flatten().all(|it| it.ip().is_loopback()) {
+        return Ok(());
+    }
+    Err(Fault::definition(format!("on {address}, tokens and passwords would cross the network in the clear")))
 }
 
 fn membership(Node { name, mut labels, capacity, grace }: Node, serves: bool) -> Membership {
@@ -46,38 +69,29 @@ pub fn start(
     } else {
         logs.init()
     }
-    let is_plain = tls.is_none();
     let (host, publisher) = app.host(membership)?;
     let host = Arc::new(host);
     let listening = listen.map(|address| dayend_server::listen(host.clone(), &address, tls)).transpose()?;
-    if is_plain && host.serves() && listening.as_ref().is_some_and(|listening| !listening.is_loopback) {
-        tracing::warn!("tokens cross the network in the clear: give --tls-cert and --tls-key, or end TLS in front");
-    }
     Ok(Started { host, publisher, listening })
 }
 
-fn host(
-    app: &App,
-    membership: Membership,
-    listen: Option<String>,
-    tls: Option<Tls>,
-    out: &mut Out,
-) -> Result<i64, Error> {
-    let name = membership.name.clone();
-    let Started { host, publisher, listening } = start(app, membership, listen, tls, out.json)?;
-    if let Some(listening) = listening.as_ref().filter(|_| host.serves()) {
-        let (url, code) = (&listening.url, host.first_code()?);
-        // The code goes to whoever started the server, and not into its log.
-        out.either(&json!({"url": url, "code": code}), |_| match &code {
-            None => format!("Dayend is listening on {url}"),
-            Some(code) => format!(
-                "Dayend is listening on {url}\nNobody can sign in yet. This code gives one admin's token, once:\n  \
-                 {code}\n\
-                 Use it with `dayend sign-in --server {url}`, or run `dayend token create NAME --role admin` here."
-            ),
-        })?;
-        out.flush()?;
-    }
+fn greet(Started { host, listening, .. }: &Started, shows_code: bool, out: &mut Out) -> Result<(), Error> {
+    let url = listening.as_ref().map(|listening| listening.url.as_str()).unwrap_or_default();
+    let code = if shows_code { host.first_code()? } else { None };
+    let by_token = "`dayend token create NAME --role admin`";
+    let way_in = match &code {
+        Some(code) => format!(
+            "\nNobody can sign in yet. This code gives one admin's token, once:\n  {code}\n\
+             Use it with `dayend sign-in --server {url}`, or run {by_token} here."
+        ),
+        None if host.has_accounts()? => String::new(),
+        None => format!("\nNobody can sign in yet. Run {by_token} here, or `dayend user create` for the console."),
+    };
+    out.either(&json!({"url": url, "code": code}), |_| format!("Dayend is listening on {url}{way_in}"))?;
+    Ok(out.flush()?)
+}
+
+fn work(name: &str, Started { host, publisher, listening }: Started) -> Result<i64, Error> {
     tracing::info!(name, url = listening.as_ref().map(|it| it.url.as_str()), "started");
     host.work(publisher)?;
     tracing::info!("drained and stopped");

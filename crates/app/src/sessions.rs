@@ -30,6 +30,10 @@ impl Host {
         self.home.store.end_session(&digest_of(token), &caller.name)
     }
 
+    pub fn has_accounts(&self) -> Result<bool> {
+        Ok(!self.home.store.users()?.is_empty() || !self.home.store.named_tokens()?.is_empty())
+    }
+
     /// A way in that works once, while the store has no user and no token.
     pub fn first_code(&self) -> Result<Option<String>> {
         let about = token("first-admin", TokenKind::FirstCode, ADMIN, FIRST_CODE);

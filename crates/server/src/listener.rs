@@ -30,7 +30,6 @@ pub struct Tls {
 /// Dropping it closes the socket.
 pub struct Listening {
     pub url: String,
-    pub is_loopback: bool,
     handle: Handle<SocketAddr>,
     thread: Option<JoinHandle<()>>,
 }
@@ -78,7 +77,7 @@ pub fn listen(host: Arc<Host>, address: &str, tls: Option<Tls>) -> Result<Listen
         runtime.block_on(serve).unwrap_or_else(|error| tracing::error!("the API has stopped: {error}"));
         runtime.shutdown_background();
     })?;
-    Ok(Listening { url, is_loopback: address.ip().is_loopback(), handle, thread: Some(thread) })
+    Ok(Listening { url, handle, thread: Some(thread) })
 }
 
 impl Drop for Listening {

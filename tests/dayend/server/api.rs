@@ -219,3 +219,21 @@ fn with_a_certificate_it_speaks_only_tls() {
     site.dayend(&format!("runs --server {}", server.url.replace("https", "http")), 8);
     site.set_env("DAYEND_CA", "cert.pem").dayend("runs", 0).says(&["no runs"]);
 }
+
+#[test]
+fn plain_http_off_loopback_must_be_asked_for() {
+    let site = Site::new();
+    for command in ["serve", "demo --serve"] {
+        site.dayend(&format!("{command} --listen 0.0.0.0:0"), 2).says(&["in the clear", "--plain-http"]);
+    }
+    assert!(site.serve("--listen 0.0.0.0:0 --plain-http").url.starts_with("http://0.0.0.0:"));
+}
+
+#[test]
+fn the_first_code_stays_out_of_a_log() {
+    let site = Site::new();
+    let server = site.start("serve --listen 127.0.0.1:0");
+    crate::support::wait_until("the server greets", || server.printed().0.contains("Nobody can sign in yet"));
+    assert!(!server.printed().0.contains("This code"), "{:?}", server.printed());
+    assert!(!site.dayend("audit", 0).out.contains("first-code"));
+}

@@ -17,7 +17,8 @@ pub struct Server {
 impl Site {
     /// On a free port, unless the options say `--listen`.
     pub fn serve(&self, options: &str) -> Server {
-        let process = self.start_shell(&format!("DAYEND_LISTEN=127.0.0.1:0 exec dayend serve --json {options}"));
+        let process =
+            self.start_shell(&format!("DAYEND_LISTEN=127.0.0.1:0 exec dayend serve --json --print-code {options}"));
         wait_until("the server listens", || {
             process.printed().0.ends_with('\n') || process.printed().1.lines().any(|line| line.starts_with("error"))
         });

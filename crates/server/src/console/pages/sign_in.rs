@@ -49,7 +49,7 @@ fn page(call: &Call, out: &mut dyn Write, refused: Option<Refusal>) -> Result<()
             summary { "Nobody has an account yet?" }
             form.stack method="post" action="/sign-in" {
                 input type="hidden" name="next" value="/access";
-                (ui::labelled("First code", "`dayend serve` prints it. It works once, so make yourself a user next.", html! {
+                (ui::labelled("First code", "`dayend serve` prints it at a terminal. It works once, so make yourself a user next.", html! {
                     input type="password" name="code" autocomplete="one-time-code" required;
                 }))
                 button.wide { "Use the code" }
