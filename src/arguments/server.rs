@@ -133,6 +133,8 @@ pub enum Project {
 pub enum Store {
     /// Copy the store as it is at one instant to a new SQLite file, while servers go on
     Backup { file: PathBuf },
+    /// After a restore, let the tokens and passwords work again. First remove those that went since the backup
+    Unlock,
     /// Move a SQLite store, whole, to an empty PostgreSQL database
     Move {
         #[arg(value_name = "POSTGRES_URL")]

@@ -70,6 +70,11 @@ pub fn project(desk: &Desk, command: Project, out: &mut Out) -> Result<i64, Erro
 pub fn store(app: &App, command: Store, out: &mut Out) -> Result<i64, Error> {
     let (rows, then) = match command {
         Store::Backup { file } => (app.back_up(&file)?, format!("are in {}, which is itself a store", file.display())),
+        Store::Unlock => {
+            let count = app.unlock_accounts()?;
+            out.either(&json!({"unlocked": count}), |_| format!("tokens and passwords that work again: {count}"))?;
+            return Ok(0);
+        }
         Store::Move { to } => (app.move_store(&to)?, "are moved; set DAYEND_STORE to that URL from now on".to_owned()),
     };
     Ok(out.either(&json!({"rows": rows}), |_| format!("{} rows {then}", thousands(rows))).map(|()| 0)?)

@@ -10,13 +10,24 @@ use dayend_store::{NewAlert, Store};
 
 use crate::{App, Error};
 
-/// Who has paused a job in a backup.
+/// Who has paused a job, or locked the accounts, in a backup.
 const BACKUP: &str = "(backup)";
 
 /// A query gives other rows by now, and an upsert, a replace or an output file would put old data over new.
 fn appends_files(step: &Step) -> bool {
     let appends = |write: &Write| write.table.is_some() && write.mode.unwrap_or_default() == Mode::Append;
     step.read.as_ref().is_some_and(|read| !read.file.is_empty()) && step.write.iter().all(appends)
+}
+
+/// A backup cannot know which of them will have been revoked, removed or changed by the time that it is restored.
+fn lock_accounts(copy: &Store) -> Result<()> {
+    let alert = NewAlert {
+        kind: "warning",
+        summary: "this store is restored from a backup, so its tokens and passwords are locked".to_owned(),
+        detail: "revoke or remove again those that went since the backup, then `dayend store unlock`".to_owned(),
+        ..NewAlert::default()
+    };
+    if copy.lock_accounts(BACKUP)? > 0 { copy.transact(|store| store.raise(&alert)) } else { Ok(()) }
 }
 
 impl App<'_> {
@@ -40,6 +51,7 @@ impl App<'_> {
         let rows = store.copy_to(&copy, &|tables| self.prepare(&url, tables))?;
         copy.hold_live_runs(&self.actor)?;
         self.pause_what_would_repeat(&copy)?;
+        lock_accounts(&copy)?;
         // Closing it brings its journal into the file.
         drop(copy);
         aside.as_file().sync_all().map_err(in_folder)?;
@@ -71,6 +83,11 @@ impl App<'_> {
             ..NewAlert::default()
         };
         if count > 0 { copy.transact(|store| store.raise(&alert)) } else { Ok(()) }
+    }
+
+    /// Lets a restored store's tokens and passwords work again. Gives their number.
+    pub fn unlock_accounts(&self) -> Result<u64> {
+        self.store()?.unlock_accounts(&self.actor)
     }
 
     /// From SQLite to an empty PostgreSQL database. Gives the number of rows.

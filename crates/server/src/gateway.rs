@@ -182,7 +182,11 @@ impl Gateway {
         }
         self.bad_tokens.check_key(&peer).map_err(|_| too_many("calls without a good token"))?;
         self.bad_tokens.retain_recent();
-        let message = if token.is_some() { "the token is unknown, revoked or expired" } else { "this takes a token" };
+        let message = if token.is_some() {
+            "the token is unknown, revoked or expired, or is locked since a restore"
+        } else {
+            "this takes a token"
+        };
         let hint = "send `Authorization: Bearer TOKEN`, or set DAYEND_TOKEN; `dayend token create` makes one";
         Err(Refusal::new(StatusCode::UNAUTHORIZED, message, Some(hint)))
     }

@@ -205,6 +205,34 @@ impl Store {
         })
     }
 
+    /// Ends every session, and makes no token or password match: a `!` is put before each hash. Says how many.
+    pub fn lock_accounts(&self, actor: &str) -> Result<u64> {
+        self.change(|session| {
+            session.execute("delete from dayend_tokens where kind <> 'named'", &[])?;
+            session.execute("update dayend_tokens set digest = '!' || digest where digest not like '!%'", &[])?;
+            let lock = "update dayend_users set password_hash = '!' || password_hash
+                        where subject is null and password_hash not like '!%'";
+            session.execute(lock, &[])?;
+            let count = "select (select count(*) from dayend_tokens)
+                              + (select count(*) from dayend_users where subject is null)";
+            let locked: u64 = session.query_one(count, &[])?.take()?;
+            if locked > 0 {
+                session.audit(actor, "store-lock", None, &format!("{locked} tokens and passwords"))?;
+            }
+            Ok(locked)
+        })
+    }
+
+    /// Undoes [`lock_accounts`](Self::lock_accounts) for those that are left. Says how many.
+    pub fn unlock_accounts(&self, actor: &str) -> Result<u64> {
+        let tokens = "update dayend_tokens set digest = substr(digest, 2) where digest like '!%'";
+        let users = "update dayend_users set password_hash = substr(password_hash, 2) where password_hash like '!%'";
+        self.change(|session| {
+            let unlocked = session.execute(tokens, &[])? + session.execute(users, &[])?;
+            session.audit(actor, "store-unlock", None, &format!("{unlocked} tokens and passwords")).map(|()| unlocked)
+        })
+    }
+
     /// Returns once no server can still trust it.
     pub fn revoke_token(&self, name: &str, actor: &str) -> Result<()> {
         self.change(|session| {

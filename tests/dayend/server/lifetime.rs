@@ -155,3 +155,19 @@ fn a_backup_pauses_every_scheduled_job_but_those_that_append_files_to_tables() {
     let paused = jobs.iter().filter(|job| job["paused_by"] == "(backup)").map(|job| &job["job"]);
     assert_eq!(paused.collect::<Vec<_>>(), ["export", "query", "replace", "upsert"]);
 }
+
+#[test]
+fn a_restored_store_lets_nobody_in_until_it_is_unlocked() {
+    let site = Site::new();
+    let [kept, gone] = ["kept", "gone"].map(|name| site.token(name, ""));
+    site.shell("echo a-long-password | dayend user create ann --role admin").exits(0);
+    site.shell("dayend store backup night.db && dayend token revoke gone").exits(0);
+    site.shell("rm .dayend/store.db* && cp night.db .dayend/store.db").exits(0);
+    let server = site.serve("");
+    let statuses = || [&kept, &gone].map(|token| server.call(token, "GET /api/v1/jobs", "").0);
+    let signs_in = || site.shell(&format!("echo a-long-password | dayend sign-in ann --server {}", server.url)).code;
+    assert!(statuses() == [401, 401] && signs_in() != Some(0) && server.code.is_none());
+    site.dayend("alerts", 0).says(&["tokens and passwords are locked"]);
+    site.shell("dayend token revoke gone && dayend store unlock").exits(0).says(&["work again: 2"]);
+    assert_eq!((statuses(), signs_in()), ([200, 401], Some(0)));
+}
