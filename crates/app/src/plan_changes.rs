@@ -6,6 +6,7 @@ use std::path::Path;
 use dayend_project::{SETTINGS_FILE, Timetable};
 use dayend_record::Fault;
 use dayend_scheduler::calendar_warnings;
+use dayend_store::Access;
 use jiff::civil::Date;
 use jiff::{Timestamp, ToSpan};
 use serde::Serialize;
@@ -58,7 +59,7 @@ impl App<'_> {
             job.as_ref().is_none_or(|it| timetable.jobs.contains_key(it) || earlier.jobs.contains_key(it));
         let unknown = job.as_ref().map(|job| unknown_job(self, job, &timetable));
 
-        let mut items = Vec::new();
+        let (mut items, mut limited_to) = (Vec::new(), None::<Access>);
         for dates in period(from, to)?.collect::<Vec<_>>().chunks(DAYS_AT_ONCE) {
             let [from, to] = [dates[0], dates[dates.len() - 1]];
             let before = match &baseline {
@@ -66,19 +67,27 @@ impl App<'_> {
                     Err(Error::Fault(fault)) if unknown.as_ref().is_some_and(|it| it.message == fault.message) => {
                         Vec::new()
                     }
-                    planning => planning.inspect(|_| is_known = true)?.items,
+                    planning => {
+                        let planning = planning?;
+                        (is_known, limited_to) = (true, planning.limited_to);
+                        planning.items
+                    }
                 },
                 _ => slots_of(self, &earlier, &is_wanted, [from, to])?,
             };
-            items.extend(changes(before, slots_of(self, &timetable, &is_wanted, [from, to])?));
+            // A job that the server hides from this caller is not thereby new.
+            let is_compared = |name: &str| is_wanted(name) && limited_to.as_ref().is_none_or(|it| it.covers_job(name));
+            items.extend(changes(before, slots_of(self, &timetable, &is_compared, [from, to])?));
             if items.len() > MOST_CHANGES {
                 let fault = Fault::definition(format!("over {MOST_CHANGES} slots change"));
                 return Err(fault.hint("ask for a shorter period, or for one job").into());
             }
         }
+        let mut warnings = calendar_warnings(&timetable, to);
+        warnings.extend(limited_to.map(|_| "only the jobs that the token may see are compared".to_owned()));
         match unknown.filter(|_| !is_known) {
             Some(fault) => Err(Error::Unknown(fault)),
-            None => Ok(PlanChanges { period: [from, to], items, warnings: calendar_warnings(&timetable, to) }),
+            None => Ok(PlanChanges { period: [from, to], items, warnings }),
         }
     }
 

@@ -47,6 +47,8 @@ fn a_changed_folder_is_compared_with_a_folder_a_store_or_a_server() {
         assert_eq!(changes(&after, &format!("old {baseline}")), [expected[2]], "{baseline}");
         after.dayend(&format!("plan pya {baseline} {PERIOD}"), 2).says(&["did you mean `pay`?"]);
     }
+    after.set_env("DAYEND_TOKEN", &before.token("limited", "--jobs pay"));
+    assert_eq!(changes(&after, &format!("--changes --server {}", server.url)), [expected[3]]);
 }
 
 #[test]

@@ -166,6 +166,9 @@ operation!(Plan, Viewer, Planning, |it| it.job.clone().map_or(Filtered, Job));
 pub struct Planning {
     pub items: Vec<Planned>,
     pub warnings: Vec<String>,
+    /// The caller's access, if that leaves jobs out.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub limited_to: Option<dayend_store::Access>,
 }
 
 pub(crate) fn unknown_job(app: &App, job: &str, timetable: &Timetable) -> Fault {
@@ -203,7 +206,8 @@ impl Plan {
         let to = self.to.unwrap_or(from.saturating_add(6.days()));
         period(from, to).map(drop)?;
         let items = slots_of(app, &timetable, &wanted(app, &self.job, &timetable)?, [from, to])?;
-        Ok(Planning { items, warnings: calendar_warnings(&timetable, to) })
+        let limited_to = Some(app.access.clone()).filter(|access| !access.is_unlimited());
+        Ok(Planning { items, warnings: calendar_warnings(&timetable, to), limited_to })
     }
 }
 
