@@ -105,3 +105,18 @@ fn a_program_that_crashes_or_hangs_loses_nothing() {
     site.dayend(copy("cat"), 0);
     db.has_claims(1..=1000);
 }
+
+#[test]
+fn with_no_zone_an_expression_goes_by_the_machines_as_the_business_date_does() {
+    let site = Site::new();
+    site.write("a.csv", "id\n1\n").set_env("TZ", "America/Vancouver").job(
+        "day",
+        "steps:
+  a:
+    read: {file: a.csv}
+    map: {served_on: \"cast(timestamptz '2027-01-05 02:00+00' as date)\"}
+    write: {file: b.csv}",
+    );
+    site.dayend("run day", 0);
+    assert!(site.read("b.csv").contains("1,2027-01-04"), "{}", site.read("b.csv"));
+}

@@ -21,6 +21,11 @@ pub fn add_seconds(at: DateTime, seconds: i32) -> Result<DateTime, String> {
 impl Zone {
     pub const UTC: Zone = Zone(TimeZone::UTC);
 
+    /// The machine's, which the business date goes by too where no zone is named.
+    pub fn system() -> Zone {
+        Zone(TimeZone::system())
+    }
+
     pub fn named(name: &str) -> Result<Zone, String> {
         let zone = TimeZone::get(name).ok().filter(|zone| !zone.is_unknown());
         zone.map(Zone)

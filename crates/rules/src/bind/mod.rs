@@ -125,7 +125,7 @@ pub struct Binder<'s> {
 
 impl<'s> Binder<'s> {
     pub fn new(text: &'s str, scope: &'s Scope<'s>, place: Place) -> Result<Binder<'s>> {
-        let zone = scope.zone.map_or(Ok(Zone::UTC), Zone::named).map_err(Fault::definition)?;
+        let zone = scope.zone.map_or_else(|| Ok(Zone::system()), Zone::named).map_err(Fault::definition)?;
         Ok(Binder { scope, text, place, zone, uses: Uses::default(), in_total: false, is_guarded: false })
     }
 

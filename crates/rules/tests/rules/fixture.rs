@@ -61,7 +61,7 @@ impl Fixture {
     }
 
     pub fn scope(&self) -> Scope<'_> {
-        Scope { schema: &self.schema, variables: &self.variables, qualified_only: &[0, 1], zone: None }
+        Scope { schema: &self.schema, variables: &self.variables, qualified_only: &[0, 1], zone: Some("UTC") }
     }
 }
 
