@@ -181,3 +181,29 @@ fn a_lone_job_needs_no_project_and_printing_records_nothing() {
         .dayend("run sub/job.yaml", 0);
     assert!(site.path("sub/b.json").exists() && site.path("home/.local/state/dayend/store.db").exists());
 }
+
+#[test]
+fn a_pod_may_write_only_on_a_volume() {
+    const VOLUME: &str = "volumes: [{claim: files, mount: /files}]";
+    let site = Site::new();
+    for (pod, writes, is_lost) in [
+        (VOLUME, "write: {file: /files/a.csv}", false),
+        (VOLUME, "write: {file: '/files/${business_date}.csv'}", false),
+        (VOLUME, "write: {file: '/${business_date}/a.csv'}", false),
+        (VOLUME, "write: {file: '${business_date}.csv'}", false),
+        (VOLUME, "write: {file: '/out/${business_date}.csv'}", true),
+        (VOLUME, "write: {file: /files2/a.csv}", true),
+        (VOLUME, "write: {file: /files/../a.csv}", true),
+        (VOLUME, "write: {file: out/a.csv}", true),
+        (VOLUME, "write: {db: 'sqlite:/a.db', table: t}", true),
+        (VOLUME, "write: {file: /files/a.csv}, rejects: {write: {file: /bad.csv}}", true),
+        ("folder: /files/day, volumes: [{claim: files, mount: /files}]", "write: {file: out/a.csv}", false),
+        ("volumes: [{claim: files, mount: /files, read_only: true}]", "write: {file: /files/a.csv}", true),
+        ("volumes: []", "write: {file: '${business_date}.csv'}", true),
+    ] {
+        let job =
+            format!("steps:\n  a: {{kubernetes: {{image: dayend, {pod}}}, read: {{file: /files/in.csv}}, {writes}}}");
+        let checked = site.job("a", &job).dayend("check", if is_lost { 2 } else { 0 });
+        assert_eq!(checked.err.contains("would go with the pod"), is_lost, "{job}");
+    }
+}

@@ -233,6 +233,7 @@ impl StepChecker<'_> {
         if let Some(own) = &step.kubernetes {
             let mut options = own.over(&self.definition.settings.kubernetes);
             self.faults.extend(options.check().into_iter().map(|fault| fault.under(&["kubernetes"])));
+            self.faults.extend(crate::volumes::check(step, &options, self.definition));
             options.texts_mut().into_iter().for_each(|text| self.template(text, &["kubernetes"]));
         }
         for (name, text) in &step.env {

@@ -14,6 +14,7 @@ mod request;
 mod scope;
 mod task;
 mod unanswered;
+mod volumes;
 mod worker;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
