@@ -27,7 +27,7 @@ pub use dayend_oidc::Departure;
 pub use dayend_pipeline::{Choices, Inspection, Progress};
 use dayend_port::{Connect, Stop};
 use dayend_project::Project;
-pub use dayend_project::{Diagnostic, FileKind};
+pub use dayend_project::{Diagnostic, FileKind, KINDS};
 use dayend_record::Fault;
 pub use dayend_scheduler::{Leg, Outlook, Planned, Publisher};
 pub use dayend_store::messages::{Cause, Listed, MOST_BODY_BYTES, MessageState, Traffic, line_as_body};

@@ -1,10 +1,9 @@
-//! The keys of a step, and which kind of step they make.
+//! The keys of a step.
 
 use std::time::Duration;
 
 use dayend_port::Period;
 use dayend_record::json_schema::or;
-use dayend_record::{Fault, Result};
 use indexmap::IndexMap;
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -99,92 +98,7 @@ pub struct Step {
     pub params: IndexMap<String, String>,
 }
 
-pub enum Kind<'s> {
-    /// Sorting too.
-    Records,
-    Command,
-    Sql(&'s Sql),
-    Http(&'s dayend_http::Options),
-    Transfer(&'s dayend_transfer::Options),
-    Wait(&'s Wait),
-    Publish(&'s crate::Publish),
-    Job(&'s str),
-    Task(&'s crate::Task),
-}
-
-const COMMON_KEYS: &[&str] =
-    &["description", "after", "when", "retry", "timeout", "repeatable", "on_resume", "for_each", "parallel", "labels"];
-const RECORDS_KEYS: &[&str] = &[
-    "read",
-    "control",
-    "rules",
-    "lookup",
-    "map",
-    "program",
-    "check",
-    "filter",
-    "write",
-    "rejects",
-    "checkpoint",
-    "duplicates",
-    "partitions",
-    "rate",
-    "pace",
-    "env",
-    "kubernetes",
-];
-
 impl Step {
-    /// The key that makes the step what it is.
-    pub fn kind_key(&self) -> Option<&'static str> {
-        let is_records = self.read.is_some() || !self.write.is_empty();
-        let given = [
-            ("sort", self.sort.is_some()),
-            ("read", is_records),
-            ("run", self.run.is_some()),
-            ("shell", self.shell.is_some()),
-            ("sql", self.sql.is_some()),
-            ("http", self.http.is_some()),
-            ("transfer", self.transfer.is_some()),
-            ("wait", self.wait.is_some()),
-            ("publish", self.publish.is_some()),
-            ("job", self.job.is_some()),
-            ("task", self.task.is_some()),
-        ];
-        given.into_iter().find(|(_, is_given)| *is_given).map(|(key, _)| key)
-    }
-
-    pub fn kind(&self) -> Result<Kind<'_>> {
-        let kind = match self.kind_key() {
-            Some("sort" | "read") => Some(Kind::Records),
-            Some("run" | "shell") => Some(Kind::Command),
-            Some("task") => self.task.as_deref().map(Kind::Task),
-            Some("sql") => self.sql.as_ref().map(Kind::Sql),
-            Some("http") => self.http.as_ref().map(Kind::Http),
-            Some("transfer") => self.transfer.as_ref().map(Kind::Transfer),
-            Some("wait") => self.wait.as_ref().map(Kind::Wait),
-            Some("publish") => self.publish.as_ref().map(Kind::Publish),
-            _ => self.job.as_deref().map(Kind::Job),
-        };
-        kind.ok_or_else(|| {
-            Fault::definition("the step does nothing").hint(
-                "give it `read` and `write`, or one of run, shell, sql, http, transfer, wait, publish, task and job",
-            )
-        })
-    }
-
-    /// Whether a key means anything in a step of this kind.
-    pub fn takes_key(&self, key: &str) -> bool {
-        let own: &[&str] = match self.kind_key() {
-            Some("read") => RECORDS_KEYS,
-            Some("sort") => &["read", "filter", "write", "rejects", "kubernetes"],
-            Some("run" | "shell") => &["env", "ok", "kubernetes"],
-            Some("job") => &["params"],
-            _ => &[],
-        };
-        COMMON_KEYS.contains(&key) || own.contains(&key) || self.kind_key() == Some(key)
-    }
-
     pub fn is_command(&self) -> bool {
         self.run.is_some() || self.shell.is_some()
     }

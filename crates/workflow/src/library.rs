@@ -7,8 +7,8 @@ use std::time::SystemTime;
 
 use dayend_calendar::BusinessDay;
 use dayend_project::{
-    Calendars, Definition, Diagnostic, Document, Files, Listing, OnResume, Phase, SETTINGS_FILE, Settings, Snapshot,
-    Surroundings, Timetable, job_name, read_calendar, restore_secrets,
+    Calendars, Definition, Diagnostic, Document, Files, Kind, Listing, OnResume, Phase, SETTINGS_FILE, Settings,
+    Snapshot, Surroundings, Timetable, job_name, read_calendar, restore_secrets,
 };
 use dayend_record::{Fault, Result, names};
 use dayend_store::{Entries, Params, Run, RunState, StepSeed, Store};
@@ -88,10 +88,14 @@ impl Loaded {
 /// Whether running the step again after an interruption is sure to do no harm.
 pub(crate) fn is_repeatable(step: &dayend_project::Step, definition: &Definition) -> bool {
     let is_connection = |name: &str| definition.settings.connections.contains_key(name);
-    let is_risky = step.is_command()
-        || step.http.as_ref().is_some_and(|http| !http.is_safe_to_repeat())
-        || step.transfer.as_ref().is_some_and(|transfer| transfer.is_upload(&is_connection));
-    step.repeatable || !is_risky
+    let is_harmless = |kind| match kind {
+        Kind::Command => false,
+        Kind::Http(http) => http.is_safe_to_repeat(),
+        Kind::Transfer(transfer) => !transfer.is_upload(&is_connection),
+        // What these have done is committed with it, in the target or the store.
+        Kind::Records | Kind::Sql(_) | Kind::Publish(_) | Kind::Job(_) | Kind::Task(_) | Kind::Wait(_) => true,
+    };
+    step.repeatable || step.kind().is_ok_and(is_harmless)
 }
 
 /// A run at noon, with no date, is not the night's run.

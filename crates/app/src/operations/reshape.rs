@@ -1,27 +1,12 @@
 //! Changes to a job's graph, made in its text.
 
-use dayend_project::{Definition, Document};
+use dayend_project::{Definition, Document, KINDS};
 use dayend_record::{Fault, Result};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::StepOutline;
 use super::outline::steps_of;
-
-/// What a new step can be: its key, a few words on it, and a text to start from.
-pub const STEP_KINDS: &[(&str, &str, &str)] = &[
-    ("shell", "Shell command", "shell: echo hello"),
-    ("run", "Program", "run: [echo, hello]"),
-    ("read", "Load a file", "read: {file: in/data.csv}\nwrite: {db: \"sqlite:data.db\", table: data, create: true}"),
-    ("sort", "Sort a file", "read: {file: in/data.csv}\nsort: {by: [id]}\nwrite: {file: work/sorted.csv}"),
-    ("sql", "SQL", "sql: {db: \"sqlite:data.db\", statements: [select 1]}"),
-    ("http", "HTTP call", "http: {url: \"https://example.com/\"}"),
-    ("transfer", "Transfer files", "transfer: {from: \"out/*.csv\", to: sent/}"),
-    ("wait", "Wait for a file", "wait: {file: in/data.csv}"),
-    ("publish", "Publish a message", "publish: {topic: news, body: hello}"),
-    ("task", "Ask a person", "task:\n  title: Approve this\n  role: operator"),
-    ("job", "Another job", "job: other"),
-];
 
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case", deny_unknown_fields)]
@@ -78,7 +63,7 @@ impl Edit {
                 if named(&steps, step).is_ok() {
                     return Err(Fault::definition(format!("there is a step `{step}` already")));
                 }
-                let body = STEP_KINDS.iter().find(|(key, ..)| key == kind).map(|(.., body)| body.replace('\n', "\n  "));
+                let body = KINDS.iter().find(|it| it.key == kind).map(|it| it.example.replace('\n', "\n  "));
                 let body = body.ok_or_else(|| Fault::definition(format!("there is no kind of step `{kind}`")))?;
                 let before = after.as_deref().map(|name| named(&steps, name)).transpose()?;
                 let phase = before.map_or("steps", |before| &before.phase).to_owned();
@@ -173,10 +158,12 @@ mod tests {
 
     #[test]
     fn each_kind_of_step_starts_sound() {
-        for (kind, ..) in STEP_KINDS.iter().filter(|(kind, ..)| *kind != "job") {
-            let text = Edit::Add { step: "d".into(), kind: (*kind).into(), after: None }.apply(JOB, &read).unwrap();
+        for kind in KINDS.iter().map(|it| it.key).filter(|key| *key != "job") {
+            let text = Edit::Add { step: "d".into(), kind: kind.into(), after: None }.apply(JOB, &read).unwrap();
             let (definition, known) = Definition::from_text("job", "job", &text, &std::env::temp_dir());
-            assert_eq!(dayend_workflow::check(&definition.unwrap(), known, Strictness::DeclaredOnly).mistakes, []);
+            let definition = definition.unwrap();
+            assert_eq!(definition.job.steps["d"].kind_key(), Some(kind));
+            assert_eq!(dayend_workflow::check(&definition, known, Strictness::DeclaredOnly).mistakes, []);
         }
     }
 }

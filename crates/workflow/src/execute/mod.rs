@@ -165,7 +165,13 @@ impl<'e> Execution<'e> {
                 dayend_pipeline::abandon(self.step(), context)
             }),
             Kind::Job(_) => self.abandon_child(),
-            _ => Ok(0),
+            Kind::Command
+            | Kind::Sql(_)
+            | Kind::Http(_)
+            | Kind::Transfer(_)
+            | Kind::Wait(_)
+            | Kind::Publish(_)
+            | Kind::Task(_) => Ok(0),
         }
     }
 

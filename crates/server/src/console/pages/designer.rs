@@ -1,6 +1,7 @@
 //! The designer: a job's graph beside its YAML. The text in the form is the draft, and each change is made in it.
 
 use axum::http::StatusCode;
+use dayend_app::KINDS;
 
 use super::job;
 use super::prelude::*;
@@ -109,7 +110,7 @@ fn show(visit: &Visit, work: Work) -> Answer {
         input type="hidden" name="step" value=[chosen.map(|step| &step.name)];
         .toolbar {
             input name="new_name" placeholder="new_step" aria-label="Name of a new step" autocomplete="off" spellcheck="false";
-            select name="new_kind" aria-label="Kind of a new step" { @for (key, words, _) in STEP_KINDS { option value=(key) { (words) } } }
+            select name="new_kind" aria-label="Kind of a new step" { @for kind in KINDS { option value=(kind.key) selected[kind.key == "shell"] { (kind.title) } } }
             button name="do" value="add" { (icon("plus")) "Add step" @if let Some(step) = chosen { " after " (graph::clipped(&step.name, 24)) } }
             .apart {
                 span.faint { @if is_changed { "Not saved" } @else { "Saved" } }
