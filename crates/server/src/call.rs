@@ -1,18 +1,16 @@
-//! One request as a route's handler sees it, and the ways in which it is refused.
+//! One request as a route's handler sees it.
 
 use std::cell::RefCell;
 use std::net::IpAddr;
 
 use axum::body::Bytes;
 use axum::http::{HeaderMap, HeaderName, Method, StatusCode};
-use dayend_app::{App, Caller, Error};
-use dayend_record::{Fault, FaultKind};
-use schemars::JsonSchema;
+use dayend_app::{App, Caller};
 use serde::de::DeserializeOwned;
-use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use crate::gateway::Gateway;
+use crate::refusal::{Refusal, bad_request};
+use crate::server::Server;
 
 /// The names in a path that are numbers.
 const NUMBERS: [&str; 4] = ["message", "run", "task", "version"];
@@ -20,7 +18,7 @@ const NUMBERS: [&str; 4] = ["message", "run", "task", "version"];
 pub type Head = (StatusCode, HeaderMap);
 
 pub struct Call<'c> {
-    pub gateway: &'c Gateway,
+    pub server: &'c Server,
     /// `None` on a route that is open to all.
     pub caller: Option<Caller>,
     pub peer: IpAddr,
@@ -31,62 +29,6 @@ pub struct Call<'c> {
     pub body: Bytes,
     /// Of the answer, unless that is a stream or a refusal.
     pub head: RefCell<Head>,
-}
-
-/// The body of every answer that is not a 200.
-#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
-pub struct Problem {
-    pub message: String,
-    pub hint: Option<String>,
-    /// What the same command would exit with.
-    pub exit_code: i64,
-}
-
-#[derive(Debug)]
-pub struct Refusal(pub StatusCode, pub Problem);
-
-impl Refusal {
-    pub fn new(status: StatusCode, message: impl Into<String>, hint: Option<&str>) -> Refusal {
-        let exit_code = if status.is_server_error() || status == StatusCode::TOO_MANY_REQUESTS { 8 } else { 2 };
-        Refusal(status, Problem { message: message.into(), hint: hint.map(str::to_owned), exit_code })
-    }
-}
-
-impl From<Error> for Refusal {
-    fn from(error: Error) -> Refusal {
-        let exit_code = error.exit_code();
-        let (status, Fault { message, hint, .. }) = match error {
-            Error::Unknown(fault) => (StatusCode::NOT_FOUND, fault),
-            Error::Forbidden(fault) => (StatusCode::FORBIDDEN, fault),
-            Error::Busy(fault) => (StatusCode::TOO_MANY_REQUESTS, fault),
-            Error::Mistakes(_) => (StatusCode::BAD_REQUEST, Fault::definition(error.to_string())),
-            Error::Fault(fault) => match fault.kind {
-                FaultKind::Definition => (StatusCode::BAD_REQUEST, fault),
-                FaultKind::Blocked => (StatusCode::CONFLICT, fault),
-                // Worth asking again, which a connector does.
-                _ if fault.message.starts_with("the store") => (StatusCode::SERVICE_UNAVAILABLE, fault),
-                _ => (StatusCode::INTERNAL_SERVER_ERROR, fault),
-            },
-        };
-        Refusal(status, Problem { message, hint, exit_code })
-    }
-}
-
-impl From<Fault> for Refusal {
-    fn from(fault: Fault) -> Refusal {
-        Error::from(fault).into()
-    }
-}
-
-impl From<std::io::Error> for Refusal {
-    fn from(error: std::io::Error) -> Refusal {
-        Fault::from(error).into()
-    }
-}
-
-pub fn bad_request(why: impl std::fmt::Display) -> Refusal {
-    let hint = "/openapi.json describes every request";
-    Refusal::new(StatusCode::BAD_REQUEST, format!("the request is not as expected: {why}"), Some(hint))
 }
 
 pub fn takes_body(method: &Method) -> bool {
@@ -103,7 +45,7 @@ impl Call<'_> {
     pub fn app(&self) -> Result<App<'static>, Refusal> {
         let caller =
             self.caller.clone().ok_or_else(|| Refusal::new(StatusCode::UNAUTHORIZED, "nobody has signed in", None))?;
-        Ok(self.gateway.host.app_for(caller))
+        Ok(self.server.host.app_for(caller))
     }
 
     /// The names in the path, with the query's or with the fields of a JSON body.

@@ -16,7 +16,8 @@ use ureq::http::{Method, Request, StatusCode, Uri, header};
 use ureq::tls::{Certificate, PemItem, RootCerts, TlsConfig, parse_pem};
 use ureq::{Agent, Body, Proxy};
 
-use crate::call::{Problem, takes_body};
+use crate::call::takes_body;
+use crate::refusal::Problem;
 use crate::route::{Endpoint, JSON};
 use crate::routes::{RAW_REJECTS, SIGN_IN};
 

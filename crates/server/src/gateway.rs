@@ -2,8 +2,7 @@
 
 use std::io::{self, BufWriter, Write};
 use std::net::{IpAddr, SocketAddr};
-use std::num::NonZeroU32;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use axum::Router;
@@ -12,45 +11,24 @@ use axum::extract::{ConnectInfo, FromRequestParts, RawPathParams, Request};
 use axum::http::{HeaderMap, HeaderValue, StatusCode, header};
 use axum::response::{IntoResponse, Response};
 use axum::routing::{MethodFilter, on};
-use dayend_app::operations::{Concern, Issued, SignIn};
+use dayend_app::operations::Concern;
 use dayend_app::{Caller, Host};
-use governor::{DefaultKeyedRateLimiter, Quota, RateLimiter};
 use tokio::sync::{Semaphore, mpsc};
 
-use crate::call::{Call, Head, Refusal, bad_request};
+use crate::call::{Call, Head};
 use crate::console::{self, session};
-use crate::metrics::Metrics;
-use crate::route::{JSON, Route};
+use crate::refusal::{Refusal, bad_request, too_many};
+use crate::route::Route;
 use crate::routes::routes;
+use crate::server::{Server, bearer};
 
-const CALLS_A_SECOND: NonZeroU32 = NonZeroU32::new(2000).unwrap();
-const BAD_TOKENS_A_SECOND: NonZeroU32 = NonZeroU32::new(100).unwrap();
-const SIGN_INS_A_MINUTE: NonZeroU32 = NonZeroU32::new(20).unwrap();
 /// Each holds a thread.
 pub const MOST_STREAMS: usize = 100;
 const BODY_TIMEOUT: Duration = Duration::from_secs(30);
 
 pub struct Gateway {
-    pub host: Arc<Host>,
-    pub routes: Vec<Route>,
-    pub metrics: Metrics,
-    pub has_tls: bool,
-    calls: DefaultKeyedRateLimiter<String>,
-    bad_tokens: DefaultKeyedRateLimiter<IpAddr>,
-    /// By address and by name, so that neither many names nor many addresses help a guesser.
-    sign_ins: DefaultKeyedRateLimiter<String>,
-    /// Checking a password takes 19 MB, so one is checked at a time.
-    checking: Mutex<()>,
+    server: Server,
     streams: Arc<Semaphore>,
-}
-
-fn too_many(what: &str) -> Refusal {
-    Refusal::new(StatusCode::TOO_MANY_REQUESTS, format!("too many {what}"), Some("wait a little, and try again"))
-}
-
-fn bearer(headers: &HeaderMap) -> Option<&str> {
-    let (scheme, token) = headers.get(header::AUTHORIZATION)?.to_str().ok()?.split_once(' ')?;
-    scheme.eq_ignore_ascii_case("bearer").then(|| token.trim())
 }
 
 async fn blocking<T: Send + 'static>(work: impl FnOnce() -> Result<T, Refusal> + Send + 'static) -> Result<T, Refusal> {
@@ -58,33 +36,11 @@ async fn blocking<T: Send + 'static>(work: impl FnOnce() -> Result<T, Refusal> +
     tokio::task::spawn_blocking(work).await.unwrap_or_else(bug)
 }
 
-impl IntoResponse for Refusal {
-    fn into_response(self) -> Response {
-        let body = serde_json::to_string(&self.1).unwrap_or_default();
-        let mut response = (self.0, [(header::CONTENT_TYPE, JSON)], body).into_response();
-        let extra = match self.0 {
-            StatusCode::UNAUTHORIZED => Some((header::WWW_AUTHENTICATE, "Bearer")),
-            StatusCode::TOO_MANY_REQUESTS => Some((header::RETRY_AFTER, "3")),
-            _ => None,
-        };
-        response.headers_mut().extend(extra.map(|(name, value)| (name, HeaderValue::from_static(value))));
-        response
-    }
-}
-
 impl Gateway {
     pub fn router(host: Arc<Host>, has_tls: bool) -> Router {
-        let gateway = Arc::new(Gateway {
-            routes: routes(host.serves()),
-            host,
-            has_tls,
-            metrics: Metrics::default(),
-            calls: RateLimiter::keyed(Quota::per_second(CALLS_A_SECOND)),
-            bad_tokens: RateLimiter::keyed(Quota::per_second(BAD_TOKENS_A_SECOND)),
-            sign_ins: RateLimiter::keyed(Quota::per_minute(SIGN_INS_A_MINUTE)),
-            checking: Mutex::default(),
-            streams: Arc::new(Semaphore::new(MOST_STREAMS)),
-        });
+        let routes = routes(host.serves());
+        let gateway =
+            Arc::new(Gateway { server: Server::new(host, has_tls), streams: Arc::new(Semaphore::new(MOST_STREAMS)) });
         let add = |router: Router, route: &Route| {
             let filter = MethodFilter::try_from(route.method.clone()).expect("the routes have ordinary methods");
             let (gateway, own) = (gateway.clone(), route.clone());
@@ -97,8 +53,7 @@ impl Gateway {
                 false => Refusal::new(status, why, Some("/openapi.json lists the routes")).into_response(),
             })
         };
-        gateway
-            .routes
+        routes
             .iter()
             .fold(Router::new(), add)
             .fallback(move |request| refuse(StatusCode::NOT_FOUND, "there is no such route", request))
@@ -120,7 +75,7 @@ impl Gateway {
         for (name, value) in headers.into_iter().chain(console::HEADERS.into_iter().filter(|_| is_page)) {
             response.headers_mut().entry(name).or_insert(HeaderValue::from_static(value));
         }
-        self.metrics.record(name, response.status(), began.elapsed());
+        self.server.metrics.record(name, response.status(), began.elapsed());
         response
     }
 
@@ -130,8 +85,8 @@ impl Gateway {
         let mut caller = None;
         if let Some(role) = route.role {
             let known = self.caller_of(&parts.headers, peer, route.is_page).await?;
-            self.calls.check_key(&known.name).map_err(|_| too_many("calls a second"))?;
-            self.host.app_for(known.clone()).allow(role, Concern::Filtered)?;
+            self.server.count_call(&known)?;
+            self.server.host.app_for(known.clone()).allow(role, Concern::Filtered)?;
             caller = Some(known);
         }
         let path = RawPathParams::from_request_parts(&mut parts, &()).await.map_err(bad_request)?;
@@ -147,7 +102,8 @@ impl Gateway {
         let (streams, query) = (self.streams.clone(), parts.uri.query().unwrap_or_default().to_owned());
         let handle = move |out: &mut dyn Write| {
             let (method, headers) = (parts.method, parts.headers);
-            let call = Call { gateway: &self, caller, peer, method, headers, path, query, body, head: <_>::default() };
+            let call =
+                Call { server: &self.server, caller, peer, method, headers, path, query, body, head: <_>::default() };
             if route.is_page {
                 session::refuse_forgery(&call)?;
             }
@@ -164,48 +120,15 @@ impl Gateway {
     }
 
     async fn caller_of(self: &Arc<Self>, headers: &HeaderMap, peer: IpAddr, is_page: bool) -> Result<Caller, Refusal> {
-        if let Some(caller) = bearer(headers).filter(|_| !is_page).and_then(|token| self.host.recall(token)) {
+        if let Some(caller) = bearer(headers).filter(|_| !is_page).and_then(|token| self.server.host.recall(token)) {
             return Ok(caller);
         }
         let (gateway, headers) = (self.clone(), headers.clone());
         blocking(move || match is_page {
-            true => session::identify(&gateway.host, &headers),
-            false => gateway.identify(&headers, peer),
+            true => session::identify(&gateway.server.host, &headers),
+            false => gateway.server.identify(&headers, peer),
         })
         .await
-    }
-
-    pub fn identify(&self, headers: &HeaderMap, peer: IpAddr) -> Result<Caller, Refusal> {
-        let token = bearer(headers);
-        if let Some(caller) = token.map(|token| self.host.identify(token)).transpose()?.flatten() {
-            return Ok(caller);
-        }
-        self.bad_tokens.check_key(&peer).map_err(|_| too_many("calls without a good token"))?;
-        self.bad_tokens.retain_recent();
-        let message = if token.is_some() {
-            "the token is unknown, revoked or expired, or is locked since a restore"
-        } else {
-            "this takes a token"
-        };
-        let hint = "send `Authorization: Bearer TOKEN`, or set DAYEND_TOKEN; `dayend token create` makes one";
-        Err(Refusal::new(StatusCode::UNAUTHORIZED, message, Some(hint)))
-    }
-
-    pub fn count_sign_in(&self, peer: IpAddr) -> Result<(), Refusal> {
-        self.sign_ins.retain_recent();
-        self.sign_ins.check_key(&format!("from {peer}")).map_err(|_| too_many("tries to sign in"))
-    }
-
-    pub fn sign_in(&self, peer: IpAddr, read: impl FnOnce() -> Result<SignIn, Refusal>) -> Result<Issued, Refusal> {
-        self.count_sign_in(peer)?;
-        let request = read()?;
-        let name = format!("as {}", request.name.as_deref().unwrap_or_default());
-        self.sign_ins.check_key(&name).map_err(|_| too_many("tries to sign in"))?;
-        let _alone = self.checking.lock().unwrap_or_else(PoisonError::into_inner);
-        self.host.sign_in(&request)?.ok_or_else(|| {
-            tracing::warn!(%peer, "a sign-in was refused");
-            Refusal::new(StatusCode::UNAUTHORIZED, "the name, the password or the code is wrong", None)
-        })
     }
 }
 

@@ -10,8 +10,10 @@ mod live_log;
 mod metrics;
 mod openapi;
 mod publish;
+mod refusal;
 mod route;
 mod routes;
+mod server;
 
 pub use client::Client;
 pub use listener::{Listening, Tls, listen};

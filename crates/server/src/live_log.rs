@@ -8,7 +8,8 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::json;
 
-use crate::call::{Call, Refusal};
+use crate::call::Call;
+use crate::refusal::Refusal;
 
 /// Follow a run's log as server-sent events: a `line` for each, and `end` when the run is over.
 #[derive(Deserialize, JsonSchema)]
@@ -42,7 +43,7 @@ pub fn follow_log(call: &Call, out: &mut dyn Write) -> Result<(), Refusal> {
         }
         if written.is_none_or(|written| written.elapsed() > SIGN_OF_LIFE) {
             // A token that is revoked meanwhile ends the stream.
-            call.gateway.identify(&call.headers, call.peer)?;
+            call.server.identify(&call.headers, call.peer)?;
             out.write_all(b":\n\n")?;
             written = Some(Instant::now());
         }

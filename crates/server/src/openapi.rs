@@ -4,7 +4,8 @@ use schemars::SchemaGenerator;
 use schemars::generate::SchemaSettings;
 use serde_json::{Map, Value, json};
 
-use crate::call::{Problem, takes_body};
+use crate::call::takes_body;
+use crate::refusal::Problem;
 use crate::route::{JSON, Route};
 
 pub fn describe(routes: &[Route]) -> Value {

@@ -7,7 +7,8 @@ use dayend_app::Body;
 use dayend_app::operations::{NewMessage, PublishBatch};
 use schemars::JsonSchema;
 
-use crate::call::{Call, Refusal, bad_request};
+use crate::call::Call;
+use crate::refusal::{Refusal, bad_request};
 use crate::route::write_json;
 
 /// Publish the request's body as one message, once for each `Idempotency-Key`. The header `Dayend-Key` gives its key,

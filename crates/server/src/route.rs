@@ -8,7 +8,8 @@ use dayend_app::operations::Operation;
 use schemars::{JsonSchema, Schema, SchemaGenerator};
 use serde::Serialize;
 
-use crate::call::{Call, Refusal};
+use crate::call::Call;
+use crate::refusal::Refusal;
 
 pub const JSON: &str = "application/json";
 const MOST_BODY_BYTES: usize = 1 << 20;

@@ -9,9 +9,10 @@ use schemars::{JsonSchema, SchemaGenerator};
 use serde::Deserialize;
 use serde_json::json;
 
-use crate::call::{Call, Refusal, bad_request};
+use crate::call::Call;
 use crate::live_log::{FollowLog, follow_log};
 use crate::publish;
+use crate::refusal::{Refusal, bad_request};
 use crate::route::{Endpoint, Handler, Route, write_json};
 
 pub const SIGN_IN: &str = "/api/v1/sign-in";
@@ -136,7 +137,7 @@ pub fn routes(serves: bool) -> Vec<Route> {
         return routes;
     }
     routes.extend(crate::console::routes());
-    let describe: Handler = |call, out| write_json(&crate::openapi::describe(&call.gateway.routes), out);
+    let describe: Handler = |_, out| write_json(&crate::openapi::describe(&self::routes(true)), out);
     let raw_rejects: Handler = |call, out| Ok(call.read::<RawRejects>()?.write(&call.app()?, out)?);
     routes.extend([
         Route::new::<DescribeApi>(Method::GET, "/openapi.json", None, describe),
@@ -144,7 +145,7 @@ pub fn routes(serves: bool) -> Vec<Route> {
             reply: Some(SchemaGenerator::subschema_for::<Issued>),
             most_body_bytes: 16 << 10,
             ..Route::new::<SignIn>(Method::POST, SIGN_IN, None, |call, out| {
-                write_json(&call.gateway.sign_in(call.peer, || call.read())?, out)
+                write_json(&call.server.sign_in(call.peer, || call.read())?, out)
             })
         },
         Route {
@@ -189,7 +190,7 @@ pub fn routes(serves: bool) -> Vec<Route> {
 }
 
 fn check_health(call: &Call, out: &mut dyn Write) -> Result<(), Refusal> {
-    match call.read::<CheckHealth>()?.ready && !call.gateway.host.is_ready() {
+    match call.read::<CheckHealth>()?.ready && !call.server.host.is_ready() {
         true => Err(Refusal::new(StatusCode::SERVICE_UNAVAILABLE, "it is draining, or cannot reach its store", None)),
         false => write_json(&json!({"status": "ok"}), out),
     }
@@ -197,7 +198,7 @@ fn check_health(call: &Call, out: &mut dyn Write) -> Result<(), Refusal> {
 
 fn read_metrics(call: &Call, out: &mut dyn Write) -> Result<(), Refusal> {
     call.app()?.allow(Role::Viewer, Concern::Everything)?;
-    Ok(out.write_all(call.gateway.metrics.text(&call.gateway.host.measures()?).as_bytes())?)
+    Ok(out.write_all(call.server.metrics.text(&call.server.host.measures()?).as_bytes())?)
 }
 
 /// The body is the record itself, and its numbers must reach the rules as they were written.

@@ -7,7 +7,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::model::{take_instant, words};
-use crate::session::{Session, locked};
+use crate::session::{PendingLine, Session, locked};
 use crate::{Claim, Store};
 
 const PAGE: u64 = 1000;
@@ -33,13 +33,9 @@ pub struct LogLine {
     pub message: String,
 }
 
-pub(crate) struct PendingLine(i64, LogLine);
-
-impl PendingLine {
-    fn new(run: i64, step: Option<&str>, level: LogLevel, message: &str) -> PendingLine {
-        let step = step.filter(|step| !step.is_empty()).map(str::to_owned);
-        PendingLine(run, LogLine { id: 0, at: Timestamp::now(), step, level, message: storable(message) })
-    }
+fn pending_line(run: i64, step: Option<&str>, level: LogLevel, message: &str) -> PendingLine {
+    let step = step.filter(|step| !step.is_empty()).map(str::to_owned);
+    PendingLine { run, step, at: Timestamp::now(), level: level.word(), message: storable(message) }
 }
 
 /// How far a reader of a step's rejects has come.
@@ -60,7 +56,7 @@ fn storable_reject(reject: &Reject) -> Reject {
 impl Store {
     /// Kept with the next change, or by [`flush_log`](Self::flush_log).
     pub fn log(&self, run: i64, step: Option<&str>, level: LogLevel, message: &str) {
-        locked(&self.pending_log).push(PendingLine::new(run, step, level, message));
+        locked(&self.pending_log).push(pending_line(run, step, level, message));
     }
 
     pub fn flush_log(&self) -> Result<()> {
@@ -155,14 +151,7 @@ impl Store {
 }
 
 impl Session<'_> {
-    pub(crate) fn write_log(&mut self, lines: &[PendingLine]) -> Result<()> {
-        let rows = lines.iter().map(|PendingLine(run, line)| {
-            params![*run, line.step.as_deref(), line.at.as_millisecond(), line.level.word(), &line.message].to_vec()
-        });
-        self.database.insert_rows("dayend_log (run_id, step, at, level, message)", &rows.collect::<Vec<_>>())
-    }
-
     pub fn log(&mut self, run: i64, step: &str, level: LogLevel, message: &str) -> Result<()> {
-        self.write_log(&[PendingLine::new(run, Some(step), level, message)])
+        self.write_log(&[pending_line(run, Some(step), level, message)])
     }
 }

@@ -1,9 +1,9 @@
 //! The store's tables, and their versions.
 
-use dayend_record::{Fault, Result};
+use dayend_record::Result;
 
 use crate::Store;
-use crate::session::Session;
+use crate::session::{Session, refuse_newer};
 
 /// Entry N takes the tables from version N to N + 1. A released entry never changes: add another.
 const MIGRATIONS: [&[&str]; 6] =
@@ -147,16 +147,14 @@ const RUNS: &[&str] = &[
     "create index dayend_audit_by_run on dayend_audit (run_id, id)",
 ];
 
-pub(crate) fn refuse_newer(version: usize) -> Result<()> {
-    if version <= MIGRATIONS.len() {
-        return Ok(());
-    }
-    Err(Fault::failed(format!("it is of version {version}, and this Dayend knows {}", MIGRATIONS.len()))
-        .hint("upgrade Dayend"))
-}
-
 impl Store {
-    pub(crate) fn migrate(&self) -> Result<()> {
+    /// Opens a `sqlite:` or `postgres://` store, and makes or upgrades its tables.
+    pub fn open(url: &str) -> Result<Store> {
+        let store = Store::connect(url, MIGRATIONS.len())?;
+        store.migrate().map(|()| store)
+    }
+
+    fn migrate(&self) -> Result<()> {
         if self.read(|session| session.version())? == MIGRATIONS.len() {
             return Ok(());
         }
@@ -180,6 +178,6 @@ impl Session<'_> {
             true => self.query_one("select version from dayend_store", &[])?.take()?,
             false => 0,
         };
-        refuse_newer(version).map(|()| version)
+        refuse_newer(version, MIGRATIONS.len()).map(|()| version)
     }
 }

@@ -10,7 +10,6 @@ use dayend_port::{Connection, Database, Dialect, Param, SqlRow, in_transaction, 
 use dayend_record::{Fault, FaultKind, Result};
 use jiff::Timestamp;
 
-use crate::journal::PendingLine;
 use crate::model::take_time;
 
 /// How long a change waits for a store that is restarting, or locked.
@@ -32,6 +31,8 @@ type Slot = Mutex<Option<Box<dyn Database>>>;
 /// Threads share it. Changes take turns on one connection.
 pub struct Store {
     url: String,
+    /// Of the tables, as this Dayend knows them.
+    version: usize,
     writer: Slot,
     readers: [Slot; READERS],
     next_reader: AtomicUsize,
@@ -41,6 +42,15 @@ pub struct Store {
     watchers: Mutex<Vec<Thread>>,
     /// Log lines ride along with the next change, and cost no sync of their own.
     pub(crate) pending_log: Mutex<Vec<PendingLine>>,
+}
+
+/// A line of a run's log, as its row will have it.
+pub(crate) struct PendingLine {
+    pub run: i64,
+    pub step: Option<String>,
+    pub at: Timestamp,
+    pub level: &'static str,
+    pub message: String,
 }
 
 /// One transaction, or a connection outside any.
@@ -82,10 +92,11 @@ fn connect(url: &str) -> Result<Box<dyn Database>> {
 }
 
 impl Store {
-    /// Opens a `sqlite:` or `postgres://` store, and makes or upgrades its tables.
-    pub fn open(url: &str) -> Result<Store> {
+    /// The tables may yet have to be made, or upgraded to `version`.
+    pub(crate) fn connect(url: &str, version: usize) -> Result<Store> {
         let store = Store {
             url: url.to_owned(),
+            version,
             writer: Mutex::new(Some(connect(url).map_err(in_store)?)),
             readers: Default::default(),
             next_reader: AtomicUsize::new(0),
@@ -98,7 +109,7 @@ impl Store {
             // So that `show` can read while a run writes.
             store.read(|session| session.query("pragma journal_mode = wal", &[]))?;
         }
-        store.migrate().map(|()| store)
+        Ok(store)
     }
 
     #[must_use]
@@ -232,6 +243,13 @@ fn end_frozen_holder(database: &mut dyn Database) {
     let _ = database.query(&end, &[]);
 }
 
+pub(crate) fn refuse_newer(found: usize, known: usize) -> Result<()> {
+    if found <= known {
+        return Ok(());
+    }
+    Err(Fault::failed(format!("it is of version {found}, and this Dayend knows {known}")).hint("upgrade Dayend"))
+}
+
 fn in_store(fault: Fault) -> Fault {
     let hint = "its disk is probably full, or a quota is used up; free some room, but delete none of the store's files";
     let fault = if NO_ROOM.iter().any(|words| fault.message.ends_with(words)) { fault.hint(hint) } else { fault };
@@ -249,7 +267,7 @@ impl Session<'_> {
         }
         let mut row = self.query_one("select version, moved_to, revision, audit_hash, {now} from dayend_store", &[])?;
         // A newer Dayend may have upgraded it since this one opened it.
-        crate::schema::refuse_newer(row.take()?)?;
+        refuse_newer(row.take()?, store.version)?;
         if let Some(place) = row.take::<Option<String>>()? {
             return Err(Fault::definition(format!("this store has been moved to {place}"))
                 .hint("name that one, with DAYEND_STORE or --store"));
@@ -275,6 +293,13 @@ impl Session<'_> {
             Ok(_) => {}
         }
         self.execute("release alone", &[]).map(|_| done)
+    }
+
+    pub(crate) fn write_log(&mut self, lines: &[PendingLine]) -> Result<()> {
+        let rows = lines.iter().map(|line| {
+            params![line.run, line.step.as_deref(), line.at.as_millisecond(), line.level, &line.message].to_vec()
+        });
+        self.database.insert_rows("dayend_log (run_id, step, at, level, message)", &rows.collect::<Vec<_>>())
     }
 
     /// Says whether there was news.

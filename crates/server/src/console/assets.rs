@@ -5,7 +5,8 @@ use std::sync::LazyLock;
 
 use axum::http::{StatusCode, header};
 
-use crate::call::{Call, Refusal};
+use crate::call::Call;
+use crate::refusal::Refusal;
 
 const STYLE: &str =
     concat!(include_str!("assets/base.css"), include_str!("assets/parts.css"), include_str!("assets/pictures.css"));

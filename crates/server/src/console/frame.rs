@@ -10,7 +10,7 @@ use super::ui::{self, icon};
 use super::visit::Visit;
 use super::words::sentence;
 use super::{HTML, assets};
-use crate::call::Refusal;
+use crate::refusal::Refusal;
 
 /// Nothing inline runs or styles, nothing comes from elsewhere, and no text can be turned into markup by a script.
 const POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; \

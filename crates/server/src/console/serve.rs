@@ -9,7 +9,8 @@ use percent_encoding::percent_decode_str;
 use super::frame::{self, Answer, Page, Reply, Section};
 use super::session;
 use super::visit::Visit;
-use crate::call::{Call, Refusal};
+use crate::call::Call;
+use crate::refusal::Refusal;
 
 /// Carries a form's outcome to the page that follows it.
 const NOTE: &str = "dayend_note";

@@ -3,7 +3,8 @@
 use axum::http::{HeaderMap, Method, StatusCode, header};
 use dayend_app::{Caller, Host};
 
-use crate::call::{Call, Refusal};
+use crate::call::Call;
+use crate::refusal::Refusal;
 
 pub const SESSION: &str = "dayend_session";
 pub const FORM_TOKEN: &str = "csrf";
@@ -20,7 +21,7 @@ pub fn cookie<'h>(headers: &'h HeaderMap, name: &str) -> Option<&'h str> {
 /// With 0 seconds it is removed. `Lax`, so that the link in an alert and the way back from a provider both work.
 pub fn set_cookie(call: &Call, name: &str, value: &str, seconds: i64) {
     let is_https = |name| text_of(&call.headers, name).is_some_and(|value| value.starts_with("https"));
-    let is_secure = call.gateway.has_tls || is_https("x-forwarded-proto") || is_https("origin");
+    let is_secure = call.server.has_tls || is_https("x-forwarded-proto") || is_https("origin");
     let secure = if is_secure { "; Secure" } else { "" };
     let line = format!("{name}={value}; Path=/; Max-Age={seconds}; HttpOnly; SameSite=Lax{secure}");
     call.set_header(header::SET_COOKIE, &line);

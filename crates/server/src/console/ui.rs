@@ -5,7 +5,7 @@ use dayend_command::escape_for_url;
 use maud::{Markup, html};
 
 use super::words::{label, sentence};
-use crate::call::Problem;
+use crate::refusal::Problem;
 
 /// Empty values are left out.
 pub fn url(path: &str, query: &[(&str, &str)]) -> String {

@@ -12,7 +12,8 @@ use maud::{Markup, html};
 
 use super::session::{self, FORM_TOKEN};
 use super::ui;
-use crate::call::{Call, Problem, Refusal};
+use crate::call::Call;
+use crate::refusal::{Problem, Refusal};
 
 pub struct Visit<'v> {
     pub call: &'v Call<'v>,
@@ -53,7 +54,7 @@ impl Fields {
 
 impl<'v> Visit<'v> {
     pub fn of(call: &'v Call) -> Result<Visit<'v>, Refusal> {
-        let (app, day, now) = (call.app()?, call.gateway.host.business_day()?, Timestamp::now());
+        let (app, day, now) = (call.app()?, call.server.host.business_day()?, Timestamp::now());
         let caller = call.caller.as_ref().expect("a caller has given the app");
         let (today, fields) = (day.date_at(now), Fields::of(call)?);
         Ok(Visit { call, caller, zone: day.zone, now, today, refused: None, app, fields })

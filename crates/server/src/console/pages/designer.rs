@@ -5,11 +5,11 @@ use dayend_app::KINDS;
 
 use super::job;
 use super::prelude::*;
-use crate::call::Problem;
 use crate::console::diff;
 use crate::console::frame::Reply;
 use crate::console::graph::{self, Node};
 use crate::console::layout::WIDTH;
+use crate::refusal::Problem;
 
 const NEW_JOB: &str = "description: What this job is for\nsteps:\n  first:\n    shell: echo hello\n";
 

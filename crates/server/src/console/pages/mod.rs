@@ -27,9 +27,9 @@ mod prelude {
     pub use dayend_record::thousands;
     pub use maud::{Markup, html};
 
-    pub use crate::call::Refusal;
     pub use crate::console::frame::{Answer, Page, Section, go};
     pub use crate::console::ui::{fact, icon};
     pub use crate::console::visit::{Visit, invalid};
     pub(in crate::console) use crate::console::{ui, words};
+    pub use crate::refusal::Refusal;
 }

@@ -31,7 +31,7 @@ fn page(call: &Call, out: &mut dyn Write, refused: Option<Refusal>) -> Result<()
     let body = html! {
         h1 { "Sign in" }
         @if let Some(refusal) = &refused { (ui::problem(&refusal.1)) }
-        @if let Some(label) = call.gateway.host.provider_label()? {
+        @if let Some(label) = call.server.host.provider_label()? {
             a.button.wide href=(ui::url("/sign-in/oidc", &[("next", next)])) { "Sign in with " (label) }
             p.or { "or with a password" }
         }
@@ -79,11 +79,11 @@ pub fn by_password(call: &Call, out: &mut dyn Write) -> Result<(), Refusal> {
     let fields = Fields::of(call)?;
     let [name, code] = ["name", "code"].map(|name| fields.get(name).map(|text| text.trim().to_owned()));
     let request = SignIn { name, password: fields.get("password").map(str::to_owned), code };
-    admit(call, out, call.gateway.sign_in(call.peer, || Ok(request)), fields.get("next"))
+    admit(call, out, call.server.sign_in(call.peer, || Ok(request)), fields.get("next"))
 }
 
 pub fn leave(call: &Call, out: &mut dyn Write) -> Result<(), Refusal> {
-    let departure = call.gateway.count_sign_in(call.peer).and_then(|()| Ok(call.gateway.host.leave_for_provider()?));
+    let departure = call.server.count_sign_in(call.peer).and_then(|()| Ok(call.server.host.leave_for_provider()?));
     let departure = match departure {
         Ok(departure) => departure,
         Err(refusal) => return page(call, out, Some(refusal)),
@@ -97,14 +97,14 @@ pub fn leave(call: &Call, out: &mut dyn Write) -> Result<(), Refusal> {
 pub fn come_back(call: &Call, out: &mut dyn Write) -> Result<(), Refusal> {
     let [secret, next] = [PROVIDER_SECRET, NEXT].map(|name| cookie(&call.headers, name).unwrap_or_default());
     [PROVIDER_SECRET, NEXT].into_iter().for_each(|name| set_cookie(call, name, "", 0));
-    let counted = call.gateway.count_sign_in(call.peer);
-    let issued = counted.and_then(|()| Ok(call.gateway.host.return_from_provider(secret, &call.query)?));
+    let counted = call.server.count_sign_in(call.peer);
+    let issued = counted.and_then(|()| Ok(call.server.host.return_from_provider(secret, &call.query)?));
     admit(call, out, issued, Some(&percent_decode_str(next).decode_utf8_lossy()))
 }
 
 pub fn end(call: &Call, _: &mut dyn Write) -> Result<(), Refusal> {
     if let Some((caller, token)) = call.caller.as_ref().zip(cookie(&call.headers, SESSION)) {
-        call.gateway.host.sign_out(caller, token)?;
+        call.server.host.sign_out(caller, token)?;
     }
     set_cookie(call, SESSION, "", 0);
     redirect(call, "/sign-in");
