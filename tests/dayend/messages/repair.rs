@@ -49,7 +49,14 @@ fn an_operator_groups_mends_discards_pauses_and_replays_through_the_server() {
     assert_eq!(rows(5), "d1 a1 b1 a2 c2");
     site.dayend("routes replay payments --since 2020-01-01", 0);
     assert_eq!(rows(10), "d1 a1 b1 a2 c2 a1 b1 a2 c2 d1");
-    site.dayend("audit", 0).says(&["edit-message", "resume-message", "discard-message", "pause-route", "replay"]);
+    site.dayend("audit", 0).says(&[
+        "edit-message",
+        "resume-message",
+        "discard-message",
+        "pause-route",
+        "unpause-route",
+        "replay",
+    ]);
     site.dayend("audit verify", 0);
 
     site.dayend("routes remove payments", 12).says(&["still defined"]);

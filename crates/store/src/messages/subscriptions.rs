@@ -191,7 +191,7 @@ impl Store {
             session
                 .execute("update dayend_positions set paused = ? where subscription = ?", params![is_paused, name])?;
             session.nudge()?;
-            session.audit_messages(actor, if is_paused { "pause-route" } else { "resume-route" }, name)
+            session.audit_messages(actor, if is_paused { "pause-route" } else { "unpause-route" }, name)
         })
     }
 
