@@ -186,7 +186,7 @@ fn a_slot_past_its_calendars_end_waits_and_then_goes_by_the_extended_calendar() 
     let jobs = [("extended", "skip"), ("released", "skip"), ("shifted", "next"), ("skipped", "skip")];
     for (job, on_holiday) in jobs {
         let name = if job.starts_with('s') { "bank" } else { "other" };
-        let schedule = format!("cron: '* * * * * *', catch_up: all, calendar: {name}, on_holiday: {on_holiday}");
+        let schedule = format!("cron: '*/3 * * * * *', catch_up: all, calendar: {name}, on_holiday: {on_holiday}");
         site.job(job, &format!("schedule: {{{schedule}}}\nsteps: {{a: {{run: [echo]}}}}"));
     }
     let _server = site.write("calendars/other.yaml", "weekend: []\nthrough: 2020-01-01").serve("");

@@ -81,7 +81,8 @@ impl Pass<'_, '_> {
         } else if schedule.calendar_rules_out(date) {
             format!("by the calendar {name}, the job no longer runs for {date}; `dayend abandon {id}` gives it up")
         } else {
-            let shifted = schedule.slots_on(date).next().filter(|it| it.at > it.unshifted && it.at > self.now);
+            let mut postponed = schedule.slots_on(date).take_while(|it| it.at > it.unshifted);
+            let shifted = postponed.find(|it| it.unshifted == slot).filter(|it| it.at > self.now);
             return Ok(shifted.map(|it| Verdict {
                 until: Some(it.at),
                 ..wait(WaitKind::Time, &it.at.to_string(), format!("the calendar {name} has moved it to {}", it.at))
