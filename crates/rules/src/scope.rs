@@ -11,7 +11,7 @@ pub struct Scope<'s> {
     pub variables: &'s Variables,
     /// Top-level groups whose fields need the group's name in front: other record types, and lookups.
     pub qualified_only: &'s [usize],
-    /// The zone in which an instant has a date and a time of day. UTC if `None`.
+    /// The zone in which an instant has a date and a time of day. The machine's if `None`.
     pub zone: Option<&'s str>,
 }
 
