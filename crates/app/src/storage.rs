@@ -23,8 +23,9 @@ fn appends_files(step: &Step) -> bool {
 fn lock_accounts(copy: &Store) -> Result<()> {
     let alert = NewAlert {
         kind: "warning",
-        summary: "this store is restored from a backup, so its tokens and passwords are locked".to_owned(),
-        detail: "revoke or remove again those that went since the backup, then `dayend store unlock`".to_owned(),
+        summary: "this store is a backup, so its tokens and passwords are locked until `dayend store unlock`"
+            .to_owned(),
+        detail: "first revoke or remove again those that went since the backup was made".to_owned(),
         ..NewAlert::default()
     };
     if copy.lock_accounts(BACKUP)? > 0 { copy.transact(|store| store.raise(&alert)) } else { Ok(()) }

@@ -53,7 +53,7 @@ fn an_operator_groups_mends_discards_pauses_and_replays_through_the_server() {
         "edit-message",
         "resume-message",
         "discard-message",
-        "pause-route",
+        " pause-route",
         "unpause-route",
         "replay",
     ]);
