@@ -13,6 +13,8 @@ CHUNKS = [250, 1000, 4000, 16_000]
 HEAPS = [24, 32, 48, 64, 96, 128, 192, 256]
 # A setting that needs less memory is as good as the fastest if it adds no more than this share of the time.
 AS_FAST = 0.02
+# For a Spring Batch that is tuned for memory instead.
+LEAN_CHUNK, LEAN_HEAP = 1000, 32
 
 
 def compare(bench: Bench) -> None:
@@ -36,6 +38,9 @@ def compare(bench: Bench) -> None:
     costs = {name: typical(each) for name, each in rounds.items()}
     report_costs(f"{rows:,} clean rows, median of {bench.rounds} (pgloader once)", costs)
     chart.draw(CHART, rows, costs)
+    lean = replace(spring, chunk=LEAN_CHUNK, heap=LEAN_HEAP)
+    work = f"The same once, with chunks of {LEAN_CHUNK:,} in a heap of {LEAN_HEAP} MB"
+    report_costs(work, {dayend.name: costs[dayend.name], lean.name: lean.load(clean)})
 
     with_bad_rows(bench, loaders, spoil(bench, clean), rows, without_bad)
     killed = {loader.name: kill_halfway(loader, clean, rows, half_size, whole) for loader in loaders}

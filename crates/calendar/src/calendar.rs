@@ -116,7 +116,8 @@ impl Calendar {
         faults.finish()?;
 
         let last_dates = feeds.iter().filter_map(|feed| feed.last_date).chain(listed.keys().next_back().copied());
-        let known_through = through.or(last_dates.max());
+        let first_dates = feeds.iter().flat_map(|feed| feed.holidays.keys().next()).chain(listed.keys().next());
+        let known_through = through.or(last_dates.max().map(|last| end_of_list(first_dates.min(), last)));
         let mut holidays = holiday_rule::holidays(&rules, weekend);
         holidays.extend(feeds.into_iter().flat_map(|feed| feed.holidays).chain(listed));
         Ok(Calendar::of(weekend, holidays, &working_days, known_through))
@@ -174,4 +175,10 @@ fn month_index(date: Date) -> usize {
 
 fn day_bit(date: Date) -> u32 {
     1 << (date.day() - 1)
+}
+
+/// People list whole years. But a list that runs a few months into another year says nothing of the rest of that one.
+fn end_of_list(first: Option<&Date>, last: Date) -> Date {
+    let runs_over = first.is_some_and(|first| first.year() < last.year()) && last.month() < 10;
+    if runs_over { last } else { last.last_of_year() }
 }

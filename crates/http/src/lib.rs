@@ -14,7 +14,7 @@ pub use client::is_loopback;
 pub use dayend_command::escape_for_url;
 pub use dayend_net::tls::TlsFiles;
 pub use json::Json;
-pub use options::{Method, Options};
+pub use options::{Method, Options, refuse_unescaped};
 pub use parse::{parse_header, parse_url};
 pub use session::{Reply, Session};
 

@@ -89,6 +89,7 @@ impl Options {
             faults.extend(parse_url(&self.url).err());
         }
         faults.extend(self.headers.iter().filter_map(|(name, value)| parse_header(name, value).err()));
+        faults.extend(self.body.as_ref().and_then(|body| refuse_unescaped(body, "body_file")));
         let mut refuse = |key: &str, message: String| faults.push(Fault::definition(message).under(&[key]));
         match self.bodies()[..] {
             [first, second, ..] => refuse(second, format!("a request has one body, but has `{first}` and `{second}`")),
@@ -125,4 +126,17 @@ impl Options {
             [("body", self.body.is_some()), ("json", self.json.is_some()), ("body_file", self.body_file.is_some())];
         given.into_iter().filter_map(|(key, is_given)| is_given.then_some(key)).collect()
     }
+}
+
+/// A value with a quote or a bracket in it would break such a body, or change what it says.
+pub fn refuse_unescaped(body: &str, key_for_file: &str) -> Option<Fault> {
+    let (format, hint) = match body.trim().as_bytes() {
+        [b'{', .., b'}'] | [b'[', .., b']'] => {
+            ("JSON", "write it under `json`, as in json: {name: \"${name}\"}".to_owned())
+        }
+        [b'<', .., b'>'] => ("XML", format!("have a records step write the XML, and send that with `{key_for_file}`")),
+        _ => return None,
+    };
+    let message = format!("`body` looks like {format}, and what ${{...}} puts into it would not be escaped");
+    body.replace("$${", "").contains("${").then(|| Fault::definition(message).hint(hint).under(&["body"]))
 }

@@ -156,10 +156,6 @@ impl Policy {
             faults.push(refusal(&["window"], "the window is empty", "`from` and `to` must differ"));
         }
         let is_unattended = self.schedule.is_some() || self.trigger.is_some() || self.is_follower();
-        if self.deadline.is_some() && !is_unattended {
-            let message = "nothing says on which days this deadline holds";
-            faults.push(refusal(&["deadline"], message, "give the job a `schedule`, a `trigger` or an `after`"));
-        }
         let is_given = |name: &str| {
             self.schedule.is_none() && self.trigger.is_some() && (name == FILE_PARAM || self.topic_trigger().is_some())
         };

@@ -1,13 +1,11 @@
 //! A `publish` step.
 
-use dayend_http::{Json, Text};
+use dayend_http::{Json, Text, refuse_unescaped};
 use dayend_port::check_topic;
 use dayend_record::Fault;
 use indexmap::IndexMap;
 use schemars::JsonSchema;
 use serde::Deserialize;
-
-use crate::refusal;
 
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -52,21 +50,10 @@ impl Publish {
         if [&self.body, &self.file, &self.lines].into_iter().flatten().count() + usize::from(self.json.is_some()) != 1 {
             faults.push(Fault::definition("expected one of `body`, `json`, `file` and `lines`"));
         }
-        faults.extend(self.body.as_deref().and_then(refuse_unescaped));
+        faults.extend(self.body.as_deref().and_then(|body| refuse_unescaped(body, "file")));
         if self.key_field.is_some() && (self.lines.is_none() || self.key.is_some()) {
             faults.push(Fault::definition("`key_field` goes with `lines`, in place of `key`").under(&["key_field"]));
         }
         faults
     }
-}
-
-/// A value with a quote or a bracket in it would break such a body, or change what it says.
-fn refuse_unescaped(body: &str) -> Option<Fault> {
-    let (format, hint) = match body.trim().as_bytes() {
-        [b'{', .., b'}'] | [b'[', .., b']'] => ("JSON", "write it under `json`, as in json: {name: \"${name}\"}"),
-        [b'<', .., b'>'] => ("XML", "have a records step write the XML, and publish that with `file`"),
-        _ => return None,
-    };
-    let message = format!("`body` looks like {format}, and what ${{...}} puts into it would not be escaped");
-    body.replace("$${", "").contains("${").then(|| refusal(&["body"], message, hint))
 }

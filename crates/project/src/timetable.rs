@@ -73,8 +73,11 @@ impl Listing {
     }
 
     pub fn expects_file_on(&self, date: Date) -> bool {
+        self.has_file_trigger() && self.arrivals.as_ref().is_none_or(|calendar| calendar.is_business_day(date))
+    }
+
+    fn has_file_trigger(&self) -> bool {
         self.policy.trigger.as_ref().is_some_and(|trigger| trigger.file.is_some())
-            && self.arrivals.as_ref().is_none_or(|calendar| calendar.is_business_day(date))
     }
 
     pub fn is_started_by_server(&self) -> bool {
@@ -107,16 +110,23 @@ impl Timetable {
     /// The soonest that the job is planned to start for this business date. `None` if it is not planned.
     pub fn planned_start(&self, job: &str, date: Date) -> Option<Timestamp> {
         // A follower starts after the last of the scheduled and triggered jobs that lead to it.
-        let (mut seen, mut pending, mut latest) = (BTreeSet::from([job]), vec![job], None);
-        while let Some(name) = pending.pop() {
-            let Some(listing) = self.jobs.get(name) else { continue };
+        let start = |listing: &Listing| {
             let by_file = || listing.expects_file_on(date).then(|| listing.day.instant(date, listing.day.starts));
-            latest = latest.max(listing.first_slot_on(date).map(|slot| slot.at).or_else(by_file));
+            listing.first_slot_on(date).map(|slot| slot.at).or_else(by_file)
+        };
+        self.leading_to(job).filter_map(start).max()
+    }
+
+    /// The job itself and, if it is a follower, all that it follows.
+    fn leading_to<'t>(&'t self, job: &'t str) -> impl Iterator<Item = &'t Listing> {
+        let (mut seen, mut pending) = (BTreeSet::from([job]), vec![job]);
+        std::iter::from_fn(move || {
+            let listing: &Listing = std::iter::from_fn(|| pending.pop()).find_map(|name| self.jobs.get(name))?;
             if listing.policy.is_follower() {
                 pending.extend(listing.policy.after.iter().map(String::as_str).filter(|other| seen.insert(other)));
             }
-        }
-        latest
+            Some(listing)
+        })
     }
 
     /// The first time that its `deadline` comes round once it is planned to have started.
@@ -136,6 +146,16 @@ impl Timetable {
                     self.jobs.keys().map(String::as_str),
                 ));
                 faults.push((name.clone(), fault.under(&["after"])));
+            }
+            // One that it follows may be left out for a mistake of its own.
+            let may_be_planned = |it: &Listing| {
+                let is_lacking = it.policy.after.iter().any(|other| !self.jobs.contains_key(other));
+                it.schedule.is_some() || it.has_file_trigger() || is_lacking
+            };
+            if listing.policy.deadline.is_some() && !self.leading_to(name).any(may_be_planned) {
+                let fault = Fault::definition("nothing says on which days this deadline holds")
+                    .hint("give the job a `schedule` or a file `trigger`, or put it `after` a job that has one");
+                faults.push((name.clone(), fault.under(&["deadline"])));
             }
         }
         let cycle = self.on_cycles();

@@ -32,6 +32,16 @@ fn a_trigger_with_no_condition_takes_every_message() {
 }
 
 #[test]
+fn a_deadline_that_could_never_fall_due_is_refused() {
+    for start in ["", "trigger: {topic: orders}", "after: [asked]"] {
+        let site = Site::new();
+        site.job("asked", "steps: {a: {run: [echo]}}");
+        site.job("due", &format!("{start}\ndeadline: '06:00'\nsteps: {{a: {{run: [echo]}}}}"));
+        site.dayend("check", 2).says(&["nothing says on which days this deadline holds"]);
+    }
+}
+
+#[test]
 fn a_publish_step_that_is_killed_at_any_sync_publishes_once() {
     let site = Site::new();
     site.job("send", "steps: {out: {publish: {topic: a, body: '${business_date}', headers: {h: x}}}}");

@@ -44,6 +44,7 @@ fn a_likely_repeat_waits_for_a_person() {
 
     site.dayend("messages resume --route payments --key b", 0);
     assert_eq!(written(8), "a1 a2 b1 c1 c1 d1 c1 b1");
+    site.shell("dayend messages discard --cause ''").exits(2).says(&["the cause is empty"]);
     site.dayend("messages discard --cause repeat", 0);
     assert_eq!(written(9), "a1 a2 b1 c1 c1 d1 c1 b1 a3");
 }

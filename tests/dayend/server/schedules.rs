@@ -8,7 +8,7 @@ use crate::support::{Site, wait_until};
 #[test]
 fn a_plan_shifts_holidays_and_starts_nothing() {
     let site = Site::new();
-    site.write("calendars/bc.yaml", "holidays: [2027-01-01, 2027-01-04]").job(
+    site.write("calendars/bc.yaml", "holidays: [2027-01-01, 2027-01-04]\nthrough: 2027-01-04").job(
         "day",
         "schedule: {cron: '30 2 * * *', zone: America/Vancouver, calendar: bc, on_holiday: next}\nsteps: {a: \
          {run: [echo]}}",

@@ -155,6 +155,10 @@ impl Selection {
     /// Gives `act` the ids on one route at a time, of those that are in one of `states`.
     fn act(self, app: &App, verb: &str, states: &[MessageState], act: &Act) -> Result<Mended, Error> {
         let Selection { ids, all, state, route, cause, key, topic } = self;
+        // An unset variable in a script must not choose them all.
+        if cause.as_ref().is_some_and(|cause| cause.trim().is_empty()) {
+            return Err(Fault::definition("the cause is empty").hint("give part of one, or --all").into());
+        }
         if ids.is_empty() && !all && [&route, &cause, &key, &topic].iter().all(|it| it.is_none()) {
             let hint = "give ids, or --route, --cause, --key or --topic, or --all";
             return Err(Fault::definition(format!("say which messages to {verb}")).hint(hint).into());

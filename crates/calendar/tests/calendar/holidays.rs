@@ -103,7 +103,10 @@ fn only_dates_run_out() {
         (BC, None),
         ("weekend: sun", None),
         ("holidays: [2028-01-01, 2027-12-25]", Some("2028-01-01")),
-        ("{holidays: 2027-12-25, through: 2027-12-31}", Some("2027-12-31")),
+        ("holidays: [2027-04-02, 2028-03-17]", Some("2028-03-17")),
+        ("holidays: [2027-01-01, 2028-12-25]", Some("2028-12-31")),
+        ("holidays: [2027-01-01, 2027-07-01]", Some("2027-12-31")),
+        ("{holidays: 2027-12-25, through: 2027-12-28}", Some("2027-12-28")),
     ];
     for (yaml, expected) in cases {
         assert_eq!(calendar(yaml).known_through(), expected.map(date), "{yaml}");

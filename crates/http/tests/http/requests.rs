@@ -69,6 +69,7 @@ fn check_reports_every_mistake_with_its_key() {
         ("host/a", "ok: [20]\ntimeout: 0", &["url", "ok", "timeout"]),
         ("http://", "body: a\njson: {}", &["url", "json"]),
         ("${base}", "method: GET\nbody: a", &["body"]),
+        ("${base}", "body: '<a>${v}</a>'", &["body"]),
         ("${base}", "headers: {'a b': c, Content-Length: 1}", &["headers.a b", "headers.Content-Length"]),
     ] {
         assert_eq!(options(url, more).check().iter().map(|fault| fault.keys.join(".")).collect::<Vec<_>>(), keys);

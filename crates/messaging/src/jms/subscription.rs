@@ -44,7 +44,9 @@ impl Connection for Look {
             Err(ReceiverAttachError::RemoteClosedWithError(error)) => match error.condition {
                 ErrorCondition::AmqpError(AmqpError::NotFound) => None,
                 _ => {
-                    return Err(format!("cannot open the subscription {}: {}", subscription.name, reason(&error)).into());
+                    return Err(
+                        format!("cannot open the subscription {}: {}", subscription.name, reason(&error)).into()
+                    );
                 }
             },
             Err(other) => return Err(other.into()),
