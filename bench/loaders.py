@@ -85,7 +85,8 @@ class Dayend(Loader):
 
     def command(self, file: str) -> str:
         checks = " ".join(f'--set "check.{name}={rule}"' for name, rule in RULES.items())
-        return f"dayend copy {file} pg --table claims --set rejects.limit=1% {checks}"
+        # A number, as Spring Batch's limit is.
+        return f"dayend copy {file} pg --table claims --set rejects.limit={self.bench.rows} {checks}"
 
     def rejects(self) -> int:
         return len(self.bench.shell("dayend rejects 1 --json").splitlines())
