@@ -59,6 +59,7 @@ pub const KINDS: &[KindKey] = &[
             "rejects",
             "checkpoint",
             "duplicates",
+            "allow_grown",
             "partitions",
             "rate",
             "pace",

@@ -21,7 +21,7 @@ pub fn holidays(calendar: &Calendar, first: &str, last: &str) -> String {
 fn events_give_their_days() {
     let yearly = "UID:a DTSTART:20260701 RRULE:FREQ=YEARLY";
     let cases: [(&[&str], &str, Option<&str>); 11] = [
-        (&["DTSTART;VALUE=DATE:20271224 DTEND;VALUE=DATE:20271226"], "20271224 20271225", Some("2027-12-25")),
+        (&["DTSTART;VALUE=DATE:20271224 DTEND;VALUE=DATE:20271226"], "20271224 20271225", Some("2027-12-31")),
         (&["DTSTART:20270101 DTEND:20270101"], "20270101", Some("2027-12-31")),
         (&["dtstart:20271231 DURATION:P2D"], "20271231 20280101", Some("2028-01-01")),
         (&["DTSTART;TZID=\"UTC-08:00\":20270101T000000 DTEND:20270102T000000"], "20270101", Some("2027-12-31")),

@@ -43,8 +43,7 @@ impl Table {
     #[cold]
     fn is_last_and_totals(&self, window: &mut Window, length: usize, cells: &[Cell]) -> Result<bool> {
         let texts = cells.iter().map(|cell| str::from_utf8(&window.text()[cell.range()]).unwrap_or_default());
-        if !fields::may_end_with_totals(self.extra_rows, window.here().records > 0) || !fields::looks_like_totals(texts)
-        {
+        if self.extra_rows == Some(fields::ExtraRows::Keep) || !fields::looks_like_totals(texts) {
             return Ok(false);
         }
         let rest = &window.peek(length + TAIL_BYTES)?[length..];

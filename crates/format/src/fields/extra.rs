@@ -13,11 +13,6 @@ pub enum ExtraRows {
     Keep,
 }
 
-/// Whether a last row may be one of totals. A quiet day's file has nothing before it, but so has a file of one record.
-pub fn may_end_with_totals(choice: Option<ExtraRows>, follows_records: bool) -> bool {
-    choice.map_or(follows_records, |choice| choice == ExtraRows::Skip)
-}
-
 /// Whether a row has a label such as `Total`, and after it only numbers.
 pub fn looks_like_totals<'c>(cells: impl Iterator<Item = &'c str>) -> bool {
     const LABELS: [&str; 6] = ["total", "totals", "grand total", "sum", "summe", "gesamt"];

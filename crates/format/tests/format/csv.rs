@@ -281,7 +281,7 @@ fn units_and_totals_are_not_loaded_unasked() {
     }
     check(keep, "", "name,n\nBP,1\nTotal,2\n", r#"name:text n:integer | "BP",1 | "Total",2"#);
     check("csv", "", "name,n\nBP,1\nTotal,2\nEni,3\n", r#"name:text n:integer | "BP",1 | "Total",2 | "Eni",3"#);
-    check("csv", "", "name,n\nTotal,2\n", r#"name:text n:integer | "Total",2"#);
+    check(keep, "", "name,n\nTotal,2\n", r#"name:text n:integer | "Total",2"#);
 
     let text = format!("{header},,EUR\n{records}");
     check("csv", "", &text, "fault: line 2: …a row of units…read.csv.extra_rows…");
@@ -296,6 +296,7 @@ fn units_and_totals_are_told_from_few_records() {
     let (columns, one) = ("id:integer amount:integer", "id:integer amount:integer | 1,5");
     for (format, columns, rows, expected) in [
         (skip, columns, "Total,0\n", columns),
+        ("csv", "id:text amount:integer", "Total,0\n", "id:text amount:integer | reject 2: …a row of totals…"),
         (skip, columns, ",EUR\n", columns),
         (skip, columns, ",EUR\nTotal,0\n", columns),
         (skip, "", ",EUR\n1,5\n", one),

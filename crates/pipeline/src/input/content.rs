@@ -127,6 +127,7 @@ fn digest_of(hashes: &[blake3::Hash], rest: &[u8], size: u64) -> String {
 }
 
 /// Works out the [digest](FileContent::digest) that a file would have if it held the first so many of the bytes given.
+#[derive(Clone)]
 pub(super) struct Digester {
     limit: u64,
     size: u64,
@@ -139,13 +140,14 @@ impl Digester {
         Digester { limit, size: 0, hashes: Vec::new(), block: blake3::Hasher::new() }
     }
 
-    pub fn is_full(&self) -> bool {
-        self.size == self.limit
+    /// How many more bytes it takes.
+    pub fn room(&self) -> u64 {
+        self.limit - self.size
     }
 
     pub fn add(&mut self, mut bytes: &[u8]) {
-        while !bytes.is_empty() && !self.is_full() {
-            let room = (BLOCK_BYTES - self.size % BLOCK_BYTES).min(self.limit - self.size);
+        while !bytes.is_empty() && self.room() > 0 {
+            let room = (BLOCK_BYTES - self.size % BLOCK_BYTES).min(self.room());
             let (taken, rest) = bytes.split_at(bytes.len().min(room as usize));
             self.block.update(taken);
             (self.size, bytes) = (self.size + taken.len() as u64, rest);

@@ -14,13 +14,19 @@ use super::{Input, InputNote};
 const BYTE_ORDER_MARK: &[u8] = b"\xEF\xBB\xBF";
 /// For an earlier file that had a last line ending, or blank lines, which this one lacks.
 const LAST_LINES: &[u8] = b"\n\n\n\n";
+/// What may have stood after an earlier file's last record, where this one has more records or nothing.
+const CLOSINGS: [&str; 12] =
+    ["", "\n", "\r\n", "\n\n", "\r\n\r\n", "\x1a", "]", "]\n", "\n]", "\n]\n", "\r\n]", "\r\n]\r\n"];
+const LONGEST_CLOSING: usize = 5;
 
 /// A digest of the first record's bytes, one of the first two, and so on. Stored claims depend on this.
 pub(super) fn openings(rows: &[Row]) -> Vec<String> {
     let mut hasher = blake3::Hasher::new();
     let opening = |row: &Row| {
         let raw = row.raw.strip_prefix(BYTE_ORDER_MARK).unwrap_or(row.raw);
-        for line in raw.split(|byte| b"\r\n".contains(byte)) {
+        // An array's record ends with a comma or a bracket, by its place.
+        let length = raw.iter().rposition(|byte| !b",] \r\n".contains(byte)).map_or(0, |last| last + 1);
+        for line in raw[..length].split(|byte| b"\r\n".contains(byte)) {
             hasher.update(line);
         }
         hasher.update(b"\n").finalize().to_hex()[..32].to_owned()
@@ -37,23 +43,54 @@ enum Endings {
     CrlfBetweenRecords,
 }
 
+/// As much of this file as an earlier one was long, with its last few bytes kept apart.
+struct Prefix {
+    digester: Digester,
+    end: Vec<u8>,
+}
+
+impl Prefix {
+    fn new(note: &InputNote, start: &[u8]) -> Prefix {
+        let mut prefix = Prefix { digester: Digester::up_to(note.size), end: Vec::new() };
+        prefix.add(start);
+        prefix
+    }
+
+    fn add(&mut self, bytes: &[u8]) {
+        let room = self.digester.room().saturating_sub(LONGEST_CLOSING as u64);
+        let (hashed, rest) = bytes.split_at(room.min(bytes.len() as u64) as usize);
+        self.digester.add(hashed);
+        self.end.extend(rest.iter().take(LONGEST_CLOSING - self.end.len()));
+    }
+
+    fn is_full(&self) -> bool {
+        self.end.len() as u64 >= self.digester.room()
+    }
+
+    fn could_be(&self, note: &InputNote) -> bool {
+        CLOSINGS.iter().any(|closing| {
+            let mut digester = self.digester.clone();
+            let kept = (digester.room() as usize).saturating_sub(closing.len());
+            digester.add(&self.end[..kept.min(self.end.len())]);
+            digester.add(closing.as_bytes());
+            digester.digest() == note.digest
+        })
+    }
+}
+
 /// One way in which the earlier files may have been saved.
 struct Spelling {
     endings: Endings,
     is_after_cr: bool,
     is_quoted: bool,
     /// For each earlier file: without a byte order mark, and with one.
-    digesters: Vec<[Digester; 2]>,
+    prefixes: Vec<[Prefix; 2]>,
 }
 
 impl Spelling {
     fn new(endings: Endings, earlier: &[&InputNote]) -> Spelling {
-        let start = |note: &&InputNote| {
-            let mut marked = Digester::up_to(note.size);
-            marked.add(BYTE_ORDER_MARK);
-            [Digester::up_to(note.size), marked]
-        };
-        Spelling { endings, is_after_cr: false, is_quoted: false, digesters: earlier.iter().map(start).collect() }
+        let start = |note: &&InputNote| [Prefix::new(note, b""), Prefix::new(note, BYTE_ORDER_MARK)];
+        Spelling { endings, is_after_cr: false, is_quoted: false, prefixes: earlier.iter().map(start).collect() }
     }
 
     fn add(&mut self, bytes: &[u8]) {
@@ -70,11 +107,11 @@ impl Spelling {
                 Endings::Crlf | Endings::CrlfBetweenRecords => spelled.extend(b"\r\n"),
             }
         }
-        self.digesters.iter_mut().flatten().for_each(|digester| digester.add(&spelled));
+        self.prefixes.iter_mut().flatten().for_each(|prefix| prefix.add(&spelled));
     }
 
     fn is_full(&self) -> bool {
-        self.digesters.iter().flatten().all(Digester::is_full)
+        self.prefixes.iter().flatten().all(Prefix::is_full)
     }
 }
 
@@ -87,8 +124,8 @@ impl Input {
         if !new.is_empty() {
             let spellings = spell(&self.content, &new)?;
             for (index, note) in new.iter().enumerate() {
-                let mut digesters = spellings.iter().flat_map(|spelling| &spelling.digesters[index]);
-                known.insert(note.digest.clone(), digesters.any(|digester| digester.digest() == note.digest));
+                let mut prefixes = spellings.iter().flat_map(|spelling| &spelling.prefixes[index]);
+                known.insert(note.digest.clone(), prefixes.any(|prefix| prefix.could_be(note)));
             }
         }
         Ok(earlier.iter().position(|note| known[&note.digest]))

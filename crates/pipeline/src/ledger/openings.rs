@@ -88,8 +88,8 @@ impl Ledger {
                     load.describe()
                 );
                 return Ok(Some(Fault::blocked(message).hint(
-                    "load any new records from a file of their own, or use `mode: upsert`; or remove the earlier \
-                     rows, and add --allow-duplicate unless the table is then empty",
+                    "load any new records from a file of their own; if the earlier rows are gone, or all of it is \
+                     meant to go in again as with a daily snapshot, set `allow_grown: true`",
                 )));
             }
         }

@@ -19,6 +19,7 @@ pub(crate) struct Wish<'w> {
     pub tables: &'w [Option<Table>],
     pub reading: &'w Reading,
     pub reads_query: bool,
+    pub allow_grown: bool,
     pub context: &'w Context<'w>,
 }
 
@@ -189,7 +190,8 @@ impl Wish<'_> {
             let notes: Vec<&InputNote> = fresh.iter().map(|&new| &self.inputs()[new].note).collect();
             posting::refuse_if_renamed(&notes, ledger, database, self.context)?;
         }
-        let appended: Vec<&str> = self.appended_targets().filter(|_| !self.context.choices.allow_duplicate).collect();
+        let may_repeat = self.allow_grown || self.context.choices.allow_duplicate;
+        let appended: Vec<&str> = self.appended_targets().filter(|_| !may_repeat).collect();
         if let Some(fault) = ledger.find_repeat(database, &appended, fresh.iter().map(|&new| &self.inputs()[new]))?
             && !self.tables_are_empty(database)?
         {

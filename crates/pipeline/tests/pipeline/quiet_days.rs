@@ -116,9 +116,9 @@ fn a_quiet_day_creates_no_table_whose_types_are_unknown() {
 #[test]
 fn a_quiet_day_creates_a_table_whose_types_are_declared() {
     let site = Site::sqlite();
-    site.write("in.csv", "id,amount\n");
+    site.write("in.csv", "id,amount,note\n");
     let step = "read: {file: in.csv, csv: {fields: {id: integer}}}, write: [{db: db, table: vague, create: true}, \
-                {db: db, table: ids, columns: [id], create: true}, {db: db, table: claims}]";
+                {db: db, table: ids, columns: [id], create: true}, {db: db, table: claims, columns: [id, amount]}]";
     assert_eq!(site.call(step).run().counts(), [0; 3]);
     assert_eq!((site.count("ids"), site.count("sqlite_schema where name = 'vague'")), (0, 0));
 }

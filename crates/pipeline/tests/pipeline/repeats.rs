@@ -77,3 +77,31 @@ fn a_file_that_only_opens_like_an_earlier_one_is_loaded() {
     assert_eq!(load(&site, "id,amount\n20,1").counts(), [1, 1, 0]);
     assert_eq!(load(&site, "id,amount\n20,15\n").counts(), [1, 1, 0]);
 }
+
+#[test]
+fn a_file_is_known_though_what_closed_it_has_moved_or_gone() {
+    for (first, again) in [
+        ("id,amount\n1,1\n\n", "id,amount\n1,1\n2,2\n\n"),
+        ("id,amount\r\n1,1\r\n\r\n\r\n", "id,amount\r\n1,1\r\n2,2\r\n"),
+        ("id,amount\r\n1,1\r\n\x1a", "id,amount\r\n1,1\r\n2,2\r\n\x1a"),
+        ("id,amount\r\n1,1\r\n\x1a", "id,amount\n1,1\n"),
+    ] {
+        let site = Site::sqlite();
+        assert_eq!(load(&site, first).counts(), [1, 1, 0]);
+        load(&site, again).fails(Blocked, "has grown");
+    }
+    let (site, step) = (Site::sqlite(), "read: {file: in.json}, write: {db: db, table: claims}");
+    site.write("in.json", "[\n{\"id\": 1}\n]\n");
+    assert_eq!(site.call(step).run().counts(), [1, 1, 0]);
+    site.write("in.json", "[\n{\"id\": 1},\n{\"id\": 2}\n]\n");
+    site.call(step).run().fails(Blocked, "has grown");
+}
+
+#[test]
+fn snapshots_may_be_allowed_to_grow_and_are_still_appended_once_each() {
+    let (site, step) = (Site::sqlite(), "read: {file: 'day*.csv'}, write: {db: db, table: claims}, allow_grown: true");
+    for day in 1..=3 {
+        site.write(&format!("day{day}.csv"), &claims(1..=day, &[]));
+        assert_eq!(site.call(step).run().counts(), [day, day, 0]);
+    }
+}

@@ -75,7 +75,7 @@ fn moving_a_daily_job_neither_loses_nor_doubles_its_date() {
 #[test]
 fn deadlines_that_passed_during_an_outage_fire_once_and_an_ending_calendar_is_warned_of() {
     let world = World::new("2027-03-01T00:00:00Z", "zone: UTC");
-    world.write("calendars/bank.yaml", "holidays: [2027-03-03]");
+    world.write("calendars/bank.yaml", "holidays: [2027-03-03]\nthrough: 2027-03-03");
     world.job("day", "schedule: {at: '22:00', calendar: bank, on_holiday: skip}\ndeadline: '06:00'").publish();
     world.settle(&mut Deadlines::default());
     world.set_time(at("2027-03-05T07:00:00Z"));

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::sync::mpsc::{Receiver, SyncSender, sync_channel};
 use std::{thread, vec};
 
-use dayend_format::fields::{ExtraRows, looks_like_totals, may_end_with_totals, totals_reason};
+use dayend_format::fields::{ExtraRows, looks_like_totals, totals_reason};
 use dayend_port::{Content, Layout, Position, Source};
 use dayend_record::{Batch, Fault, Origin, Problem, Result, Schema, quote};
 
@@ -43,11 +43,11 @@ impl Table {
 
     /// The rows under the header, with a last row of totals marked or left out.
     pub fn records<R: Iterator<Item = Result<SheetRow>>>(&self, rows: R) -> impl Iterator<Item = R::Item> + use<R> {
-        let (choice, mut rows) = (self.extra_rows, rows.enumerate().peekable());
+        let (choice, mut rows) = (self.extra_rows, rows.peekable());
         std::iter::from_fn(move || {
-            let (index, mut row) = rows.next()?;
+            let mut row = rows.next()?;
             if let Ok(row) = &mut row
-                && may_end_with_totals(choice, index > 0)
+                && choice != Some(ExtraRows::Keep)
                 && rows.peek().is_none()
             {
                 row.is_totals = looks_like_totals(row.cells().map(|(_, text)| text));
