@@ -4,6 +4,7 @@ use std::collections::HashMap;
 use std::mem::discriminant;
 
 use dayend_port::{Database, Mode, Table};
+use dayend_project::Step;
 use dayend_record::{Fault, Result};
 
 use super::relocate::relocate;
@@ -19,7 +20,7 @@ pub(crate) struct Wish<'w> {
     pub tables: &'w [Option<Table>],
     pub reading: &'w Reading,
     pub reads_query: bool,
-    pub allow_grown: bool,
+    pub step: &'w Step,
     pub context: &'w Context<'w>,
 }
 
@@ -190,7 +191,7 @@ impl Wish<'_> {
             let notes: Vec<&InputNote> = fresh.iter().map(|&new| &self.inputs()[new].note).collect();
             posting::refuse_if_renamed(&notes, ledger, database, self.context)?;
         }
-        let may_repeat = self.allow_grown || self.context.choices.allow_duplicate;
+        let may_repeat = self.step.allow_grown || self.context.choices.allow_duplicate;
         let appended: Vec<&str> = self.appended_targets().filter(|_| !may_repeat).collect();
         if let Some(fault) = ledger.find_repeat(database, &appended, fresh.iter().map(|&new| &self.inputs()[new]))?
             && !self.tables_are_empty(database)?

@@ -58,15 +58,8 @@ impl Tables<'_> {
         self.ledger.oust_predecessors(database, context)?;
         let reads_query = self.reads_query();
         // Judged once without the lock, which must not be held through a pass over the inputs.
-        let verdict = Wish {
-            targets: &self.targets,
-            tables: &self.tables,
-            reading,
-            reads_query,
-            allow_grown: step.allow_grown,
-            context,
-        }
-        .decide(&self.ledger, database)?;
+        let verdict = Wish { targets: &self.targets, tables: &self.tables, reading, reads_query, step, context }
+            .decide(&self.ledger, database)?;
         match &verdict {
             Verdict::Finished(load) => {
                 return report_finished(&self.ledger, database, load, reading, context).map(Err);
@@ -93,14 +86,7 @@ impl Tables<'_> {
         };
         // An attempt that has lost its step is refused here, before it can touch a load that is between two stages.
         verdict.load().map(|load| context.observer.load_found(&load.id)).transpose()?;
-        let wish = Wish {
-            targets: &self.targets,
-            tables: &self.tables,
-            reading,
-            reads_query,
-            allow_grown: step.allow_grown,
-            context,
-        };
+        let wish = Wish { targets: &self.targets, tables: &self.tables, reading, reads_query, step, context };
         let load = in_transaction(database, |database| {
             self.ledger.lock(database)?;
             let load = wish.carry_out(&verdict, &split, &self.ledger, database)?;
