@@ -45,11 +45,6 @@ walks! {
     one_machine_becomes_a_cluster: "docs/guides/go-to-a-cluster.md", Some(Postgres::start());
 }
 
-/// The pages whose fences say how their blocks are tested.
-fn marked_pages() -> Vec<Page> {
-    Page::all().into_iter().filter(|page| page.path != "docs/performance.md").collect()
-}
-
 /// Reports every fault of every page at once.
 fn assert_sound(pages: &[Page], faults_of: impl Fn(&Page) -> Vec<(usize, String)>) {
     assert!(!pages.is_empty());
@@ -62,7 +57,7 @@ fn assert_sound(pages: &[Page], faults_of: impl Fn(&Page) -> Vec<(usize, String)
 
 #[test]
 fn no_block_is_passed_over_without_a_reason() {
-    assert_sound(&marked_pages(), |page| {
+    assert_sound(&Page::all(), |page| {
         let fault = |block: &page::Block| match &block.usage {
             Use::Unsaid => Some("this fence says neither how it is tested nor `untested: REASON`".to_owned()),
             Use::Session { .. } if !WALKS.contains(&page.path.as_str()) => Some("add this page to `walks!`".to_owned()),
@@ -75,13 +70,13 @@ fn no_block_is_passed_over_without_a_reason() {
 
 #[test]
 fn every_definition_passes_check() {
-    assert_sound(&marked_pages(), |page| definitions::mistakes(page, WALKS.contains(&page.path.as_str())));
+    assert_sound(&Page::all(), |page| definitions::mistakes(page, WALKS.contains(&page.path.as_str())));
 }
 
 #[test]
 fn every_command_is_one_that_dayend_takes() {
     let parser = commands::Parser::new();
-    assert_sound(&marked_pages(), |page| parser.refusals(page));
+    assert_sound(&Page::all(), |page| parser.refusals(page));
 }
 
 #[test]
