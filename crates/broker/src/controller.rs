@@ -70,11 +70,22 @@ impl Mender<'_> {
     }
 
     /// `change` gives a message's new body, or `None` to leave it. Gives those edited, and those that were delivered.
-    pub fn edit(&self, ids: &[i64], change: &dyn Fn(&[u8]) -> Option<Vec<u8>>) -> Result<(Vec<i64>, Vec<i64>)> {
+    pub fn edit(
+        &self,
+        ids: &[i64],
+        resumes: bool,
+        change: &dyn Fn(&[u8]) -> Option<Vec<u8>>,
+    ) -> Result<(Vec<i64>, Vec<i64>)> {
         self.each_page(ids, |page| {
             let edits =
                 page.iter().filter_map(|it| Some(Edit { id: it.message.id, body: change(&it.message.content.body)? }));
-            self.broker.store.edit_messages(self.subscription, &edits.collect::<Vec<_>>(), self.actor, self.note)
+            self.broker.store.edit_messages(
+                self.subscription,
+                &edits.collect::<Vec<_>>(),
+                resumes,
+                self.actor,
+                self.note,
+            )
         })
     }
 

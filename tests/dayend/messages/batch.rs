@@ -42,6 +42,27 @@ fn a_deadline_that_could_never_fall_due_is_refused() {
 }
 
 #[test]
+fn an_edit_that_is_killed_at_any_sync_is_resumed_too_or_not_made() {
+    for sync in 1.. {
+        let site = Site::new();
+        site.write("routes/r.yaml", "from: {topic: a}\ncheck: {sound: n > 0}\nto: {topic: b}")
+            .write("m.json", "{\"n\": 0}");
+        let server = site.node();
+        site.dayend("publish a m.json", 0);
+        site.await_messages("--state suspended", 1);
+        drop(server);
+        let edit = "messages edit 1 --replace 0 1 --resume";
+        let was_killed = site.kill_at_sync(sync, Some(".dayend/store.db-wal"), edit).code != Some(0);
+        let shown = site.dayend("messages show 1", 0).out;
+        assert_eq!(shown.contains("edited"), shown.contains("resumed"), "{shown}");
+        if !was_killed {
+            assert!(sync > 1 && shown.contains("resumed"), "{shown}");
+            break;
+        }
+    }
+}
+
+#[test]
 fn a_publish_step_that_is_killed_at_any_sync_publishes_once() {
     let site = Site::new();
     site.job("send", "steps: {out: {publish: {topic: a, body: '${business_date}', headers: {h: x}}}}");

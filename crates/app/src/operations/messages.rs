@@ -352,13 +352,7 @@ impl EditMessages {
         let change = |body: &[u8]| replace.as_ref().map_or(whole.clone(), |(old, new)| replaced(body, old, new));
         which.act(app, "edit", &[MessageState::Suspended, MessageState::Unrouted], &|subscription, ids| {
             let no_route = || Fault::blocked(format!("no route has message {}, so publish a new one instead", ids[0]));
-            let note = note.as_deref();
-            let (edited, delivered) =
-                app.with_mender(subscription.ok_or_else(no_route)?, note, |it| it.edit(ids, &change))?;
-            if resume {
-                app.store()?.resume_messages(&Target { subscription, ids: &edited, actor: &app.actor, note: None })?;
-            }
-            Ok((edited, delivered))
+            app.with_mender(subscription.ok_or_else(no_route)?, note.as_deref(), |it| it.edit(ids, resume, &change))
         })
     }
 }

@@ -91,7 +91,7 @@ fn a_receipt_is_checked_before_a_retry_an_edit_and_a_discard() {
         "insert into dayend_holds select 'r', id, '=' || id, iif(id = 1, 'ready', 'suspended'), 0, 0, 0, 0, 0, '[]', null,
            null, null from dayend_messages",
     );
-    assert_eq!(site.mender("r").edit(&[2], &|_| Some(body("y2").into())).unwrap(), (vec![], vec![2]));
+    assert_eq!(site.mender("r").edit(&[2], false, &|_| Some(body("y2").into())).unwrap(), (vec![], vec![2]));
     assert_eq!(site.mender("r").discard(&[3]).unwrap(), (vec![], vec![3]));
     site.serving(|| site.settle());
     assert_eq!((site.rows("cms", "k || n", "t"), site.ids(Delivered)), ("x1 y1 z1".into(), vec![3, 2, 1]));

@@ -143,7 +143,7 @@ impl Site {
     }
 
     pub fn mend(&self, route: &str, id: i64, body: &str) {
-        assert_eq!(self.mender(route).edit(&[id], &|_| Some(body.into())).unwrap(), (vec![id], vec![]));
+        assert_eq!(self.mender(route).edit(&[id], false, &|_| Some(body.into())).unwrap(), (vec![id], vec![]));
         self.resume(route, id);
     }
 

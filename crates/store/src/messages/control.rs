@@ -40,17 +40,7 @@ impl Store {
 
     /// Has suspended and unrouted messages tried again. Gives those that were.
     pub fn resume_messages(&self, target: &Target) -> Result<Vec<i64>> {
-        self.change(|session| {
-            let Some(name) = target.subscription else { return session.publish_unrouted(target) };
-            session.lock_subscription(name)?;
-            session.nudge()?;
-            let (ids, lanes) = session.holds_where(name, target.ids, "state in ('suspended', 'unrouted')")?;
-            let unrouted = session.holds_where(name, target.ids, "state = 'unrouted'")?.0;
-            let update = "update dayend_positions set finished = finished - ? where subscription = ?";
-            session.execute(update, params![unrouted.len(), name])?;
-            session.reopen(name, &ids, lanes)?;
-            session.record_act(target, &ids, "resume", "resumed").map(|()| ids)
-        })
+        self.change(|session| session.resume_messages(target))
     }
 
     /// Ends suspended and unrouted messages, and those held behind a suspended one. Their bodies are kept.
@@ -78,7 +68,15 @@ impl Store {
     }
 
     /// Gives suspended or unrouted messages another body on one subscription. The original stays as it is.
-    pub fn edit_messages(&self, name: &str, edits: &[Edit], actor: &str, note: Option<&str>) -> Result<Vec<i64>> {
+    /// It resumes them in the same transaction, since an edit that was left half done could not be asked for again.
+    pub fn edit_messages(
+        &self,
+        name: &str,
+        edits: &[Edit],
+        resumes: bool,
+        actor: &str,
+        note: Option<&str>,
+    ) -> Result<Vec<i64>> {
         let update = "update dayend_holds set bytes = ? where subscription = ? and message_id = ?
                       and state in ('suspended', 'unrouted')";
         self.change(|session| {
@@ -92,7 +90,12 @@ impl Store {
             }
             session.add_events(name, &events)?;
             let ids: Vec<i64> = events.iter().map(|event| event.message).collect();
-            session.audit_act(&Target { subscription: Some(name), ids: &ids, actor, note }, &ids, "edit").map(|()| ids)
+            let target = Target { subscription: Some(name), ids: &ids, actor, note };
+            session.audit_act(&target, &ids, "edit")?;
+            if resumes {
+                session.resume_messages(&Target { note: None, ..target })?;
+            }
+            Ok(ids)
         })
     }
 
@@ -133,6 +136,18 @@ impl Store {
 }
 
 impl Session<'_> {
+    fn resume_messages(&mut self, target: &Target) -> Result<Vec<i64>> {
+        let Some(name) = target.subscription else { return self.publish_unrouted(target) };
+        self.lock_subscription(name)?;
+        self.nudge()?;
+        let (ids, lanes) = self.holds_where(name, target.ids, "state in ('suspended', 'unrouted')")?;
+        let unrouted = self.holds_where(name, target.ids, "state = 'unrouted'")?.0;
+        let update = "update dayend_positions set finished = finished - ? where subscription = ?";
+        self.execute(update, params![unrouted.len(), name])?;
+        self.reopen(name, &ids, lanes)?;
+        self.record_act(target, &ids, "resume", "resumed").map(|()| ids)
+    }
+
     fn holds_where(&mut self, name: &str, ids: &[i64], condition: &str) -> Result<(Vec<i64>, BTreeSet<String>)> {
         let select = format!(
             "select message_id, lane from dayend_holds h

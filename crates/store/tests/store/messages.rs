@@ -123,7 +123,7 @@ pub fn a_suspended_message_holds_back_only_its_key(site: &Site) {
     assert_eq!((ids(&held(&store, &lease)), backlog(&store)), (vec![], 3));
 
     let edits = [1, 3].map(|id| Edit { id, body: b"two".to_vec() });
-    assert_eq!(store.edit_messages("r", &edits, "ann", Some("typo")).unwrap(), [1]);
+    assert_eq!(store.edit_messages("r", &edits, false, "ann", Some("typo")).unwrap(), [1]);
     assert_eq!(store.resume_messages(&on_route(&[1, 2, 3])).unwrap(), [1]);
     let page = held(&store, &lease);
     assert_eq!((ids(&page), &page[0].message.content.body[..]), (vec![1, 3, 5], &b"two"[..]));
@@ -229,7 +229,7 @@ pub fn a_replay_keeps_edits_and_discards_and_reaches_before_the_subscription(sit
     let (store, lease) = route(site);
     send(&store, "xyz");
     settle(&store, &lease, fresh(&store, &lease), "SSF");
-    store.edit_messages("r", &[Edit { id: 2, body: b"two".to_vec() }], "ann", None).unwrap();
+    store.edit_messages("r", &[Edit { id: 2, body: b"two".to_vec() }], false, "ann", None).unwrap();
     store.discard_messages(&on_route(&[3])).unwrap();
     assert_eq!(store.replay("r", Timestamp::MAX, "ann").unwrap(), 1);
     assert_eq!(store.replay("r", Timestamp::UNIX_EPOCH, "ann").unwrap(), 4);
