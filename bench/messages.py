@@ -28,12 +28,14 @@ read: {{json: {{fields: {{id: integer, account: text, amount: 'decimal(11,2)', s
 key: account
 check: {{positive: amount > 0}}
 to: {{db: pg, table: payments}}"""
-# A row counts as there when another session sees it.
+# A row counts as there when another session sees it. That commits as it goes, since one long transaction would keep
+# the whole server from clearing dead rows.
 WATCHER = """create temp table seen (n bigint, at numeric);
 create index on seen (n, at);
-do $$ begin
-  while coalesce((select max(n) from seen), 0) < {count} and clock_timestamp() < now() + interval '5 min' loop
+do $$ declare deadline timestamptz = now() + interval '5 min'; begin
+  while coalesce((select max(n) from seen), 0) < {count} and clock_timestamp() < deadline loop
     insert into seen select max(n), extract(epoch from clock_timestamp()) from payments;
+    commit;
     perform pg_sleep(0.001);
   end loop;
 end $$;
