@@ -8,7 +8,7 @@ use dayend_command::Secrets;
 use dayend_port::{LEASE, Stop};
 use dayend_project::Route;
 use dayend_record::{Fault, FaultKind, Result};
-use dayend_store::messages::{Delivery, Fate, Lane, Lease, Settlement};
+use dayend_store::messages::{Delivery, Fate, Lane, Lease, Page, Settlement};
 use jiff::Timestamp;
 
 use crate::bind::{Bound, Setting};
@@ -135,20 +135,17 @@ impl Worker<'_> {
             return Ok(false);
         }
         let (had_any, next_due) = loop {
-            let held = store.take_held(&tenure.lease)?.ok_or_else(Fault::stopped)?;
-            let had_held = !held.deliveries.is_empty();
-            let failure = match self.work_through(held.deliveries)? {
-                Some(failure) => failure,
-                None => {
-                    let fresh = store.take_fresh(&tenure.lease)?.ok_or_else(Fault::stopped)?.deliveries;
-                    let had_fresh = !fresh.is_empty();
-                    match self.work_through(fresh)? {
-                        Some(failure) => failure,
-                        None => break (had_held || had_fresh, held.next_due),
-                    }
-                }
-            };
-            self.isolate(failure)?;
+            let Page { deliveries, next_due } = store.take_next(&tenure.lease)?.ok_or_else(Fault::stopped)?;
+            let (had_any, had_held) = (!deliveries.is_empty(), deliveries.iter().any(|it| it.held_in.is_some()));
+            let mut failure = self.work_through(deliveries)?;
+            // However many are held, new messages get their turn.
+            if had_held && failure.is_none() {
+                failure = self.work_through(store.take_fresh(&tenure.lease)?.ok_or_else(Fault::stopped)?.deliveries)?;
+            }
+            match failure {
+                Some(failure) => self.isolate(failure)?,
+                None => break (had_any, next_due),
+            }
         };
         if had_any {
             self.prune_receipts();

@@ -153,9 +153,14 @@ impl Session<'_> {
     }
 
     pub(super) fn append(&mut self, batches: &[&[Posting]], mark: i64, heeds_limits: bool) -> Result<Appended> {
-        let turn = "update dayend_broker set last_at = case when last_at < {now} then {now} else last_at end
+        // Ids are taken for all, and the few that go unused are given back.
+        let count = batches.iter().map(|batch| batch.len() as i64).sum::<i64>();
+        let turn = "update dayend_broker
+                    set last_id = last_id + ?, last_at = case when last_at < {now} then {now} else last_at end
                     returning last_id, last_at, {unfrozen}";
-        let (mut last_id, at): (i64, i64) = self.rows(turn, &[], |row| Ok((row.take()?, row.take()?)))?.swap_remove(0);
+        let (taken_to, at): (i64, i64) =
+            self.rows(turn, params![count], |row| Ok((row.take()?, row.take()?)))?.swap_remove(0);
+        let mut last_id = taken_to - count;
         let mut takers = self.takers()?;
         let names: Vec<Vec<Option<String>>> =
             batches.iter().map(|batch| batch.iter().map(Posting::full_name).collect()).collect();
@@ -181,13 +186,15 @@ impl Session<'_> {
             };
             results.push(full.map_or_else(|| Ok(batch.iter().zip(names).map(publish).collect()), Err));
         }
+        if last_id != taken_to {
+            self.execute("update dayend_broker set last_id = ?", params![last_id])?;
+        }
         if fresh.is_empty() {
             return Ok((results, Vec::new()));
         }
         self.insert_messages(&fresh, at, mark)?;
         let named: Vec<Vec<Param>> = new_names.iter().map(|(name, id)| params![name, *id, at].to_vec()).collect();
         self.database.insert_rows("dayend_message_names (name, message_id, at)", &named)?;
-        self.execute("update dayend_broker set last_id = ?", params![last_id])?;
         takers.retain(|taker| !taker.offers.0.is_empty());
         takers.iter().try_for_each(|taker| self.add_offers(&taker.name, &taker.offers))?;
         Ok((results, takers.into_iter().map(|taker| taker.name).collect()))

@@ -127,6 +127,17 @@ impl Store {
         self.take(lease, |session, found| session.take_held(found, PAGE_MESSAGES as usize, true))
     }
 
+    /// The held messages that are due or, if none is, the next that it has not read.
+    pub fn take_next(&self, lease: &Lease) -> Result<Option<Page>> {
+        self.take(lease, |session, found| {
+            let held = session.take_held(found, PAGE_MESSAGES as usize, true)?;
+            match held.deliveries.is_empty() {
+                true => Ok(Page { deliveries: session.take_fresh(found, PAGE_MESSAGES)?, ..held }),
+                false => Ok(held),
+            }
+        })
+    }
+
     /// The next messages that it has not read. `None` once the lease is lost.
     pub fn take_fresh(&self, lease: &Lease) -> Result<Option<Page>> {
         self.take(lease, |session, found| {
