@@ -20,16 +20,32 @@ const BYTES: u8 = 10;
 const JSON: u8 = 11;
 const GROUP: u8 = 12;
 const LIST: u8 = 13;
+/// Most values have one of these forms, which make a spool a third smaller.
+const SHORT_TEXT: u8 = 14;
+const SMALL_INTEGER: u8 = 15;
+const SMALL_DECIMAL: u8 = 16;
 
 /// Appends one value.
 #[inline(always)]
 pub fn write(value: &Value, out: &mut Vec<u8>) {
     match *value {
         Value::Null => out.push(NULL),
-        Value::Text(text) => write_sized(TEXT, text.len(), text.as_bytes(), out),
-        Value::Integer(integer) => write_tagged(INTEGER, &integer.to_le_bytes(), out),
+        Value::Text(text) => match u8::try_from(text.len()) {
+            Ok(size) => {
+                write_tagged(SHORT_TEXT, &[size], out);
+                out.extend_from_slice(text.as_bytes());
+            }
+            Err(_) => write_sized(TEXT, text.len(), text.as_bytes(), out),
+        },
+        Value::Integer(integer) => match i32::try_from(integer) {
+            Ok(small) => write_tagged(SMALL_INTEGER, &small.to_le_bytes(), out),
+            Err(_) => write_tagged(INTEGER, &integer.to_le_bytes(), out),
+        },
         Value::Decimal(decimal) => {
-            write_tagged(DECIMAL, &decimal.units().to_le_bytes(), out);
+            match i32::try_from(decimal.units()) {
+                Ok(small) => write_tagged(SMALL_DECIMAL, &small.to_le_bytes(), out),
+                Err(_) => write_tagged(DECIMAL, &decimal.units().to_le_bytes(), out),
+            }
             out.push(decimal.scale());
         }
         Value::Float(float) => write_tagged(FLOAT, &float.to_le_bytes(), out),
@@ -90,6 +106,14 @@ pub fn read_into<'a>(bytes: &mut &'a [u8], arena: &'a Arena, slot: &mut Value<'a
     let [tag] = take(bytes)?;
     match tag {
         NULL => *slot = Value::Null,
+        SHORT_TEXT => {
+            let [size] = take(bytes)?;
+            *slot = Value::Text(str::from_utf8(bytes.split_off(..usize::from(size))?).ok()?);
+        }
+        SMALL_INTEGER => *slot = Value::Integer(i32::from_le_bytes(take(bytes)?).into()),
+        SMALL_DECIMAL => {
+            *slot = Value::Decimal(Decimal::new(i32::from_le_bytes(take(bytes)?).into(), take::<1>(bytes)?[0])?);
+        }
         TEXT => *slot = Value::Text(str::from_utf8(take_sized(bytes)?).ok()?),
         INTEGER => *slot = Value::Integer(i64::from_le_bytes(take(bytes)?)),
         DECIMAL => *slot = Value::Decimal(Decimal::new(i128::from_le_bytes(take(bytes)?), take::<1>(bytes)?[0])?),

@@ -1,4 +1,4 @@
-use dayend_record::{Arena, Value, pack};
+use dayend_record::{Arena, Decimal, Value, pack};
 use fastrand::Rng;
 
 use crate::support::{for_all, scalar};
@@ -37,4 +37,16 @@ fn a_value_that_is_cut_short_is_never_read() {
             assert_eq!(pack::read(&mut &bytes[..length], &arena), None, "{length} bytes of {value:?}");
         }
     });
+}
+
+#[test]
+fn values_on_both_sides_of_the_short_forms_read_back_the_same() {
+    let (arena, text) = (Arena::new(), "x".repeat(256));
+    let numbers = [i32::MIN, i32::MAX].into_iter().flat_map(|edge| [-1, 0, 1].map(|step| i64::from(edge) + step));
+    let numbers = numbers.flat_map(|n| [Value::Integer(n), Value::Decimal(Decimal::new(n.into(), 2).unwrap())]);
+    for value in numbers.chain([0, 255, 256].map(|length| Value::Text(&text[..length]))) {
+        let mut bytes = Vec::new();
+        pack::write(&value, &mut bytes);
+        assert_eq!(format!("{:?}", pack::read(&mut &bytes[..], &arena)), format!("{:?}", Some(value)));
+    }
 }
