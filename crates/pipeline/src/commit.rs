@@ -117,7 +117,8 @@ impl Committer<'_> {
                 .produce(encodings, &from, piece_records, &mut |mut piece| self.take(&mut piece).map(|()| piece));
         }
         std::thread::scope(|scope| {
-            let ((full_sender, full), (empty_sender, empty)) = (sync_channel(1), sync_channel(3));
+            // Two pieces take turns: one is filled while the other is written.
+            let ((full_sender, full), (empty_sender, empty)) = (sync_channel(0), sync_channel(1));
             let producer = scope.spawn(move || {
                 task.produce(encodings, &from, piece_records, &mut |piece| {
                     full_sender.send(piece).map_err(|_| Fault::stopped())?;

@@ -17,8 +17,8 @@ use super::unpack::Packed;
 /// Stored digests depend on this: it is part of the ledger's format.
 const BLOCK_BYTES: u64 = 256 << 10;
 /// More than any source reads ahead of its position, as a rule.
-const RECENT_BLOCKS: usize = 8;
-const BLOCKS_AHEAD: usize = 4;
+const RECENT_BLOCKS: usize = 4;
+const BLOCKS_AHEAD: usize = 3;
 
 type Block = Arc<Vec<u8>>;
 
