@@ -45,6 +45,9 @@ spec:
           volumeMounts:
             - {name: home, mountPath: /var/lib/dayend}
             - {name: tmp, mountPath: /tmp}
+            - {name: ca, mountPath: /etc/dayend/ca, readOnly: true}
       volumes:
         - {name: home, emptyDir: {}}
         - {name: tmp, emptyDir: {}}
+        # The databases' authority, if it is a private one: their URLs then end in ?sslrootcert=/etc/dayend/ca/ca.pem.
+        - {name: ca, configMap: {name: dayend-ca, optional: true}}

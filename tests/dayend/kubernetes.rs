@@ -37,7 +37,7 @@ mod on_kubernetes {
             let rules = "host all postgres 127.0.0.1/32 trust\nhost all pods all scram-sha-256\n";
             fs::write(server.folder().join("data/pg_hba.conf"), rules).unwrap();
             server.crash_and_restart();
-            let url = format!("postgres://pods:{password}@{host}:{}/postgres", server.port);
+            let url = format!("postgres://pods:{password}@{host}:{}/postgres?sslmode=disable", server.port);
 
             let shared = TempDir::new_in(variable("DAYEND_TEST_FOLDER")).unwrap();
             fs::set_permissions(&shared, Permissions::from_mode(0o777)).unwrap();
@@ -56,7 +56,7 @@ kubernetes:
             site.set_env("DB_URL", &url).set_env("DAYEND_STORE", &url).set_env("KUBECONFIG", &variable("KUBECONFIG"));
             site.dayend("project publish", 0);
             let cluster = Cluster { site, db, shared, name, password };
-            cluster.kubectl(&format!("create secret generic {} --from-literal=DB_URL={url}", cluster.name));
+            cluster.kubectl(&format!("create secret generic {} --from-literal='DB_URL={url}'", cluster.name));
             cluster
         }
 

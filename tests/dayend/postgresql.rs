@@ -174,10 +174,20 @@ fn tls_and_passwords_work_as_in_libpq_and_leak_nowhere() {
         "hostssl all clerk 127.0.0.1/32 scram-sha-256\nhost all postgres 127.0.0.1/32 trust\n",
     )
     .unwrap();
+    // It has another machine's name, and `hostaddr` leads to this one.
+    let remote = format!("postgres://postgres@db.invalid:{}/postgres?hostaddr=127.0.0.1", server.port);
+    site.write("a.csv", "id\n1\n");
+    for command in [format!("copy a.csv '{remote}'"), format!("runs --store '{remote}'")] {
+        let ran = site.dayend(&command, 8).says(&["by default", "`sslmode=disable`"]);
+        assert!(!ran.err.contains("trying again"), "{ran:?}");
+    }
+    site.shell(&format!("PGSSLMODE=prefer dayend copy a.csv '{remote}' --table plain")).exits(0);
     server.configure("ssl = on");
     server.crash_and_restart();
+    site.dayend(&format!("copy a.csv '{remote}'"), 8).says(&["by default", "`sslrootcert=FILE`", "`sslmode=require`"]);
+    site.dayend(&format!("copy a.csv '{remote}&sslrootcert=server.crt'"), 8).says(&["certificate names it"]);
+    site.dayend(&format!("copy a.csv '{remote}&sslmode=require' --table unchecked"), 0);
 
-    site.write("a.csv", "id\n1\n");
     let copy = |host: &str, query: &str| {
         format!("copy a.csv 'postgres://clerk:s3cr%40t-pw@{host}:{}/postgres?{query}' --allow-duplicate", server.port)
     };

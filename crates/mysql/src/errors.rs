@@ -32,7 +32,7 @@ pub(crate) fn fault(error: Error) -> Fault {
             transient(error.to_string())
         }
         Error::DriverError(DriverError::TlsNotSupported) => {
-            Fault::failed("the server offers no TLS, and ssl-mode asks for it")
+            Fault::failed("the server offers no TLS").hint("turn it on there, or change the URL's ssl-mode")
         }
         Error::DriverError(error) => Fault::failed(error.to_string()),
         Error::TlsError(error) => Fault::failed(format!("TLS cannot be set up: {error}")),

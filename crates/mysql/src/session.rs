@@ -10,7 +10,7 @@ use mysql::prelude::{FromRow, Protocol, Queryable};
 use mysql::{Conn, DriverError, Error, Params, QueryResult, Row};
 
 use crate::errors::{self, NO_SUCH_SAVEPOINT, fault, transient};
-use crate::settings::Settings;
+use crate::settings::{Settings, TLS_WORDS};
 
 /// Nothing that decides what becomes of a value, or which rows a query gives, is left to the server's defaults.
 const SESSION: &str = "set names utf8mb4, session
@@ -212,5 +212,6 @@ fn dial(settings: &Settings) -> Result<Conn> {
         opened => opened,
     })?;
     let silent = || transient(format!("no MySQL server answered within {} s", settings.connect_timeout.as_secs()));
-    opened.ok_or_else(silent)?.map_err(fault)
+    let opened = opened.ok_or_else(silent)?.map_err(fault);
+    opened.map_err(|fault| if settings.is_strict_by_default { TLS_WORDS.explain_default(fault) } else { fault })
 }

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 use std::{env, fs, io};
 
+use dayend_net::{TlsWords, is_loopback};
 use dayend_record::{Fault, Result, names};
 use mysql::consts::CapabilityFlags;
 use mysql::{ClientIdentity, LocalInfileHandler, OptsBuilder, SslOpts};
@@ -12,6 +13,9 @@ use percent_encoding::percent_decode_str;
 
 const OPTIONS: [&str; 8] =
     ["user", "password", "socket", "connect-timeout", "ssl-mode", "ssl-ca", "ssl-cert", "ssl-key"];
+
+pub(crate) const TLS_WORDS: TlsWords =
+    TlsWords { authority: "ssl-ca=FILE", unchecked: "ssl-mode=required", plain: "ssl-mode=disabled" };
 
 #[derive(Clone)]
 pub(crate) struct Settings {
@@ -21,6 +25,8 @@ pub(crate) struct Settings {
     pub driver: OptsBuilder,
     /// A server that offers no TLS will do.
     pub tls_is_optional: bool,
+    /// The server must prove itself because of where it is, and not because the URL says so.
+    pub is_strict_by_default: bool,
 }
 
 /// The parts of a URL, decoded. Empty ones are left out.
@@ -39,6 +45,19 @@ impl Parts {
 
     fn get(&self, name: &str) -> Option<&str> {
         self.0.get(name).map(String::as_str)
+    }
+
+    fn is_local(&self) -> bool {
+        self.get("socket").is_some() || self.get("host").is_none_or(is_loopback)
+    }
+
+    /// The one that was asked for. Otherwise the usual client's default holds only where no network is crossed.
+    fn ssl_mode(&self) -> &str {
+        self.get("ssl-mode").unwrap_or(match self.get("ssl-ca") {
+            _ if !self.is_local() => "verify_identity",
+            Some(_) => "verify_ca",
+            None => "preferred",
+        })
     }
 
     fn number(&self, name: &str, default: u16) -> Result<u16> {
@@ -79,7 +98,8 @@ impl Settings {
         // A dead network is noticed within about a minute, so that an unattended load retries and does not hang.
         #[cfg(any(target_os = "linux", target_os = "macos"))]
         let driver = driver.tcp_keepalive_probe_interval_secs(Some(10)).tcp_keepalive_probe_count(Some(3));
-        Ok(Settings { label, connect_timeout, driver, tls_is_optional })
+        let is_strict_by_default = parts.get("ssl-mode").is_none() && !parts.is_local();
+        Ok(Settings { label, connect_timeout, driver, tls_is_optional, is_strict_by_default })
     }
 }
 
@@ -126,8 +146,7 @@ fn tls(parts: &Parts) -> Result<(Option<SslOpts>, bool)> {
         (None, None) => None,
         _ => return Err(bad_url("ssl-cert and ssl-key go together")),
     };
-    let mode = parts.get("ssl-mode").unwrap_or(if authority.is_some() { "verify_ca" } else { "preferred" });
-    let mode = mode.to_ascii_lowercase().replace('-', "_");
+    let mode = parts.ssl_mode().to_ascii_lowercase().replace('-', "_");
     let options = SslOpts::default().with_client_identity(identity);
     match (mode.as_str(), parts.get("socket")) {
         ("disabled", _) | ("preferred", Some(_)) => Ok((None, true)),
@@ -140,7 +159,10 @@ fn tls(parts: &Parts) -> Result<(Option<SslOpts>, bool)> {
         ("verify_ca", _) if authority.is_none() => Err(bad_url("ssl-mode=verify_ca needs ssl-ca=FILE")),
         // The driver always trusts the public authorities too. Without a check of the name, anyone's certificate would
         // do.
-        ("verify_ca" | "verify_identity", _) => Ok((Some(options.with_root_cert_path(authority)), false)),
+        ("verify_ca" | "verify_identity", _) => {
+            let authority = authority.or_else(|| openssl_probe::probe().cert_file);
+            Ok((Some(options.with_root_cert_path(authority)), false))
+        }
         _ => Err(bad_url("ssl-mode is one of disabled, preferred, required, verify_ca and verify_identity")),
     }
 }
@@ -148,4 +170,58 @@ fn tls(parts: &Parts) -> Result<(Option<SslOpts>, bool)> {
 fn bad_url(why: &str) -> Fault {
     Fault::definition(format!("the MySQL URL cannot be used: {why}"))
         .hint("write mysql://USER:PASSWORD@HOST:PORT/DATABASE?ssl-mode=MODE, with %XX for any of ? & % in a value")
+}
+
+#[cfg(test)]
+mod tests {
+    use dayend_record::FaultKind;
+    use dayend_testkit::Mariadb;
+
+    use super::{Settings, split};
+    use crate::session::Session;
+
+    #[test]
+    fn the_default_mode_verifies_any_server_that_is_not_on_this_machine() {
+        for (place, mode) in [
+            ("/cms", "preferred"),
+            ("LOCALHOST/cms", "preferred"),
+            ("[::1]:3307/cms", "preferred"),
+            ("db/cms?socket=/run/mysqld.sock", "preferred"),
+            ("127.0.0.1/cms?ssl-ca=ca.pem", "verify_ca"),
+            ("db/cms", "verify_identity"),
+            ("192.0.2.1/cms?ssl-ca=ca.pem", "verify_identity"),
+            ("db/cms?ssl-mode=preferred", "preferred"),
+        ] {
+            assert_eq!(split(&format!("mysql://ann@{place}")).unwrap().0.ssl_mode(), mode, "{place}");
+        }
+    }
+
+    #[test]
+    #[ignore = "needs MariaDB and OpenSSL"]
+    fn a_failure_that_the_default_causes_says_what_to_add() {
+        let folder = tempfile::tempdir().unwrap();
+        let (secure, plain) = (Mariadb::start_with_tls(folder.path()), Mariadb::start_with(&["--skip-ssl"]));
+        let authority = format!("ssl-ca={}", folder.path().join("ca.pem").display());
+        for (server, dialled, options, advice) in [
+            (&plain, "127.0.0.1", "", Some("`ssl-mode=disabled`")),
+            (&plain, "127.0.0.1", "ssl-mode=disabled", None),
+            (&secure, "127.0.0.1", "", Some("`ssl-ca=FILE`")),
+            (&secure, "127.0.0.1", &*authority, None),
+            (&secure, "localhost", &*authority, Some("as the server's certificate names it")),
+            (&secure, "localhost", "ssl-mode=required", None),
+        ] {
+            // The settings for another machine, with only the address changed.
+            let url = format!("mysql://root@db.invalid:{}?{options}", server.port);
+            let mut settings = Settings::parse(&url).unwrap();
+            settings.driver = settings.driver.ip_or_hostname(Some(dialled));
+            match (Session::open(settings).err(), advice) {
+                (Some(fault), Some(advice)) => {
+                    let said = fault.to_string();
+                    assert!(fault.kind == FaultKind::Failed && said.contains("by default"), "{url}: {said}");
+                    assert!(said.contains(advice), "{url}: {said}");
+                }
+                (fault, _) => assert!(fault.is_none() && advice.is_none(), "{url}: {fault:?}"),
+            }
+        }
+    }
 }

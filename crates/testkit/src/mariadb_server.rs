@@ -37,6 +37,18 @@ impl Mariadb {
         server
     }
 
+    /// With a certificate for 127.0.0.1. `folder` gets its authority as `ca.pem`, and a stranger as `other.pem`.
+    pub fn start_with_tls(folder: &Path) -> Mariadb {
+        let signed = "-CA ca.pem -CAkey ca.key -addext basicConstraints=CA:FALSE -addext subjectAltName=IP:127.0.0.1";
+        for (name, more) in [("ca", ""), ("other", ""), ("server", signed)] {
+            let request =
+                format!("req -x509 -newkey rsa:2048 -nodes -subj /CN={name} -keyout {name}.key -out {name}.pem {more}");
+            run(Command::new("openssl").args(request.split_whitespace()).current_dir(folder));
+        }
+        let (certificate, key) = (folder.join("server.pem"), folder.join("server.key"));
+        Mariadb::start_with(&[&path_option("ssl-cert", &certificate), &path_option("ssl-key", &key)])
+    }
+
     /// Names an empty database, `dayend`.
     pub fn url(&self) -> String {
         format!("mysql://root@127.0.0.1:{}/dayend", self.port)

@@ -101,7 +101,9 @@ fn open(url: &str) -> Result<Client> {
     let silent =
         || Fault::new(FaultKind::Transient, format!("no PostgreSQL server answered within {} s", time.as_secs()));
     let connected = unless_late(time, move || config.ssl_mode(mode).connect(connector))?.ok_or_else(silent)?;
+    let is_strict_by_default = settings.get("sslmode").is_none() && settings.ssl_mode() == "verify-full";
     connected.map_err(|error| match fault(&error) {
+        fault if is_strict_by_default && fault.message.contains("TLS handshake") => tls::WORDS.explain_default(fault),
         fault if fault.message.contains("password") => {
             fault.hint("give the password in the URL, in PGPASSWORD, or in ~/.pgpass")
         }

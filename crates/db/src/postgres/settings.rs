@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::{env, fs};
 
+use dayend_net::is_loopback;
 use dayend_record::{Fault, Result};
 use percent_encoding::percent_decode_str;
 
@@ -28,9 +29,8 @@ const VARIABLES: [(&str, &str); 17] = [
 ];
 
 /// The keepalives notice a dead network within about a minute, so that an unattended load retries and does not hang.
-const DEFAULTS: [(&str, &str); 7] = [
+const DEFAULTS: [(&str, &str); 6] = [
     ("port", "5432"),
-    ("sslmode", "prefer"),
     ("application_name", "dayend"),
     ("connect_timeout", "10"),
     ("keepalives_idle", "30"),
@@ -51,9 +51,10 @@ impl Settings {
             settings.fill(key, &env::var(variable).unwrap_or_default());
         }
         DEFAULTS.into_iter().for_each(|(key, value)| settings.fill(key, value));
-        if settings.get("hostaddr").is_none() {
-            settings.fill("host", if cfg!(unix) { "/var/run/postgresql,/tmp" } else { "localhost" });
-        }
+        // TLS needs a name to look for in the certificate.
+        let here = if cfg!(unix) { "/var/run/postgresql,/tmp" } else { "localhost" };
+        let host = settings.get("hostaddr").unwrap_or(here).to_owned();
+        settings.fill("host", &host);
         settings.fill("user", &env::var("USER").or_else(|_| env::var("LOGNAME")).unwrap_or_default());
         if let Some(password) = settings.password_from_file() {
             settings.fill("password", &password);
@@ -71,7 +72,17 @@ impl Settings {
     }
 
     pub fn is_local_socket(&self) -> bool {
-        self.get("host").is_some_and(|hosts| hosts.split(',').all(|host| host.starts_with('/')))
+        self.hosts().all(|host| host.starts_with('/'))
+    }
+
+    /// The one that was asked for. Otherwise libpq's default holds only where no network is crossed.
+    pub fn ssl_mode(&self) -> &str {
+        let is_local = self.hosts().all(|host| host.starts_with('/') || is_loopback(host));
+        self.get("sslmode").unwrap_or(if is_local { "prefer" } else { "verify-full" })
+    }
+
+    fn hosts(&self) -> impl Iterator<Item = &str> {
+        [self.get("host"), self.get("hostaddr")].into_iter().flatten().flat_map(|hosts| hosts.split(','))
     }
 
     pub fn driver_config(&self) -> Result<postgres::Config> {
@@ -140,7 +151,7 @@ impl Settings {
             return None;
         }
         let first = |key| self.get(key).and_then(|values| values.split(',').next());
-        let host = if self.is_local_socket() { Some("localhost") } else { first("host").or(first("hostaddr")) };
+        let host = if self.is_local_socket() { Some("localhost") } else { first("host") };
         let wanted = [host, first("port"), self.get("dbname").or(self.get("user")), self.get("user")];
         fs::read_to_string(path).ok()?.lines().filter(|line| !line.starts_with('#')).find_map(|line| {
             let fields = split_password_line(line);
@@ -167,4 +178,31 @@ fn split_password_line(line: &str) -> Vec<String> {
 pub(super) fn bad_url(why: &str) -> Fault {
     Fault::definition(format!("the PostgreSQL URL cannot be used: {why}"))
         .hint("write postgres://USER:PASSWORD@HOST:PORT/DATABASE?sslmode=MODE, with %XX for any of ? & % in a value")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::Settings;
+
+    #[test]
+    fn the_default_mode_verifies_any_server_that_is_not_on_this_machine() {
+        for (place, mode) in [
+            ("localhost/cms", "prefer"),
+            ("127.8.0.1:5433,[::1]:5433/cms", "prefer"),
+            ("/cms?host=/run/postgresql", "prefer"),
+            ("db/cms", "verify-full"),
+            ("localhost.example.com/cms", "verify-full"),
+            ("192.0.2.1/cms?sslrootcert=ca.pem", "verify-full"),
+            ("[2001:db8::1]/cms", "verify-full"),
+            ("localhost,db/cms", "verify-full"),
+            ("localhost/cms?hostaddr=192.0.2.1", "verify-full"),
+            ("localhost/cms?host=db", "verify-full"),
+            ("db/cms?sslmode=prefer", "prefer"),
+            ("localhost/cms?sslmode=require", "require"),
+        ] {
+            let mut settings = Settings(Default::default());
+            settings.read_url(&format!("postgres://ann@{place}")).unwrap();
+            assert_eq!(settings.ssl_mode(), mode, "{place}");
+        }
+    }
 }

@@ -3,7 +3,7 @@
 use std::path::Path;
 use std::sync::Arc;
 
-use dayend_net::tls;
+use dayend_net::{TlsWords, tls};
 use dayend_record::{Fault, Result};
 use postgres::config::SslMode;
 use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
@@ -19,10 +19,13 @@ use x509_cert::der::{Decode, Encode};
 
 use super::settings::{Settings, bad_url};
 
+pub(super) const WORDS: TlsWords =
+    TlsWords { authority: "sslrootcert=FILE", unchecked: "sslmode=require", plain: "sslmode=disable" };
+
 pub(super) fn configure(settings: &Settings) -> Result<(SslMode, MakeRustlsConnect)> {
     let root_file = settings.file("sslrootcert", ".postgresql/root.crt");
     let system_roots = root_file.as_deref() == Some(Path::new("system"));
-    let (mode, check_chain, check_name) = match settings.get("sslmode").unwrap_or_default() {
+    let (mode, check_chain, check_name) = match settings.ssl_mode() {
         _ if settings.is_local_socket() => (SslMode::Disable, false, false),
         "disable" => (SslMode::Disable, false, false),
         // Anyone can get a certificate that the system trusts, so only its name proves anything.

@@ -1,6 +1,5 @@
 use std::fs;
 use std::net::TcpListener;
-use std::process::Command;
 
 use dayend_record::{FaultKind, Result};
 use dayend_testkit::Mariadb;
@@ -58,17 +57,7 @@ fn passwords_sockets_and_local_files() {
 fn tls_follows_ssl_mode() {
     let folder = tempfile::tempdir().unwrap();
     let path = |name: &str| folder.path().join(name).display().to_string();
-    let signed = "-CA ca.pem -CAkey ca.key -addext basicConstraints=CA:FALSE -addext subjectAltName=IP:127.0.0.1";
-    for (name, more) in [("ca", ""), ("other", ""), ("server", signed)] {
-        let request =
-            format!("req -x509 -newkey rsa:2048 -nodes -subj /CN={name} -keyout {name}.key -out {name}.pem {more}");
-        let made = Command::new("openssl").args(request.split_whitespace()).current_dir(&folder).output().unwrap();
-        assert!(made.status.success(), "{made:?}");
-    }
-    let secure = Mariadb::start_with(&[
-        &format!("--ssl-cert={}", path("server.pem")),
-        &format!("--ssl-key={}", path("server.key")),
-    ]);
+    let secure = Mariadb::start_with_tls(folder.path());
     let plain = Mariadb::start_with(&["--skip-ssl"]);
     let (ca, other) = (path("ca.pem"), path("other.pem"));
     for (url, options, expected) in [
