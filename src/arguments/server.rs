@@ -183,7 +183,7 @@ pub enum Token {
         /// Limit it to topics that match these patterns
         #[arg(long, value_delimiter = ',', value_name = "A.*,B.#")]
         topics: Vec<String>,
-        /// As 90d [default: never]
+        /// As 90d, or never [default: 365d]
         #[arg(long, value_name = "TIME")]
         expires: Option<String>,
     },

@@ -125,11 +125,9 @@ pub fn token(desk: &Desk, command: Token, out: &mut Out) -> Result<i64, Error> {
         Token::List => out.list(&desk.ask(ListTokens {})?, render::tokens)?,
         Token::Create { name, access: Access { role, groups, jobs }, topics, expires } => {
             let issued = desk.ask(CreateToken { name, role, groups, jobs, topics, expires })?;
-            desk.app.reporter.line(
-                "",
-                LogLevel::Info,
-                &format!("It has the role {}, and is shown only this once.", role.word()),
-            );
+            let (role, expiry) = (role.word(), issued.about.expiry());
+            let about = format!("It has the role {role}, expires {expiry}, and is shown only this once.");
+            desk.app.reporter.line("", LogLevel::Info, &about);
             out.either(&issued, |issued| issued.token.clone()).map(|()| 0)?
         }
         Token::Revoke { name } => out.done(&desk.ask(RevokeToken { name })?)?,

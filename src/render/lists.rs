@@ -170,8 +170,9 @@ pub fn users(users: &[User]) -> String {
 }
 
 pub fn tokens(tokens: &[Token]) -> String {
-    listed(tokens, "tokens", ["name", "role", "jobs", "created", "by", "expires"], |it| {
+    listed(tokens, "tokens", ["name", "role", "jobs", "created", "by", "used", "expires"], |it| {
         let (role, expires) = (it.access.role.word().to_owned(), it.expires_at.map_or("never".to_owned(), time));
-        [it.name.clone(), role, jobs_of(&it.access), time(it.created_at), it.created_by.clone(), expires]
+        let used = it.used_at.map(|at| local(at, "%F")).unwrap_or_default();
+        [it.name.clone(), role, jobs_of(&it.access), time(it.created_at), it.created_by.clone(), used, expires]
     })
 }

@@ -6,6 +6,7 @@ use std::time::Instant;
 
 use dayend_record::Result;
 use dayend_store::{Access, Store, Token, TokenKind};
+use jiff::Timestamp;
 
 use crate::operations::digest_of;
 
@@ -30,9 +31,13 @@ impl Callers {
     pub fn identify(&self, store: &Store, token: &str) -> Result<Option<Caller>> {
         let (digest, asked) = (digest_of(token), Instant::now());
         let found = store.token(&digest)?.filter(|token| token.kind != TokenKind::FirstCode);
-        let Some(Token { name, access, kind, .. }) = found else { return Ok(None) };
+        let Some(Token { name, access, kind, used_at, .. }) = found else { return Ok(None) };
         let caller = Caller { name, access };
         if kind == TokenKind::Named {
+            if used_at.is_none_or(|at| Timestamp::now().duration_since(at) > Token::USE_NOTED_EVERY) {
+                // A store with a full disk can still be read.
+                drop(store.note_token_use(&digest));
+            }
             let mut known = self.0.lock().unwrap_or_else(PoisonError::into_inner);
             known.retain(|_, (asked, _)| asked.elapsed() < Token::TRUSTED_FOR);
             known.insert(digest, (asked, caller.clone()));

@@ -8,7 +8,9 @@ use dayend_pipeline::Progress;
 use dayend_port::{Connect, Stop};
 use dayend_project::Project;
 use dayend_record::{Fault, Result};
-use dayend_scheduler::{Arrivals, Courier, Deadlines, Followers, Publisher, Retention, Service, Site, Slots, keep};
+use dayend_scheduler::{
+    Arrivals, Courier, Deadlines, ExpiringTokens, Followers, Publisher, Retention, Service, Site, Slots, keep,
+};
 use dayend_store::{Access, DeadlineState, LogLevel, Role, RunState};
 use dayend_workflow::{Health, Membership, Reporter};
 
@@ -87,7 +89,7 @@ impl Host {
             services.extend([Box::new(Slots::default()) as _, Box::new(Followers::default()) as _]);
             services.extend([Box::new(Arrivals::new(false)) as _, Box::new(Arrivals::new(true)) as _]);
             services.extend([Box::new(Deadlines::default()) as _, Box::new(Courier) as _]);
-            services.push(Box::new(Retention::default()));
+            services.extend([Box::new(Retention::default()) as _, Box::new(ExpiringTokens) as _]);
             services.extend(publisher.map(|publisher| Box::new(publisher) as _));
         }
         if let Some(mut keeper) = broker.map(|broker| RouteKeeper::new(self, broker)) {

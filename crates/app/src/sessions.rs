@@ -3,7 +3,7 @@
 use std::sync::LazyLock;
 
 use argon2::{Argon2, PasswordHash, PasswordVerifier};
-use dayend_record::Result;
+use dayend_record::{Fault, Result};
 use dayend_store::{Access, Token, TokenKind};
 use jiff::{SignedDuration, Timestamp};
 
@@ -23,6 +23,21 @@ impl Host {
     /// The same without waiting, if the token was looked up a moment ago.
     pub fn recall(&self, token: &str) -> Option<Caller> {
         self.callers.recall(token)
+    }
+
+    /// What to tell the holder of a token that was good once.
+    pub fn explain_expiry(&self, token: &str) -> Result<Option<Fault>> {
+        Ok(self.home.store.expired_token(&digest_of(token))?.and_then(|token| {
+            let name = &token.name;
+            let hint = match token.kind {
+                TokenKind::Named => {
+                    format!("an admin makes another: `dayend token revoke {name}`, then `{}`", token.command_for(name))
+                }
+                TokenKind::Session => format!("`dayend sign-in {name}` gives another"),
+                TokenKind::FirstCode => return None,
+            };
+            Some(Fault::definition(format!("the token of {name} expired {}", token.expiry())).hint(hint))
+        }))
     }
 
     /// Ends the session, here and on every other server.
@@ -70,5 +85,5 @@ impl Host {
 fn token(name: &str, kind: TokenKind, access: Access, lasts: SignedDuration) -> Token {
     let created_at = Timestamp::now();
     let (name, created_by, expires_at) = (name.to_owned(), name.to_owned(), created_at.checked_add(lasts).ok());
-    Token { name, kind, access, created_by, created_at, expires_at }
+    Token { name, kind, access, created_by, created_at, expires_at, used_at: None }
 }

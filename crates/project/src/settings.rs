@@ -32,6 +32,7 @@ pub const ALERT_KINDS: &[&str] = &[
     "task",
     "task_reminder",
     "task_overdue",
+    "token",
 ];
 /// Under `users`, for everyone who is not named.
 const ANY_USER: &str = "*";

@@ -16,6 +16,7 @@ mod publish;
 mod retention;
 mod slots;
 mod spares;
+mod tokens;
 
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -38,6 +39,7 @@ pub use self::plan::{Planned, plan};
 pub use self::publish::Publisher;
 pub use self::retention::Retention;
 pub use self::slots::Slots;
+pub use self::tokens::ExpiringTokens;
 
 /// What every service works with.
 #[derive(Clone, Copy)]

@@ -57,6 +57,9 @@ impl Server {
         }
         self.bad_tokens.check_key(&peer).map_err(|_| too_many("calls without a good token"))?;
         self.bad_tokens.retain_recent();
+        if let Some(expired) = token.map(|token| self.host.explain_expiry(token)).transpose()?.flatten() {
+            return Err(Refusal::new(StatusCode::UNAUTHORIZED, expired.message, expired.hint.as_deref()));
+        }
         let message = if token.is_some() {
             "the token is unknown, revoked or expired, or is locked since a restore"
         } else {

@@ -82,6 +82,9 @@ pub struct Token {
     pub created_at: Timestamp,
     #[schemars(with = "Option<String>")]
     pub expires_at: Option<Timestamp>,
+    /// When a server last took a named token, to within a day.
+    #[schemars(with = "Option<String>")]
+    pub used_at: Option<Timestamp>,
 }
 
 impl Token {
@@ -130,36 +133,19 @@ impl Store {
     }
 
     pub fn named_tokens(&self) -> Result<Vec<Token>> {
-        self.tokens_where("kind = 'named' order by name", &[])
+        self.read(|session| session.tokens_where("kind = 'named' order by name", &[]))
     }
 
     /// Unless it has expired or been revoked.
     pub fn token(&self, digest: &str) -> Result<Option<Token>> {
-        Ok(self.tokens_where("digest = ? and (expires_at is null or expires_at > {now})", params![digest])?.pop())
-    }
-
-    fn tokens_where(&self, condition: &str, values: &[Param]) -> Result<Vec<Token>> {
-        let select = format!(
-            "select name, kind, access, created_by, created_at, expires_at from dayend_tokens where {condition}"
-        );
-        self.read(|session| {
-            session.query_as(&select, values, |row| {
-                Ok(Token {
-                    name: row.take()?,
-                    kind: row.take()?,
-                    access: row.take_json()?,
-                    created_by: row.take()?,
-                    created_at: take_instant(row)?,
-                    expires_at: take_time(row)?,
-                })
-            })
-        })
+        let good = "digest = ? and (expires_at is null or expires_at > {now})";
+        Ok(self.read(|session| session.tokens_where(good, params![digest]))?.pop())
     }
 
     /// Says whether it was added: a first code is not, once anyone else can get in.
     /// `spent` is the digest of the first code that it is given for.
     pub fn add_token(&self, digest: &str, token: &Token, spent: Option<&str>) -> Result<bool> {
-        let Token { name, kind, access, created_by, created_at, expires_at } = token;
+        let Token { name, kind, access, created_by, created_at, expires_at, .. } = token;
         self.change(|session| {
             if session.exists("dayend_tokens where digest = ?", params![digest])? {
                 return Ok(true);
@@ -189,7 +175,9 @@ impl Store {
             let (created, expires) = (created_at.as_millisecond(), expires_at.map(Timestamp::as_millisecond));
             let stored = to_json(access);
             let values = params![digest, kind.word(), name, &stored, created_by, created, expires];
-            session.execute("insert into dayend_tokens values (?, ?, ?, ?, ?, ?, ?)", values)?;
+            let insert = "insert into dayend_tokens (digest, kind, name, access, created_by, created_at, expires_at)
+                          values (?, ?, ?, ?, ?, ?, ?)";
+            session.execute(insert, values)?;
             if *kind == TokenKind::Named {
                 let note = "insert into dayend_token_makers values (?, ?) on conflict do nothing";
                 session.execute(note, params![name, created_by])?;
@@ -256,6 +244,21 @@ impl Session<'_> {
         self.query_as(&select, values, |row| {
             let (name, access, created_at) = (row.take()?, row.take_json()?, take_instant(row)?);
             Ok((User { name, access, created_at, provider: row.take::<Option<String>>()?.is_some() }, row.take()?))
+        })
+    }
+
+    pub(crate) fn tokens_where(&mut self, condition: &str, values: &[Param]) -> Result<Vec<Token>> {
+        let columns = "name, kind, access, created_by, created_at, expires_at, used_at";
+        self.query_as(&format!("select {columns} from dayend_tokens where {condition}"), values, |row| {
+            Ok(Token {
+                name: row.take()?,
+                kind: row.take()?,
+                access: row.take_json()?,
+                created_by: row.take()?,
+                created_at: take_instant(row)?,
+                expires_at: take_time(row)?,
+                used_at: take_time(row)?,
+            })
         })
     }
 

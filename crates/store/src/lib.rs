@@ -9,6 +9,7 @@ mod alerts;
 mod arrivals;
 mod audit;
 mod dispatch;
+mod expiry;
 mod journal;
 mod mend;
 pub mod messages;

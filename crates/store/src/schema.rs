@@ -6,8 +6,15 @@ use crate::Store;
 use crate::session::{Session, refuse_newer};
 
 /// Entry N takes the tables from version N to N + 1. A released entry never changes: add another.
-const MIGRATIONS: [&[&str]; 6] =
-    [RUNS, SERVER, crate::messages::TABLES, crate::tasks::TABLES, crate::watch::TABLES, crate::watch::MORE_COLUMNS];
+const MIGRATIONS: [&[&str]; 7] = [
+    RUNS,
+    SERVER,
+    crate::messages::TABLES,
+    crate::tasks::TABLES,
+    crate::watch::TABLES,
+    crate::watch::MORE_COLUMNS,
+    crate::expiry::COLUMNS,
+];
 
 /// The tables that hold rows of a run, each in a column `run_id`.
 pub(crate) const RUN_TABLES: [&str; 6] =

@@ -65,6 +65,23 @@ fn every_route_but_three_refuses_a_caller_without_its_role() {
 }
 
 #[test]
+fn a_token_lasts_a_year_unless_told_and_says_when_it_has_expired() {
+    let site = Site::new();
+    let usual = site.dayend("token create usual --json", 0).says(&["expires on 20"]).json();
+    let time = |key: &str| usual[key].as_str().unwrap().parse::<jiff::Timestamp>().unwrap();
+    assert_eq!(time("expires_at").duration_since(time("created_at")).as_hours(), 365 * 24);
+    assert!(site.dayend("token create lasting --expires never --json", 0).json()["expires_at"].is_null());
+    site.dayend("token create odd --expires soon", 2).says(&["or never"]);
+
+    let (brief, server) = (site.token("brief", "--role operator --expires 1ms"), site.serve(""));
+    let (status, body) = server.call(&brief, "GET /api/v1/jobs", "");
+    assert!(status == 401 && body.contains("expired on 20") && body.contains("create brief --role operator"), "{body}");
+    assert_eq!(server.call(usual["token"].as_str().unwrap(), "GET /api/v1/jobs", "").0, 200);
+    let listed = site.dayend("token list --json", 0).json_lines();
+    assert_eq!(Vec::from_iter(listed.iter().filter(|it| !it["used_at"].is_null()).map(|it| &it["name"])), ["usual"]);
+}
+
+#[test]
 fn a_caller_who_is_limited_to_some_jobs_learns_nothing_of_others() {
     let site = Site::new();
     let job = "schedule: {at: '02:00'}\ndeadline: '06:00'\nsteps: {a: {run: ['false']}}";

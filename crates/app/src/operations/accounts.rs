@@ -12,6 +12,7 @@ use super::{Done, done, operation};
 use crate::{App, Error};
 
 const PASSWORD_CHARACTERS: std::ops::RangeInclusive<usize> = 12..=1000;
+const TOKEN_LASTS: &str = "365d";
 
 /// Shown once: only its hash is kept.
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
@@ -163,7 +164,7 @@ pub struct CreateToken {
     /// Patterns with `*` and `#`. A limit to jobs or to topics allows nothing that neither names.
     #[serde(default)]
     pub topics: Vec<String>,
-    /// A length of time such as `90d`. The default is never.
+    /// A length of time such as `90d`, or `never`. The default is a year.
     pub expires: Option<String>,
 }
 operation!(CreateToken, Admin, Issued, |_| Everything);
@@ -172,7 +173,6 @@ impl CreateToken {
     fn carry_out(self, app: &App) -> Result<Issued, Error> {
         check_account(&self.name, &self.jobs)?;
         self.topics.iter().try_for_each(|text| text.parse::<TopicPattern>().map(drop)).map_err(Fault::definition)?;
-        let lasts = self.expires.as_deref().map(str::parse::<Period>).transpose().map_err(Fault::definition)?;
         let created_at = Timestamp::now();
         let about = Token {
             name: self.name,
@@ -180,10 +180,24 @@ impl CreateToken {
             access: Access { role: self.role, jobs: self.jobs, topics: self.topics, groups: named(self.groups) },
             created_by: app.actor.clone(),
             created_at,
-            expires_at: lasts.and_then(|lasts| created_at.checked_add(lasts.0).ok()),
+            expires_at: expiry(created_at, self.expires.as_deref().unwrap_or(TOKEN_LASTS))?,
+            used_at: None,
         };
         Ok(issue(app.store()?, about, None)?.ok_or_else(|| Fault::failed("the store did not take the token"))?)
     }
+}
+
+fn expiry(from: Timestamp, lasts: &str) -> Result<Option<Timestamp>> {
+    if lasts == "never" {
+        return Ok(None);
+    }
+    let end = lasts.parse::<Period>().ok().and_then(|lasts| from.checked_add(lasts.0).ok());
+    let found = dayend_record::quote(lasts);
+    end.map(Some).ok_or_else(|| {
+        Fault::definition(format!(
+            "expected a token to expire after a time such as 12h or 730d, or never, found {found}"
+        ))
+    })
 }
 
 /// Revoke a token, at once.

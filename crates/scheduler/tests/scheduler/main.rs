@@ -2,5 +2,6 @@
 
 mod catch_up;
 mod retention;
+mod tokens;
 mod week;
 mod world;

@@ -74,14 +74,14 @@ fn page(visit: &Visit, issued: Option<Issued>) -> Answer {
         .fields {
             (access_fields(visit, "token"))
             (visit.input("Topics", "token_topics", "text", "As `orders.#`. A limit to jobs or topics allows nothing else."))
-            (visit.input("Expires after", "expires", "text", "As `90d`. Empty means never."))
+            (visit.input("Expires after", "expires", "text", "As `90d`, or `never`. Empty means a year."))
         }
         .actions { button { "Make the token" } }
     };
     let body = html! {
         (ui::plain_head("Access", "A viewer looks and answers tasks, an operator acts on runs and messages, and an admin does everything.", html! {}))
         @if let Some(Issued { token, about }) = &issued {
-            (ui::notice("good", html! { p { "This is the token " strong { (about.name) } ". Copy it now: it is never shown again." } pre.wrap.secret { (token) } }))
+            (ui::notice("good", html! { p { "This is the token " strong { (about.name) } ", which expires " (about.expiry()) ". Copy it now: it is never shown again." } pre.wrap.secret { (token) } }))
         }
         (ui::card("Users", html! {}, html! {
             @if users.is_empty() { (ui::empty("There are no users yet", "Make an admin for yourself first: the first code does not work a second time.", "")) }
