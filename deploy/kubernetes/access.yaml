@@ -13,9 +13,10 @@ rules:
     resources: [jobs]
     verbs: [create, get, patch, delete]
   # A step's arguments and variables. They are deleted with the Job that owns them.
+  # Those that a step names under `secrets` are read, to mask them in its log.
   - apiGroups: [""]
     resources: [secrets]
-    verbs: [create]
+    verbs: [create, get]
   - apiGroups: [""]
     resources: [pods, events]
     verbs: [list]

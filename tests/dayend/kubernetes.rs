@@ -56,7 +56,8 @@ kubernetes:
             site.set_env("DB_URL", &url).set_env("DAYEND_STORE", &url).set_env("KUBECONFIG", &variable("KUBECONFIG"));
             site.dayend("project publish", 0);
             let cluster = Cluster { site, db, shared, name, password };
-            cluster.kubectl(&format!("create secret generic {} --from-literal='DB_URL={url}'", cluster.name));
+            let values = format!("--from-literal='DB_URL={url}' --from-literal=SEAL=known-to-the-cluster-alone");
+            cluster.kubectl(&format!("create secret generic {} {values}", cluster.name));
             cluster
         }
 
@@ -175,7 +176,7 @@ kubernetes:
         let cluster = Cluster::new(
             r#"  count:
     kubernetes: {}
-    shell: echo 42 >/dev/termination-log; echo "store=$DAYEND_STORE, db=$DB_URL"; yes $(seq 200) | head -2000; echo last-line; sleep 2
+    shell: echo 42 >/dev/termination-log; echo "seal=$SEAL, store=$DAYEND_STORE, db=$DB_URL"; yes $(seq 200) | head -2000; echo last-line; sleep 2
   fail:
     kubernetes: {}
     run: [sh, -c, 'echo try >>tries; echo "no more than $0" >&2; exit 3', "${steps.count.output}"]
@@ -186,8 +187,12 @@ kubernetes:
         let run = cluster.submit().wait().exits(8);
         assert_eq!(run.states(), ["count succeeded", "fail failed"]);
         assert_eq!((run.json()["steps"][1]["rc"].as_i64(), &*cluster.read("tries")), (Some(3), "try\ntry\n"));
-        let words =
-            ["store=, db=postgres://pods:***@", "lines left out]", "last-line", "exited with code 3: no more than 42"];
+        let words = [
+            "seal=***, store=, db=postgres://pods:***@",
+            "lines left out]",
+            "last-line",
+            "exited with code 3: no more than 42",
+        ];
         assert!(!cluster.site.dayend("log 1", 0).says(&words).out.contains(&cluster.password));
     }
 

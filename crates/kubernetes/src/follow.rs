@@ -146,8 +146,27 @@ impl Follower<'_> {
         sight.map_err(|trouble| if self.had_job { Trouble::Passing(trouble.reason()) } else { trouble })
     }
 
+    /// Without them nothing starts, and the log of what has started is not read.
+    fn tell_secrets(&self) -> Result<(), Trouble> {
+        for name in &self.options.secrets {
+            let values = self.cluster.secret_values(name).map_err(|trouble| match trouble {
+                Trouble::Refused(why) => {
+                    let why = format!("Dayend's Role needs `get` on the Secret {name}, to mask it in the log: {why}");
+                    if self.had_job { Trouble::Passing(why) } else { Trouble::Refused(why) }
+                }
+                passing => passing,
+            })?;
+            values.iter().for_each(|value| (self.on)(Event::Secret(value)));
+        }
+        Ok(())
+    }
+
     fn turn(&mut self, is_stopping: bool) -> Result<Option<Exit>, Trouble> {
         let (job, pods) = self.look()?;
+        // After the look, so that a Secret which the pod has waited for is read before its log is.
+        if !self.has_run {
+            self.tell_secrets()?;
+        }
         let job = match job {
             Some(job) if job.metadata.deletion_timestamp.is_none() => job,
             _ if self.had_job => return Ok(Some(Exit::Lost(format!("Job {} was deleted", self.cluster.job_name)))),

@@ -38,6 +38,8 @@ pub struct Task {
 pub enum Event<'e> {
     /// The Job exists, and is held back until the listener returns. One that cannot record this asks to leave.
     Created,
+    /// A value in one of the options' `secrets`. It comes before any line that may hold it, and may come again.
+    Secret(&'e str),
     Line(&'e str),
     /// Why nothing moves, once for each change.
     Waiting(&'e str),

@@ -31,7 +31,7 @@ fn argument_variable(index: usize) -> String {
 
 /// A Job that makes one pod at most, and none until it is released.
 pub fn job(name: &str, options: &Options, task: &Task, lines_before: u64) -> Job {
-    // An earlier Job's Secret may linger, and this way nobody needs the right to read, change or delete Secrets.
+    // An earlier Job's Secret may linger, and this way nobody needs the right to change or delete Secrets.
     let secret = format!("{name}-{:012x}", fastrand::u64(..1 << 48));
     let secrets: Vec<_> =
         options.secrets.iter().chain([&secret]).map(|name| json!({"secretRef": {"name": name}})).collect();

@@ -61,7 +61,7 @@ impl Case {
                 Event::Created => heard.created += 1,
                 Event::Line(line) => heard.lines.push(line.into()),
                 Event::Waiting(reason) => heard.reasons.push(reason.into()),
-                Event::Running => {}
+                Event::Running | Event::Secret(_) => {}
             }
             react(event);
         });

@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use dayend_command::Secrets;
 use dayend_kubernetes::{Event, Exit, Options, Task};
-use dayend_port::Stop;
+use dayend_port::{Stop, url};
 use dayend_record::{Fault, Result};
 use dayend_store::{Claim, LogLevel};
 use serde::{Deserialize, Serialize};
@@ -63,6 +63,8 @@ struct Heard {
     held: VecDeque<String>,
     dropped: u64,
     last_words: Option<String>,
+    /// The step's own, and those that the cluster gives its pod.
+    secrets: Secrets,
 }
 
 impl Execution<'_> {
@@ -96,7 +98,7 @@ impl Execution<'_> {
         }
         let may_be_running = adopted.as_ref().is_some_and(|remote| remote.was_started);
         let is_repeatable = is_repeatable(self.step(), self.definition);
-        let (mut remote, exit, last_words) = match self.follow_job(adopted, occasion) {
+        let (mut remote, exit, Heard { last_words, secrets, .. }) = match self.follow_job(adopted, occasion) {
             Ok(followed) => followed,
             Err(_) if self.controls.leave.is_requested() => return Ok(Finish::Ended(stopped())),
             Err(fault) if may_be_running && !is_repeatable => {
@@ -107,8 +109,7 @@ impl Execution<'_> {
         let ending = match exit {
             Exit::Left => return Ok(Finish::Ended(stopped())),
             Exit::Code { code, message } => {
-                let (whole, masked) =
-                    (message.trim_end_matches(['\n', '\r']), self.secrets()?.mask(message.trim_end()));
+                let (whole, masked) = (message.trim_end_matches(['\n', '\r']), secrets.mask(message.trim_end()));
                 let is_whole =
                     masked == whole.trim_end() && message.len() < MESSAGE_BYTES && !whole.contains('\u{fffd}');
                 let output = (is_whole && !message.is_empty()).then(|| whole.to_owned());
@@ -126,8 +127,8 @@ impl Execution<'_> {
         ending.map(Finish::Ended)
     }
 
-    /// Gives the note as it now stands, how the Job ended, and the last that its pod said.
-    fn follow_job(&self, adopted: Option<Remote>, occasion: String) -> Result<(Remote, Exit, Option<String>)> {
+    /// Gives the note as it now stands, how the Job ended, and what was heard of its pod.
+    fn follow_job(&self, adopted: Option<Remote>, occasion: String) -> Result<(Remote, Exit, Heard)> {
         let (mut options, store) = (self.kubernetes_options()?, self.engine.store);
         let remote = match adopted {
             Some(remote) => Remote { is_gone: false, ..remote },
@@ -142,7 +143,7 @@ impl Execution<'_> {
         options.namespace.clone_from(&remote.namespace);
         let (task, secrets) = (self.task(&options, &remote)?, self.secrets()?);
         self.note(&remote)?;
-        let (remote, heard) = (&Mutex::new(remote), &Mutex::new(Heard::default()));
+        let (remote, heard) = (&Mutex::new(remote), &Mutex::new(Heard { secrets, ..Heard::default() }));
         let exit = std::thread::scope(|threads| {
             let (_following, ticks) = channel::<()>();
             threads.spawn(move || {
@@ -150,38 +151,41 @@ impl Execution<'_> {
                     self.relay(remote, heard);
                 }
             });
-            let on = |event: Event| self.hear(event, remote, heard, &secrets);
+            let on = |event: Event| self.hear(event, remote, heard);
             dayend_kubernetes::run(&options, &task, &self.stop, &self.controls.leave, &on)
         });
         self.relay(remote, heard);
-        let (remote, Heard { held, dropped, last_words, .. }) =
-            (locked(remote).clone(), std::mem::take(&mut *locked(heard)));
+        let (remote, heard) = (locked(remote).clone(), std::mem::take(&mut *locked(heard)));
         // After a fault there is nothing to delete, unless an earlier call made it.
         let exit = exit.inspect_err(|_| drop(self.note(&Remote { is_gone: !remote.was_started, ..remote.clone() })))?;
         let is_said_already = !self.step().is_command() && !matches!(exit, Exit::Code { code: 1.., .. });
         if exit != Exit::Left && !is_said_already {
-            let gap = (dropped > 0).then(|| format!("[{dropped} lines left out]"));
-            gap.iter().chain(&held).for_each(|line| self.say(LogLevel::Output, line));
+            let gap = (heard.dropped > 0).then(|| format!("[{} lines left out]", heard.dropped));
+            gap.iter().chain(&heard.held).for_each(|line| self.say(LogLevel::Output, line));
         }
-        Ok((remote, exit, last_words))
+        Ok((remote, exit, heard))
     }
 
-    fn hear(&self, event: Event, remote: &Mutex<Remote>, heard: &Mutex<Heard>, secrets: &Secrets) {
+    fn hear(&self, event: Event, remote: &Mutex<Remote>, heard: &Mutex<Heard>) {
         match event {
             Event::Created => {
                 let mut remote = locked(remote);
                 remote.was_started = true;
                 self.note(&remote).unwrap_or_else(|_| self.controls.leave.request());
             }
+            // The rest of a database's URL is in our own messages too.
+            Event::Secret(value) if url::dialect_of(value).is_some() => locked(heard).secrets.add_url(value),
+            Event::Secret(value) => locked(heard).secrets.add_named("secret", value),
             Event::Line(line) => {
-                let (line, mut heard) = (secrets.mask_start(line.as_bytes(), LINE_BYTES), locked(heard));
+                let mut heard = locked(heard);
+                let line = heard.secrets.mask_start(line.as_bytes(), LINE_BYTES);
                 if !line.trim().is_empty() {
                     heard.last_words = Some(line[..line.floor_char_boundary(400)].to_owned());
                 }
                 heard.fresh.push(line);
             }
             Event::Waiting(why) => {
-                let why = secrets.mask(why);
+                let why = locked(heard).secrets.mask(why);
                 self.relay(remote, heard);
                 self.say(LogLevel::Warning, &why);
                 drop(self.engine.store.set_message(self.claim, Some(&why)));
