@@ -139,6 +139,32 @@ fn a_wrong_job_starts_nothing_and_shows_no_password() {
 }
 
 #[test]
+fn a_written_secret_is_kept_out_of_the_store_or_refused() {
+    let step = |keys: &str| format!("steps: {{a: {{{keys}}}}}");
+    let env = |values: &str| step(&format!("run: [echo], env: {{{values}}}"));
+    let http = |keys: &str| step(&format!("http: {{url: 'http://127.0.0.1:1/{keys}}}"));
+    let (job, settings) = ("jobs/a.yaml", "dayend.yaml");
+    for (file, text, is_refused) in [
+        (job, env("DB_PASSWORD: hush"), true),
+        (job, env("API_TOKEN: 'hush''s long enough'"), true),
+        (job, env("API_TOKEN: hush-and-long-enough"), false),
+        (job, env("API_TOKEN: '${env.HOME}', MAX_TOKENS: 100, ASK_PASSWORD: no"), false),
+        (job, http("?token=hush'"), true),
+        (job, http("', headers: {Authorization: hush}"), true),
+        (job, http("', query: {api_key: hush-and-long-enough}"), false),
+        (job, format!("params: {{password: {{type: text, default: hush}}}}\n{}", step("run: [echo]")), true),
+        (settings, "connections: {a: 'postgres://u:hush@127.0.0.1:1/d'}".to_owned(), false),
+        (settings, "connections: {a: 'postgres://u:a hush@127.0.0.1:1/d'}".to_owned(), true),
+        (settings, "alerts: {a: {webhook: {url: 'http://127.0.0.1:1/', headers: {X-Token: hush}}}}".to_owned(), true),
+    ] {
+        let site = Site::new();
+        let ran = site.write(file, &text).dayend("project publish", if is_refused { 2 } else { 0 });
+        assert!(ran.err.contains("write ${env.NAME}") == is_refused && !ran.err.contains("hush"), "{text}: {ran:?}");
+        assert_ne!(site.shell("grep -rqs hush .dayend").code, Some(0), "{text}");
+    }
+}
+
+#[test]
 fn a_mistake_in_shared_rules_is_placed_in_their_file() {
     let site = Site::new();
     site.write("rules/tidy.yaml", "map:\n  a: n + 1\n  b: nn + 1\n");

@@ -7,6 +7,7 @@ use dayend_record::{Fault, Result, names};
 use dayend_yaml::{Diagnostic, Document};
 use serde::{Deserialize, Serialize};
 
+use crate::exposed::exposed;
 use crate::job::JobFile;
 use crate::project::{job_name, open_document};
 use crate::rules::merge_shared;
@@ -62,23 +63,34 @@ impl Snapshot {
 /// As much of a definition as could be read, and what is wrong with it.
 pub type Opened = (Option<Definition>, Vec<Diagnostic>);
 
+/// For a text that is yet to be stored.
+fn refusing_exposed_secrets((definition, mut mistakes): Opened) -> Opened {
+    mistakes.extend(definition.iter().flat_map(Definition::exposed_secrets));
+    (definition, mistakes)
+}
+
 impl Definition {
     /// `path` is absolute. The job belongs to the project that it lies in, if any.
     pub fn open(path: &Path) -> Opened {
         let own_folder = path.parent().unwrap_or(path);
         let folder = Project::find(own_folder).map_or(own_folder.to_owned(), |project| project.folder);
-        Definition::assemble(job_name(path), Some(path), &folder, open_document(path), BTreeMap::new(), None)
+        let opened =
+            Definition::assemble(job_name(path), Some(path), &folder, open_document(path), BTreeMap::new(), None);
+        refusing_exposed_secrets(opened)
     }
 
     /// For many jobs of one project, whose settings are then read once.
     pub fn open_in(project: &Surroundings, path: &Path) -> Opened {
         let document = open_document(path);
-        Definition::assemble(job_name(path), Some(path), &project.folder, document, BTreeMap::new(), Some(project))
+        let opened =
+            Definition::assemble(job_name(path), Some(path), &project.folder, document, BTreeMap::new(), Some(project));
+        refusing_exposed_secrets(opened)
     }
 
     /// For a job with no file. `shown_as` stands for the file's name in messages.
     pub fn from_text(name: &str, shown_as: &str, text: &str, folder: &Path) -> Opened {
-        Definition::assemble(name, None, folder, Document::parse(shown_as, text), BTreeMap::new(), None)
+        let opened = Definition::assemble(name, None, folder, Document::parse(shown_as, text), BTreeMap::new(), None);
+        refusing_exposed_secrets(opened)
     }
 
     /// A file in `rules/`, as a job of one step that has those rules and nothing else.
@@ -196,6 +208,11 @@ impl Definition {
             text: conceal_job(&self.document.text),
             files: self.files.read_so_far().into_iter().map(|(path, text)| (path, without_passwords(&text))).collect(),
         }
+    }
+
+    /// Those that its [`snapshot`](Self::snapshot) would hold.
+    pub fn exposed_secrets(&self) -> Vec<Diagnostic> {
+        exposed(&self.document, &conceal_job)
     }
 
     /// It came from the store without a secret that its file has.

@@ -2,6 +2,7 @@
 
 mod case;
 mod definition;
+mod exposed;
 mod files;
 mod format_table;
 mod formats;

@@ -27,7 +27,7 @@ impl Project {
 
     /// As much of the settings as can be read, and what is wrong with them.
     pub fn settings(&self) -> (Settings, Vec<Diagnostic>) {
-        Settings::read(open_document(&self.settings_path()))
+        Settings::read_for_storing(open_document(&self.settings_path()))
     }
 
     /// With the mistakes in its settings.

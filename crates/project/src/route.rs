@@ -10,6 +10,7 @@ use indexmap::IndexMap;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
+use crate::exposed::exposed;
 use crate::project::{job_name, open_document};
 use crate::rules::merge_shared;
 use crate::secrets::{in_query, is_written_secret};
@@ -98,7 +99,14 @@ pub type OpenedRoute = (Option<Route>, Vec<Diagnostic>);
 
 impl Route {
     pub fn open(project: &Surroundings, path: &Path) -> OpenedRoute {
-        Route::assemble(Route::surroundings(project, job_name(path), BTreeMap::new()), open_document(path))
+        match Route::assemble(Route::surroundings(project, job_name(path), BTreeMap::new()), open_document(path)) {
+            // Among other mistakes, the same secret could be named twice.
+            (Some(route), mistakes) if mistakes.is_empty() => {
+                let mistakes = exposed(&route.document, &without_passwords);
+                (Some(route), mistakes)
+            }
+            opened => opened,
+        }
     }
 
     /// For a route with no file.

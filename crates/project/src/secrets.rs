@@ -42,7 +42,8 @@ pub(crate) fn conceal_job(text: &str) -> String {
         [Phase::Main, Phase::OnFailure, Phase::Finally].map(|phase| document.as_ref()?.root.get(&[phase.key()]));
     let mut named: Vec<(&str, &str)> = Vec::new();
     for (_, step) in phases.into_iter().flat_map(entries) {
-        let values = entries(step.get(&["env"])).chain(entries(step.get(&["http", "headers"])));
+        let values = [&["env"][..], &["http", "headers"], &["http", "query"]].map(|keys| step.get(keys));
+        let values = values.into_iter().flat_map(entries);
         named.extend(values.filter_map(|(name, value)| Some((name, value.as_text()?))));
         let url = step.get(&["http", "url"]).and_then(Node::as_text);
         named.extend(url.into_iter().flat_map(in_query));

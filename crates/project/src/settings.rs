@@ -13,6 +13,7 @@ use jiff::tz::TimeZone;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
+use crate::exposed::exposed;
 use crate::{ClockTime, Limits};
 
 pub const SETTINGS_FILE: &str = "dayend.yaml";
@@ -92,6 +93,14 @@ impl Settings {
             .extend(document.iter().flat_map(|document| settings.check().into_iter().map(|it| document.place(&it))));
         let diagnostics = diagnostics.into_iter().map(|it| it.concealing(|text| settings.conceal(text))).collect();
         (settings, diagnostics)
+    }
+
+    /// The same for a text that is yet to be stored.
+    pub fn read_for_storing(opened: (Option<Document>, Vec<Diagnostic>)) -> (Settings, Vec<Diagnostic>) {
+        let document = opened.0.clone();
+        let (settings, mut mistakes) = Settings::read(opened);
+        mistakes.extend(document.iter().flat_map(|document| exposed(document, &|text| settings.conceal(text))));
+        (settings, mistakes)
     }
 
     fn check(&self) -> Vec<Fault> {

@@ -121,7 +121,7 @@ impl Folder {
 
         let opened = open_document(&settings_path);
         let text = opened.0.as_ref().map(|document| document.text.clone()).unwrap_or_default();
-        let (settings, mistakes) = dayend_project::Settings::read(opened);
+        let (settings, mistakes) = dayend_project::Settings::read_for_storing(opened);
         let body = self.snapshot(&settings_path, settings.conceal(&text), BTreeMap::new());
         let project = Surroundings { folder: root, settings: Arc::new(settings) };
         let mut survey =

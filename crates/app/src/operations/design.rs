@@ -111,7 +111,10 @@ impl<'p> Place<'p> {
 
     fn read(&self, text: &str) -> Opened {
         let (name, path, folder) = (self.job.to_owned(), Some(self.path.clone()), self.project.folder.clone());
-        Definition::from_snapshot(&Snapshot { name, path, folder, text: text.to_owned(), files: Default::default() })
+        let draft = Snapshot { name, path, folder, text: text.to_owned(), files: Default::default() };
+        let (definition, mut mistakes) = Definition::from_snapshot(&draft);
+        mistakes.extend(definition.iter().flat_map(Definition::exposed_secrets));
+        (definition, mistakes)
     }
 
     /// Names and hashes only: viewers read the audit trail, and a secret could never be taken out of it.
