@@ -9,7 +9,6 @@ use dayend_port::{Column, Dialect, Table};
 use dayend_record::{Fault, Result, Type};
 
 use crate::charset::Repertoire;
-use crate::errors::{self, NO_SUCH_TABLE, TABLE_DENIED, fault};
 use crate::session::Session;
 use crate::types::{Declared, Quirk, Storage};
 
@@ -40,15 +39,6 @@ const CASCADES: &str = "
     select distinct constraint_schema, table_name from information_schema.referential_constraints
     where unique_constraint_schema = ? and referenced_table_name = ? and delete_rule not in ('RESTRICT', 'NO ACTION')";
 
-/// MariaDB shows these to a user who may only read the child, and does not show what they do on a delete.
-const CHILDREN: &str = "
-    select distinct table_schema, table_name from information_schema.key_column_usage
-    where referenced_table_schema = ? and referenced_table_name = ?";
-
-const CHILDREN_WITH_RULES: &str = "
-    select distinct constraint_schema, table_name from information_schema.referential_constraints
-    where unique_constraint_schema = ? and referenced_table_name = ?";
-
 const TRIGGERS: &str = "
     select count(*) from information_schema.triggers
     where event_object_schema = ? and event_object_table = ? and event_manipulation = 'INSERT'";
@@ -72,29 +62,7 @@ pub(crate) fn describe(session: &mut Session, name: &str) -> Result<(Table, Tabl
     Ok((table, details))
 }
 
-/// A delete cascades into tables that its user cannot even see.
-pub(crate) fn refuse_unseen_cascades(session: &mut Session, place: &Place) -> Result<()> {
-    let unseen = |schema: &str| {
-        let message = format!(
-            "replacing the rows of {} could cascade, and this user cannot see all the foreign keys in {schema}",
-            shown(place)
-        );
-        let grant = format!("grant references on {}.* to USER", Dialect::Mysql.quote(schema));
-        Fault::definition(message).hint(format!("have your DBA run `{grant}`, or use `mode: upsert`"))
-    };
-    // Only a user with a privilege on the whole database is told that a table is missing, and so roles count too.
-    let probe = format!("show create table {}.dayend_no_such_table", Dialect::Mysql.quote(&place.0));
-    match session.send(&probe, ()) {
-        Err(error) if errors::code(&error) == Some(TABLE_DENIED) => return Err(unseen(&place.0)),
-        Err(error) if errors::code(&error) != Some(NO_SUCH_TABLE) => return Err(fault(error)),
-        _ => {}
-    }
-    let children: Vec<Place> = session.rows(CHILDREN, place.clone())?;
-    let with_rules: Vec<Place> = session.rows(CHILDREN_WITH_RULES, place.clone())?;
-    children.iter().find(|child| !with_rules.contains(child)).map_or(Ok(()), |(schema, _)| Err(unseen(schema)))
-}
-
-fn shown((schema, table): &Place) -> String {
+pub(crate) fn shown((schema, table): &Place) -> String {
     format!("{schema}.{table}")
 }
 

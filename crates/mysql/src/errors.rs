@@ -5,6 +5,7 @@ use std::io;
 use dayend_record::{Fault, FaultKind};
 use mysql::{DriverError, Error, MySqlError};
 
+pub(crate) const NO_SUCH_DATABASE: u16 = 1049;
 pub(crate) const UNKNOWN_SESSION: u16 = 1094;
 pub(crate) const KILL_DENIED: u16 = 1095;
 pub(crate) const TABLE_DENIED: u16 = 1142;

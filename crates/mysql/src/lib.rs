@@ -1,5 +1,6 @@
 //! The driver for MySQL and MariaDB.
 
+mod cascades;
 mod catalog;
 mod charset;
 mod decode;
@@ -136,7 +137,7 @@ impl Database for Mysql {
 
     fn clear(&mut self, table: &Table) -> Result<()> {
         if let Some(details) = self.details.get(&table.sql_name) {
-            catalog::refuse_unseen_cascades(&mut self.session, &details.place)?;
+            cascades::refuse_unseen(&mut self.session, &details.place, &table.sql_name)?;
         }
         locks::clear(&mut self.session, table)
     }

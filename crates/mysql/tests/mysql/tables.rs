@@ -137,3 +137,37 @@ fn a_table_is_not_emptied_by_a_user_who_cannot_see_what_refers_to_it() {
     assert_eq!(connect().describe("parent", false).unwrap().cascades_to, ["dayend.child"]);
     assert_eq!(crate::shown(&server, "select id from child"), ["1"]);
 }
+
+#[test]
+#[ignore = "needs MariaDB"]
+fn nothing_cascades_into_a_database_that_the_user_cannot_see() {
+    let (server, _) = start("create database hidden; create user ann@'%'; grant all on dayend.* to ann@'%'");
+    let clear = |name: &str| {
+        let mut ann = dayend_mysql::connect(&format!("mysql://ann@127.0.0.1:{}/dayend", server.port)).unwrap();
+        let table = ann.describe(name, false).unwrap();
+        dayend_port::in_transaction(&mut *ann, |db| db.clear(&table))
+    };
+    for (name, rule, refusal) in [
+        ("deletes", "on delete cascade", "grant references on *.*"),
+        ("empties", "on delete set null", "grant references on *.*"),
+        ("keeps", "on update cascade", "foreign key constraint fails"),
+    ] {
+        server.query(&format!(
+            "create table {name} (id int primary key); insert into {name} values (1);
+             create table hidden.{name} (id int, foreign key (id) references dayend.{name} (id) {rule});
+             insert into hidden.{name} values (1)"
+        ));
+        assert_says(clear(name).unwrap_err(), refusal);
+        assert_eq!(crate::shown(&server, &format!("select id from hidden.{name}")), ["1"]);
+    }
+    server.query(
+        "create table alone (id int primary key); insert into alone values (1); create table gone (id int);
+         create table logged (id int primary key);
+         create trigger logs after delete on logged for each row insert into gone values (old.id)",
+    );
+    clear("alone").unwrap();
+    assert_eq!(crate::shown(&server, "select count(*) from alone"), ["0"]);
+    assert_says(clear("logged").unwrap_err(), "grant references on *.*");
+    server.query("grant references on *.* to ann@'%'");
+    clear("logged").unwrap();
+}
