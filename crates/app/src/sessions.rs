@@ -67,14 +67,30 @@ impl Host {
         let name = request.name.as_deref().filter(|name| !name.contains('\0')).unwrap_or_default();
         let user = store.user(name)?.filter(|(user, _)| !user.provider);
         let password = request.password.as_deref().unwrap_or_default();
-        let hash = PasswordHash::new(user.as_ref().map_or(&NOBODYS, |(_, hash)| hash));
-        let is_right = hash.is_ok_and(|hash| Argon2::default().verify_password(password.as_bytes(), &hash).is_ok());
+        let matches = |hash: PasswordHash| Argon2::default().verify_password(password.as_bytes(), &hash).is_ok();
+        // A locked hash cannot be read, and must take as long as any other.
+        let is_right = match user.as_ref().and_then(|(_, hash)| PasswordHash::new(hash).ok()) {
+            Some(own) => matches(own),
+            None => {
+                std::hint::black_box(PasswordHash::new(&NOBODYS).is_ok_and(matches));
+                false
+            }
+        };
         match user {
             Some((user, _)) if is_right => self.open_session(&user.name, user.access),
             // An unknown name may be a password in the wrong box.
             Some(_) => store.audit(name, "sign-in-refused", "").map(|()| None),
             None => store.audit("(unknown)", "sign-in-refused", "").map(|()| None),
         }
+    }
+
+    /// The same for every name and password, so that it tells nobody which accounts there are.
+    pub fn explain_refused_sign_in(&self) -> Result<Fault> {
+        Ok(match self.home.store.has_locked_passwords()? {
+            true => Fault::definition("the store is restored from a backup, and the passwords that it had are locked")
+                .hint("ask an admin to run `dayend store unlock`; until then only a password that was set since works"),
+            false => Fault::definition("the name, the password or the code is wrong"),
+        })
     }
 
     pub(crate) fn open_session(&self, name: &str, access: Access) -> Result<Option<Issued>> {

@@ -19,16 +19,21 @@ fn appends_files(step: &Step) -> bool {
     step.read.as_ref().is_some_and(|read| !read.file.is_empty()) && step.write.iter().all(appends)
 }
 
-/// A backup cannot know which of them will have been revoked, removed or changed by the time that it is restored.
-fn lock_accounts(copy: &Store) -> Result<()> {
-    let alert = NewAlert {
-        kind: "warning",
-        summary: "this store is a backup, so its tokens and passwords are locked until `dayend store unlock`"
-            .to_owned(),
-        detail: "first revoke or remove again those that went since the backup was made".to_owned(),
-        ..NewAlert::default()
-    };
-    if copy.lock_accounts(BACKUP)? > 0 { copy.transact(|store| store.raise(&alert)) } else { Ok(()) }
+/// One alert, of a kind of its own: it would otherwise be folded into another, and lose its advice.
+fn alert_of_restore(copy: &Store, has_locked: bool, has_paused: bool) -> Result<()> {
+    let locked = (
+        "its tokens and passwords are locked until `dayend store unlock`",
+        "before you unlock, revoke or remove again the tokens and users that went since the backup was made",
+    );
+    let paused = (
+        "the jobs that could repeat their work are paused until `dayend unpause JOB`",
+        "`dayend jobs` lists the paused jobs; first abandon each queued run that has run already",
+    );
+    let (states, advice): (Vec<&str>, Vec<&str>) =
+        [has_locked.then_some(locked), has_paused.then_some(paused)].into_iter().flatten().unzip();
+    let summary = format!("this store is restored from a backup, so {}", states.join(", and "));
+    let alert = NewAlert { kind: "restored", summary, detail: advice.join("\n"), ..NewAlert::default() };
+    if states.is_empty() { Ok(()) } else { copy.transact(|store| store.raise(&alert)) }
 }
 
 impl App<'_> {
@@ -51,8 +56,10 @@ impl App<'_> {
         let copy = Store::open(&url)?;
         let rows = store.copy_to(&copy, &|tables| self.prepare(&url, tables))?;
         copy.hold_live_runs(&self.actor)?;
-        self.pause_what_would_repeat(&copy)?;
-        lock_accounts(&copy)?;
+        let paused = self.pause_what_would_repeat(&copy)?;
+        // A backup cannot know which of them will have been revoked, removed or changed by the time that it is restored.
+        let locked = copy.lock_accounts(BACKUP)?;
+        alert_of_restore(&copy, locked > 0, paused > 0)?;
         // Closing it brings its journal into the file.
         drop(copy);
         aside.as_file().sync_all().map_err(in_folder)?;
@@ -62,7 +69,7 @@ impl App<'_> {
     }
 
     /// A restored store would run again all that has run since. Only a table that a file is appended to knows better.
-    fn pause_what_would_repeat(&self, copy: &Store) -> Result<()> {
+    fn pause_what_would_repeat(&self, copy: &Store) -> Result<u64> {
         let site = self.site()?;
         let (catalog, paused) = (site.library.current(site.store)?, copy.paused_jobs()?);
         let only_appends_files =
@@ -75,15 +82,7 @@ impl App<'_> {
                 count += 1;
             }
         }
-        let alert = NewAlert {
-            kind: "warning",
-            summary: "this store is restored from a backup, so the jobs that could repeat their work are paused"
-                .to_owned(),
-            detail: "`dayend jobs` lists them; abandon each queued run that has run already, then `dayend unpause JOB`"
-                .to_owned(),
-            ..NewAlert::default()
-        };
-        if count > 0 { copy.transact(|store| store.raise(&alert)) } else { Ok(()) }
+        Ok(count)
     }
 
     /// Lets a restored store's tokens and passwords work again. Gives their number.

@@ -34,6 +34,7 @@ pub const ALERT_KINDS: &[&str] = &[
     "task_reminder",
     "task_overdue",
     "token",
+    "restored",
 ];
 /// Under `users`, for everyone who is not named.
 const ANY_USER: &str = "*";

@@ -7,6 +7,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 use axum::http::{HeaderMap, StatusCode, header};
 use dayend_app::operations::{Issued, SignIn};
 use dayend_app::{Caller, Host};
+use dayend_record::Fault;
 use governor::{DefaultKeyedRateLimiter, Quota, RateLimiter};
 
 use crate::metrics::Metrics;
@@ -31,6 +32,10 @@ pub struct Server {
 pub fn bearer(headers: &HeaderMap) -> Option<&str> {
     let (scheme, token) = headers.get(header::AUTHORIZATION)?.to_str().ok()?.split_once(' ')?;
     scheme.eq_ignore_ascii_case("bearer").then(|| token.trim())
+}
+
+fn unauthorized(why: Fault) -> Refusal {
+    Refusal::new(StatusCode::UNAUTHORIZED, why.message, why.hint.as_deref())
 }
 
 impl Server {
@@ -58,7 +63,7 @@ impl Server {
         self.bad_tokens.check_key(&peer).map_err(|_| too_many("calls without a good token"))?;
         self.bad_tokens.retain_recent();
         if let Some(expired) = token.map(|token| self.host.explain_expiry(token)).transpose()?.flatten() {
-            return Err(Refusal::new(StatusCode::UNAUTHORIZED, expired.message, expired.hint.as_deref()));
+            return Err(unauthorized(expired));
         }
         let message = if token.is_some() {
             "the token is unknown, revoked or expired, or is locked since a restore"
@@ -80,9 +85,10 @@ impl Server {
         let name = format!("as {}", request.name.as_deref().unwrap_or_default());
         self.sign_ins.check_key(&name).map_err(|_| too_many("tries to sign in"))?;
         let _alone = self.checking.lock().unwrap_or_else(PoisonError::into_inner);
-        self.host.sign_in(&request)?.ok_or_else(|| {
-            tracing::warn!(%peer, "a sign-in was refused");
-            Refusal::new(StatusCode::UNAUTHORIZED, "the name, the password or the code is wrong", None)
-        })
+        if let Some(issued) = self.host.sign_in(&request)? {
+            return Ok(issued);
+        }
+        tracing::warn!(%peer, "a sign-in was refused");
+        Err(unauthorized(self.host.explain_refused_sign_in()?))
     }
 }

@@ -211,6 +211,10 @@ impl Store {
         })
     }
 
+    pub fn has_locked_passwords(&self) -> Result<bool> {
+        self.read(|session| session.exists("dayend_users where password_hash like '!%'", &[]))
+    }
+
     /// Undoes [`lock_accounts`](Self::lock_accounts) for those that are left. Says how many.
     pub fn unlock_accounts(&self, actor: &str) -> Result<u64> {
         let tokens = "update dayend_tokens set digest = substr(digest, 2) where digest like '!%'";

@@ -161,13 +161,18 @@ fn a_restored_store_lets_nobody_in_until_it_is_unlocked() {
     let site = Site::new();
     let [kept, gone] = ["kept", "gone"].map(|name| site.token(name, ""));
     site.shell("echo a-long-password | dayend user create ann --role admin").exits(0);
+    site.job("nightly", "schedule: {at: '02:00'}\nsteps: {a: {run: [echo]}}").dayend("project publish", 0);
     site.shell("dayend store backup night.db && dayend token revoke gone").exits(0);
     site.shell("rm .dayend/store.db* && cp night.db .dayend/store.db").exits(0);
     let server = site.serve("");
     let statuses = || [&kept, &gone].map(|token| server.call(token, "GET /api/v1/jobs", "").0);
     let signs_in = || site.shell(&format!("echo a-long-password | dayend sign-in ann --server {}", server.url)).code;
     assert!(statuses() == [401, 401] && signs_in() != Some(0) && server.code.is_none());
-    site.dayend("alerts", 0).says(&["tokens and passwords are locked"]);
+    site.dayend("alerts", 0).says(&["locked until `dayend store unlock`", "paused until `dayend unpause JOB`"]);
+    let refusals = [("ann", "a-long-password"), ("ann", ""), ("nobody", "a-long-password")].map(|(name, password)| {
+        server.call("", "POST /api/v1/sign-in", &format!(r#"{{"name": "{name}", "password": "{password}"}}"#))
+    });
+    assert!(refusals[0].1.contains("store unlock") && refusals.iter().all(|it| *it == refusals[0]), "{refusals:?}");
     site.shell("dayend token revoke gone && dayend store unlock").exits(0).says(&["work again: 2"]);
     assert_eq!((statuses(), signs_in()), ([200, 401], Some(0)));
 }
