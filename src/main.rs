@@ -48,7 +48,9 @@ fn start(arguments: Arguments, terminal: &Terminal) -> Result<i64, Error> {
         !command.works_here() && (is_typed(&server, "DAYEND_SERVER") || !is_typed(&store, "DAYEND_STORE"));
     let (token, ca) =
         (env::var("DAYEND_TOKEN").ok().filter(|it| !it.is_empty()), env::var_os("DAYEND_CA").map(PathBuf::from));
-    let client = server.filter(|_| is_for_server).map(|url| Client::new(&url, token, ca.as_deref())).transpose()?;
+    let plain_http = env::var("DAYEND_PLAIN_HTTP").is_ok_and(|it| it == "true");
+    let client = server.filter(|_| is_for_server).map(|url| Client::new(&url, token, ca.as_deref(), plain_http));
+    let client = client.transpose()?;
     let actor = whoami::username().unwrap_or_else(|_| "unknown".to_owned());
     let app = App::local(env::current_dir()?, store, actor, Arc::new(connect), terminal);
     if command.heeds_signals() {

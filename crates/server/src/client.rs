@@ -34,8 +34,9 @@ pub struct Client {
 }
 
 impl Client {
-    /// `ca` is a PEM file of certificate authorities, trusted instead of the system's.
-    pub fn new(url: &str, token: Option<String>, ca: Option<&Path>) -> Result<Client> {
+    /// `ca` is a PEM file of certificate authorities, trusted instead of the system's. `plain_http` allows `http://` off
+    /// loopback.
+    pub fn new(url: &str, token: Option<String>, ca: Option<&Path>, plain_http: bool) -> Result<Client> {
         let uri = url
             .parse::<Uri>()
             .ok()
@@ -45,6 +46,13 @@ impl Client {
         })?;
         let host = uri.host().unwrap_or_default().trim_matches(['[', ']']);
         let is_local = host == "localhost" || host.parse::<std::net::IpAddr>().is_ok_and(|ip| ip.is_loopback());
+        // A server that has TLS would refuse the request, but only once its token had crossed the network.
+        if uri.scheme_str() == Some("http") && !is_local && !plain_http {
+            return Err(Fault::definition(format!(
+                "to {url}, tokens and passwords would cross the network in the clear"
+            ))
+            .hint("write https://, or set DAYEND_PLAIN_HTTP=true if that network is safe"));
+        }
         let roots: Vec<Certificate> = match ca {
             _ if uri.scheme_str() == Some("http") => Vec::new(),
             Some(path) => {
@@ -147,5 +155,23 @@ impl Client {
             _ => FaultKind::Failed,
         };
         Err(Fault { hint, ..Fault::new(kind, message) })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::Client;
+
+    #[test]
+    fn plain_http_stays_on_loopback_unless_it_is_asked_for() {
+        for (url, plain_http, is_allowed) in [
+            ("http://localhost:7070", false, true),
+            ("http://[::1]:7070", false, true),
+            ("https://dayend.invalid", false, true),
+            ("http://dayend.invalid", false, false),
+            ("http://dayend.invalid", true, true),
+        ] {
+            assert_eq!(Client::new(url, None, None, plain_http).is_ok(), is_allowed, "{url}");
+        }
     }
 }
