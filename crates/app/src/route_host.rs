@@ -34,13 +34,21 @@ impl dayend_broker::Host for Host {
         Ok(self.listed_job(job)?.definition.job.params.keys().cloned().collect())
     }
 
-    fn plan_run(&self, job: &str, params: &[(String, String)], identity: &str, cause: &str) -> Result<Submit> {
+    fn plan_run(
+        &self,
+        job: &str,
+        params: &[(String, String)],
+        identity: &str,
+        key: Option<&str>,
+        cause: &str,
+    ) -> Result<Submit> {
         let job = self.listed_job(job)?;
         if let Some((name, _)) = params.iter().find(|(_, value)| value.contains('\0')) {
             return Err(Fault::definition(format!("the parameter `{name}` holds a NUL")));
         }
         let params = job.definition.job.bind_params(params, &job.definition.folder, &job.definition.folder)?;
-        let request = Request { params, occasion: Some(identity.to_owned()), ..Request::default() };
+        let (occasion, message_key) = (Some(identity.to_owned()), key.map(str::to_owned));
+        let request = Request { params, occasion, message_key, ..Request::default() };
         let asking = Asking::by_scheduler(cause.to_owned());
         asking.vet(&job, &request).map_err(|fault| Fault { kind: FaultKind::Definition, ..fault })?;
         Ok(Box::new(move |store| match asking.submit(store, &job, &request)? {

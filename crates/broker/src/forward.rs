@@ -117,10 +117,11 @@ impl Courier<'_> {
         }
         let identity = format!("{}/{route}/{}/{place}", self.broker.id, receipt_of(delivery));
         let Details { reply_to, correlation_id, .. } = message.content.details.clone();
+        let cause = format!("message {} on {route}", message.id);
         Ok(JobStart {
             message: message.id,
             job: job.clone(),
-            submit: self.host.plan_run(job, &params, &identity, &format!("message {} on {route}", message.id))?,
+            submit: self.host.plan_run(job, &params, &identity, delivery.lane.key(), &cause)?,
             reply_to: reply_to.filter(|_| self.bound.route.from.takes_replies()),
             correlation_id,
         })

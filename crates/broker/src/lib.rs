@@ -47,8 +47,15 @@ pub trait Host: Send + Sync {
     /// The names of a job's parameters. Here and below, a `Definition` fault suspends the message.
     fn params_of(&self, job: &str) -> Result<Vec<String>>;
 
-    /// `identity` is the same only for the same request of the same message.
-    fn plan_run(&self, job: &str, params: &[(String, String)], identity: &str, cause: &str) -> Result<Submit>;
+    /// `identity` is the same only for the same request of the same message. A job's runs for one `key` keep their order.
+    fn plan_run(
+        &self,
+        job: &str,
+        params: &[(String, String)],
+        identity: &str,
+        key: Option<&str>,
+        cause: &str,
+    ) -> Result<Submit>;
 
     /// Once the run is over: its exit code, and a JSON document with its log.
     fn run_result(&self, run: i64) -> Result<Option<(i64, Vec<u8>)>>;

@@ -10,6 +10,8 @@ use crate::session::{Session, to_json};
 use crate::{Attempt, Params, Run, RunState, Step, StepSeed, Store};
 
 pub(crate) const UNFINISHED: &str = "state in ('queued', 'running', 'failed', 'stopped', 'blocked')";
+/// Before a [`Submission::line`], which is stored as its run's identity: no later request means that run again.
+pub(crate) const LINE: &str = "line:";
 
 /// Who is to do an attempt.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -40,6 +42,8 @@ pub struct Submission<'s> {
     pub job: &'s str,
     /// The same for requests that mean the same work: a digest of the job and its parameters.
     pub identity: &'s str,
+    /// The same for runs that go one after another: a digest of the job and the key of their messages.
+    pub line: Option<&'s str>,
     /// As they may be shown.
     pub params: &'s Params,
     pub business_date: Date,
@@ -160,7 +164,8 @@ impl Session<'_> {
         let actor = submission.charged_to.unwrap_or(submission.with.actor);
         let (slot, now) = (submission.slot.map(Timestamp::as_millisecond), self.now_ms());
         let dated = submission.is_dated && !submission.is_trial;
-        let what = params![&uuid, job, identity, &params, &date, corrects, parent, business_key, once];
+        let identity = submission.line.map_or(identity.to_owned(), |line| format!("{LINE}{line}"));
+        let what = params![&uuid, job, &identity, &params, &date, corrects, parent, business_key, once];
         let values = [&what[..], params![actor, submitted_by, slot, priority, dated, now]].concat();
         let id = self.query_one(insert, &values)?.take()?;
         self.begin_attempt(Attempt { run: id, number: 1 }, &submission.with)

@@ -5,6 +5,7 @@ use dayend_record::{Fault, Result};
 use jiff::Timestamp;
 use jiff::civil::Date;
 
+use crate::admit::UNFINISHED;
 use crate::model::{RUN_COLUMNS, STEP_COLUMNS, take_instant, take_time};
 use crate::session::{Session, given};
 use crate::{AttemptRecord, Run, RunState, Step, Store};
@@ -69,6 +70,10 @@ impl Store {
     /// Those that have changed since a revision, in the order of their changes.
     pub fn runs_since(&self, revision: i64) -> Result<Vec<Run>> {
         self.read(|session| session.runs_since(revision))
+    }
+
+    pub fn first_ahead_in_line(&self, run: &Run) -> Result<Option<Run>> {
+        self.read(|session| session.first_ahead_in_line(run))
     }
 
     /// In the job's order, without their items.
@@ -140,6 +145,15 @@ impl Session<'_> {
 
     pub fn runs_since(&mut self, revision: i64) -> Result<Vec<Run>> {
         self.runs("revision > ? and revision < ? order by revision", params![revision, i64::MAX])
+    }
+
+    /// The oldest run of its line that is unfinished and earlier, or that is running.
+    pub fn first_ahead_in_line(&mut self, run: &Run) -> Result<Option<Run>> {
+        let Some(line) = &run.line else { return Ok(None) };
+        // The sums keep the planner on the index of identities and states, which leaves the line's history unread.
+        let ahead =
+            format!("identity = ? and {UNFINISHED} and (id + 0 < ? or state = 'running') order by id + 0 limit 1");
+        Ok(self.runs(&ahead, params![line, run.id])?.pop())
     }
 
     pub fn snapshot(&mut self, digest: &str) -> Result<String> {

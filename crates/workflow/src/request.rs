@@ -61,6 +61,8 @@ pub struct Request {
     pub slot: Option<Timestamp>,
     /// Tells it from other runs of its date and parameters: an instant, or a file's content.
     pub occasion: Option<String>,
+    /// Puts it in line with the job's other runs for this key.
+    pub message_key: Option<String>,
 }
 
 /// And those of the environment.
@@ -167,9 +169,12 @@ impl Asking {
             request.params.iter().map(|(name, value)| (name, without_passwords(value))).collect();
         let identity = serde_json::json!([definition.name, definition.origin(), given, request.corrects]).to_string()
             + request.occasion.as_deref().unwrap_or_default();
+        let line_of = |key| blake3::hash(serde_json::json!([definition.name, key]).to_string().as_bytes()).to_string();
+        let line = request.message_key.as_ref().map(line_of);
         take(&Submission {
             job: &definition.name,
             identity: &blake3::hash(identity.as_bytes()).to_string(),
+            line: line.as_deref(),
             params: &shown,
             business_date,
             is_dated: request.is_dated,

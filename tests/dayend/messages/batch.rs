@@ -32,6 +32,42 @@ fn a_trigger_with_no_condition_takes_every_message() {
 }
 
 #[test]
+fn the_runs_of_one_key_keep_their_order_even_past_a_failure() {
+    let steps = "params: {body: text}\nsteps:
+  gate: {wait: {file: '${body}.go', quiet: 0}}
+  note: {shell: 'test ! -e $DAYEND_PARAM_BODY.bad && echo $DAYEND_PARAM_BODY >> seen'}";
+    for is_routed in [false, true] {
+        let site = Site::new();
+        match is_routed {
+            true => site.job("ship", steps).route("r", "from: {topic: orders}\nto: {job: ship}"),
+            false => site.job("ship", &format!("trigger: {{topic: orders}}\n{steps}")),
+        };
+        let server = site.node();
+        for (run, key) in (1..).zip(["a", "a", "a", "a", "a", "b"]) {
+            site.write("m", run.to_string()).dayend(&format!("publish orders m --key {key}"), 0);
+            site.write(&if run == 1 { "1.bad".to_owned() } else { format!("{run}.go") }, "");
+        }
+        site.await_runs("", 6);
+        site.await_state(6, "succeeded");
+        assert_eq!(site.await_wait(2, "job", "ship"), "run 1, whose message has the same key, goes first");
+
+        site.write("1.go", "").write("2.bad", "").await_state(1, "failed");
+        drop(server);
+        let _server = site.node();
+        let why = site.await_wait(4, "job", "ship");
+        assert!(why.starts_with("run 1,") && why.contains("is failed") && why.contains("release 4 --now"), "{why}");
+        site.dayend("release 4 --now", 0);
+        site.await_state(4, "succeeded");
+        site.shell("rm 1.bad && dayend resume 1").exits(0);
+        site.await_state(2, "failed");
+        assert_eq!(site.read("seen"), "6\n4\n1\n");
+        site.dayend("abandon 2", 0);
+        site.await_state(5, "succeeded");
+        assert_eq!(site.read("seen"), "6\n4\n1\n3\n5\n");
+    }
+}
+
+#[test]
 fn a_deadline_that_could_never_fall_due_is_refused() {
     for start in ["", "trigger: {topic: orders}", "after: [asked]"] {
         let site = Site::new();

@@ -25,6 +25,9 @@ pub(super) fn reason(
         (RunState::Queued, _) if run.served && !nodes.iter().any(|node| node.serves) => {
             waiting(WaitKind::Worker, "", "no server is running; `dayend serve` starts one")
         }
+        (RunState::Queued, Some(stored)) if run.line.is_some() && stored.kind == WaitKind::Job => {
+            Some(with_first_in_line(store, run, stored)?)
+        }
         (RunState::Queued, Some(stored)) => Some(with_holders(store, stored)?),
         (RunState::Queued, None) if run.served => waiting(WaitKind::Worker, "", "every worker is busy"),
         (RunState::Running, stored) => {
@@ -91,6 +94,20 @@ fn of_step(run: &Run, defined: Option<&dayend_project::Step>, step: &Step, nodes
         }
         _ => None,
     }
+}
+
+/// However long the line, this names the run that a person must see to.
+fn with_first_in_line(store: &Store, run: &Run, stored: &Waiting) -> Result<Waiting> {
+    let Some(Run { id, state, .. }) = store.first_ahead_in_line(run)?.filter(|first| first.state.can_resume()) else {
+        return Ok(stored.clone());
+    };
+    let message = format!(
+        "run {id}, whose message has the same key, goes first and is {}; `dayend resume {id}` or `dayend abandon {id}` \
+         lets the key go on, and `dayend release {} --now` starts this run out of turn",
+        state.word(),
+        run.id
+    );
+    Ok(Waiting { message, ..stored.clone() })
 }
 
 fn with_holders(store: &Store, stored: &Waiting) -> Result<Waiting> {

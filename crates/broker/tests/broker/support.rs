@@ -23,7 +23,7 @@ impl Host for Jobless {
         Err(Fault::definition(format!("there is no job `{job}`")))
     }
 
-    fn plan_run(&self, job: &str, _: &[(String, String)], _: &str, _: &str) -> Result<Submit> {
+    fn plan_run(&self, job: &str, _: &[(String, String)], _: &str, _: Option<&str>, _: &str) -> Result<Submit> {
         Err(Fault::definition(format!("there is no job `{job}`")))
     }
 

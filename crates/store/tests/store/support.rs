@@ -76,6 +76,7 @@ pub fn nightly() -> Submission<'static> {
     Submission {
         job: "nightly",
         identity: "nightly",
+        line: None,
         params: &PARAMS,
         business_date: DAY,
         is_dated: true,

@@ -1,4 +1,4 @@
-//! What a queued run waits for besides its turn: a person, its calendar, other jobs, its window, and its time for the day.
+//! What a queued run waits for besides its turn: a person, its calendar, other runs, its window, and its time for the day.
 
 use dayend_project::Policy;
 use dayend_record::Result;
@@ -31,7 +31,7 @@ fn wait(kind: WaitKind, on: &str, message: String) -> Verdict {
 }
 
 impl Pass<'_, '_> {
-    pub(super) fn judge(&mut self, run: &Run, policy: &Policy) -> Result<Verdict> {
+    pub(super) fn judge(&mut self, run: &Run, queued_ahead: Option<&Run>, policy: &Policy) -> Result<Verdict> {
         if run.held {
             return Ok(wait(WaitKind::Person, "", format!("it is held; `dayend release {}` lets it go", run.id)));
         }
@@ -42,6 +42,9 @@ impl Pass<'_, '_> {
             return Ok(wait(WaitKind::Person, &actor, message));
         }
         if let Some(verdict) = self.calendar(run, catalog)? {
+            return Ok(verdict);
+        }
+        if let Some(verdict) = self.line(run, queued_ahead)? {
             return Ok(verdict);
         }
         if run.corrects.is_none()
@@ -90,6 +93,18 @@ impl Pass<'_, '_> {
         };
         let message = format!("{why}, or `dayend release {id} --now` starts it all the same");
         Ok(Some(wait(WaitKind::Calendar, name, message)))
+    }
+
+    /// A run that has failed keeps its place, as a suspended message does: the order is what a key promises.
+    fn line(&mut self, run: &Run, queued_ahead: Option<&Run>) -> Result<Option<Verdict>> {
+        let ahead = match queued_ahead {
+            Some(queued) => Some(queued.clone()),
+            None => self.store.first_ahead_in_line(run)?,
+        };
+        Ok(ahead.map(|ahead| {
+            let message = format!("run {}, whose message has the same key, goes first", ahead.id);
+            Verdict { watches: Some(Watched::Run(ahead.id)), ..wait(WaitKind::Job, &run.job, message) }
+        }))
     }
 
     fn just_after(&self) -> Timestamp {

@@ -29,6 +29,8 @@ pub(super) struct Gate {
     running: HashMap<i64, Run>,
     queued: HashMap<i64, Run>,
     order: BTreeSet<(i64, i64)>,
+    /// The queued runs that are in a line, by that line.
+    lines: BTreeSet<(String, i64)>,
     terms: HashMap<i64, Terms>,
 }
 
@@ -66,7 +68,7 @@ impl Gate {
             };
             // What lets a run start must be true now, not just when it was last looked at.
             if has_room && terms.verdict.waiting.is_none() && !terms.needs.iter().any(|need| is_short(&need)) {
-                let Some(terms) = pass.terms_of(run, &self.running)? else { continue };
+                let Some(terms) = pass.terms_of(run, self.queued_ahead_of(run), &self.running)? else { continue };
                 self.terms.insert(id, terms);
             }
             let terms = &self.terms[&id];
@@ -134,14 +136,25 @@ impl Gate {
                 && if pass.node.is_some() { run.served } else { pass.library.own(run).is_some() }
             {
                 self.terms.remove(&run.id);
-                self.terms.extend(pass.terms_of(run, &self.running)?.map(|terms| (run.id, terms)));
+                let terms = pass.terms_of(run, self.queued_ahead_of(run), &self.running)?;
+                self.terms.extend(terms.map(|terms| (run.id, terms)));
             }
         }
         Ok(())
     }
 
+    /// The nearest in its line. Waiting for that one asks nothing of the store, and each end wakes only one run.
+    fn queued_ahead_of(&self, run: &Run) -> Option<&Run> {
+        let line = run.line.as_ref()?;
+        let (_, id) = self.lines.range((line.clone(), 0)..(line.clone(), run.id)).next_back()?;
+        self.queued.get(id)
+    }
+
     fn dequeue(&mut self, id: i64) {
-        self.queued.remove(&id).map(|run| self.order.remove(&(run.rank(), id)));
+        if let Some(run) = self.queued.remove(&id) {
+            self.order.remove(&(run.rank(), id));
+            run.line.map(|line| self.lines.remove(&(line, id)));
+        }
         self.terms.remove(&id);
     }
 
@@ -171,6 +184,7 @@ impl Gate {
             touched.extend([Watched::Run(run.id), Watched::Day(run.job.clone(), run.business_date)]);
             if run.state == RunState::Queued {
                 self.order.insert((run.rank(), run.id));
+                self.lines.extend(run.line.clone().map(|line| (line, run.id)));
                 self.queued.insert(run.id, run);
             } else if run.state == RunState::Running {
                 self.running.insert(run.id, run);
@@ -185,7 +199,12 @@ impl Gate {
 
 impl Pass<'_, '_> {
     /// By the job as it is defined now. `None` if its definition is of no use, which has ended the run.
-    fn terms_of(&mut self, run: &Run, running: &HashMap<i64, Run>) -> Result<Option<Terms>> {
+    fn terms_of(
+        &mut self,
+        run: &Run,
+        queued_ahead: Option<&Run>,
+        running: &HashMap<i64, Run>,
+    ) -> Result<Option<Terms>> {
         let listed = self.catalog.and_then(|it| Some((&it.timetable.jobs.get(&run.job)?.policy, &it.project.settings)));
         let own;
         let (policy, settings) = match listed {
@@ -198,7 +217,7 @@ impl Pass<'_, '_> {
                 (&own.definition.job.policy, &own.definition.settings)
             }
         };
-        let verdict = self.judge(run, policy)?;
+        let verdict = self.judge(run, queued_ahead, policy)?;
         Ok(Some(Terms { verdict, needs: needs_of(run, policy, settings, running) }))
     }
 }
