@@ -35,6 +35,53 @@ fn every_format_gives_its_records_back() {
     }
 }
 
+/// What the store keeps of replaced files, in the order of their contents.
+fn replaced(site: &Site) -> String {
+    site.shell("find .dayend -path '*/store.replaced/*' -type f -exec tail -qn 1 {} + | sort -n | xargs").out
+}
+
+#[test]
+fn a_file_that_an_output_replaces_is_kept() {
+    for sort in ["", "sort: {by: [n]}, "] {
+        let site = Site::new();
+        site.job("day", &format!("steps: {{s: {{read: {{file: a.csv}}, {sort}write: {{file: out/latest.csv}}}}}}"));
+        let run = |n: u32| site.write("a.csv", format!("n\n{n}\n")).dayend("run day", 0).err;
+        assert!(!run(1).contains("is kept") && !run(1).contains("is kept"));
+        let said = run(2);
+        let kept = said.split_once("which is kept as ").unwrap().1.lines().next().unwrap();
+        assert_eq!([site.read(kept), site.read("out/latest.csv")], ["n\n1\n", "n\n2\n"]);
+        run(30);
+        assert_eq!((replaced(&site), site.list("out")), ("1 2\n".to_owned(), vec!["latest.csv".to_owned()]));
+
+        site.write("dayend.yaml", "retention: {replaced: 0s}");
+        site.shell("touch -d '1 minute ago' .dayend/store.replaced/*").exits(0);
+        assert!(!run(4).contains("is kept"));
+        assert_eq!(replaced(&site), "\n");
+    }
+}
+
+#[test]
+fn only_so_much_is_kept_of_replaced_files() {
+    let site = Site::new();
+    let copy = |n: u32, to: &str| site.write("a.csv", format!("n\n{n}\n")).dayend(&format!("copy a.csv {to}"), 0);
+    let beside_those_kept = |line: &str| site.shell(&format!("cd .dayend/store.replaced/* && {line}")).exits(0).out;
+    copy(1, "b.csv");
+    copy(2, "b.csv");
+    beside_those_kept("echo 0 > 20000101T000000.000000Z-b.csv");
+    copy(3, "b.csv");
+    assert_eq!(replaced(&site), "1 2\n");
+    beside_those_kept("truncate -s 1G $(ls | head -n 1)");
+    copy(4, "b.csv");
+    assert_eq!(beside_those_kept("tail -qn 1 *"), "2\n3\n");
+    beside_those_kept("last=$(ls | tail -n 1); for n in $(seq 98); do cp $last $last$n; done");
+    copy(5, "b.csv");
+    assert_eq!(replaced(&site), "3 ".repeat(99) + "4\n");
+
+    beside_those_kept("touch -d '15 days ago' .");
+    copy(6, "c.csv");
+    assert_eq!(replaced(&site), "\n");
+}
+
 #[test]
 fn killed_outputs_end_with_the_same_bytes() {
     let site = Site::new();

@@ -89,6 +89,8 @@ pub struct StoreAccess<'s> {
     pub url: &'s str,
     /// This step's own, kept between attempts. It may not exist yet.
     pub work_folder: PathBuf,
+    /// For the files that outputs replace. All steps share it, and it may not exist yet.
+    pub replaced_folder: PathBuf,
 }
 
 /// What a person has chosen for this attempt.

@@ -12,6 +12,7 @@ use crate::control::first_pass;
 use crate::input::Reading;
 use crate::plan::Shape;
 use crate::target::files::aside::{Attempt, put_in_place};
+use crate::target::files::replaced::keep_replaced;
 use crate::{Context, Outcome, rejects};
 
 pub(crate) fn run(step: &Step, options: &dayend_sort::Options, context: &Context) -> Result<Outcome> {
@@ -94,6 +95,7 @@ pub(crate) fn run(step: &Step, options: &dayend_sort::Options, context: &Context
             &mut |after| Ok(rejected.iter().skip(after as usize).take(1000).cloned().collect()),
             context,
         )?;
+        keep_replaced(std::slice::from_ref(&ready), context)?;
         // A sort has no fence of its own. The store refuses this from an attempt that has lost the step.
         context.observer.committed(books.committed())?;
         context.stop.check()?;

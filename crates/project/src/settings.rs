@@ -75,12 +75,14 @@ pub struct Retention {
     pub runs: Period,
     /// For the audit trail. The default is seven years.
     pub audit: Period,
+    /// For the files that steps' outputs have replaced. The default is 14d, and 0s keeps none.
+    pub replaced: Period,
 }
 
 impl Default for Retention {
     fn default() -> Retention {
         // A run of a yearly job is still there when the next comes, and auditors ask for seven years.
-        Retention { runs: Period(400 * DAY), audit: Period(2557 * DAY) }
+        Retention { runs: Period(400 * DAY), audit: Period(2557 * DAY), replaced: Period(14 * DAY) }
     }
 }
 

@@ -193,7 +193,11 @@ impl<'s> Call<'s> {
             choices: self.choices,
             corrects: None,
             connect: &drivers,
-            store: Some(StoreAccess { url: &site.store, work_folder }),
+            store: Some(StoreAccess {
+                url: &site.store,
+                work_folder,
+                replaced_folder: site.folder.path().join(".replaced"),
+            }),
             earlier_load,
             load_before_rerun: None,
             label: format!("the {} run", self.run),

@@ -210,6 +210,7 @@ impl<'e> Execution<'e> {
         let share = self.share();
         let own = if let Share::Part(part) = share { format!("{}-{part}", self.key()) } else { self.key() };
         let work_folder = self.engine.work_folder.join(&self.run.uuid).join(own);
+        let replaced_folder = self.engine.work_folder.with_extension("replaced");
         Context {
             definition: self.definition,
             step_name: &self.claim.step.name,
@@ -218,7 +219,7 @@ impl<'e> Execution<'e> {
             choices: self.choices,
             corrects: None,
             connect: self.engine.connect,
-            store: Some(StoreAccess { url: self.engine.store.url(), work_folder }),
+            store: Some(StoreAccess { url: self.engine.store.url(), work_folder, replaced_folder }),
             earlier_load: self.claim.step.load.clone(),
             load_before_rerun: self.claim.step.prior_load.clone(),
             label: format!("run {} of {}, step {}", self.run.id, self.run.job, self.claim.step.label()),

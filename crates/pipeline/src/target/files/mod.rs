@@ -2,6 +2,7 @@
 
 pub(crate) mod aside;
 mod output;
+pub(crate) mod replaced;
 
 use std::io::Write as _;
 use std::path::PathBuf;
@@ -13,6 +14,7 @@ use dayend_record::{Fault, Reject, Result};
 use serde::{Deserialize, Serialize};
 
 use self::aside::{Aside, Attempt, Ready, at, put_in_place};
+use self::replaced::keep_replaced;
 use super::{PendingRejects, hints};
 use crate::books::Books;
 use crate::commit::{Target, pump};
@@ -205,6 +207,7 @@ impl FileTarget<'_> {
         let mut end = pump(&task, &books, self, &mut encodings, from)?;
         let ready = ready.map_or_else(|| self.make_ready(&mut end), Ok)?;
         rejects::deliver(step, &load.id, &mut |after| self.rejects_after(after), context)?;
+        keep_replaced(&ready, context)?;
         self.ledger.own_part(&mut *self.database, &self.hold)?;
         put_in_place(&ready)?;
         ready.iter().for_each(|file| self.attempt.include(&file.path));

@@ -1,0 +1,111 @@
+//! Keeps the files that outputs replace, since nobody may have collected them yet.
+//!
+//! They are kept beside the store. Beside the output, whatever sends a whole folder would send them too.
+
+use std::fs::{self, File};
+use std::io;
+use std::path::{Path, PathBuf};
+
+use dayend_record::{Fault, Result};
+use jiff::Timestamp;
+
+use super::aside::{Ready, sync_folder};
+use crate::Context;
+
+/// Of one path, so that a file which is refreshed all day pushes out no other's.
+const MOST_VERSIONS: usize = 100;
+/// Of one path too. Its latest version stays whatever its size.
+const MOST_BYTES: u64 = 1 << 30;
+/// The end of a name, short enough to follow a time in any file system.
+const NAME_CHARS: usize = 50;
+const NAMED_IN_LOG: usize = 3;
+
+/// Comes before the renames, and may be repeated.
+pub(crate) fn keep_replaced(files: &[Ready], context: &Context) -> Result<()> {
+    let Some(root) = context.store.as_ref().map(|store| &store.replaced_folder) else { return Ok(()) };
+    let period = context.definition.settings.retention.replaced.0;
+    let oldest = Timestamp::now().checked_sub(period).unwrap_or(Timestamp::UNIX_EPOCH);
+    remove_idle(root, oldest);
+    let mut count = 0;
+    for file in files.iter().filter(|_| !period.is_zero()) {
+        context.stop.check()?;
+        let kept = keep(file, root, oldest).map_err(|fault| {
+            let what = format!("cannot keep the earlier {} in {}", file.path.display(), root.display());
+            fault.context(what).hint("move it away, or set `retention: {replaced: 0s}` in dayend.yaml to keep none")
+        })?;
+        let Some(kept) = kept else { continue };
+        count += 1;
+        if count <= NAMED_IN_LOG {
+            context.note(&format!("{} held something else, which is kept as {}", file.path.display(), kept.display()));
+        }
+    }
+    if count > NAMED_IN_LOG {
+        context.note(&format!("{} more such files are kept in {}", count - NAMED_IN_LOG, root.display()));
+    }
+    Ok(())
+}
+
+fn would_lose_bytes(Ready { aside, path, digest }: &Ready) -> io::Result<bool> {
+    // With no file aside, the rename is done. One over a link leaves the link's file alone.
+    let (Ok(new), Ok(old)) = (aside.metadata(), path.symlink_metadata()) else { return Ok(false) };
+    let hash = || Ok::<_, io::Error>(blake3::Hasher::new().update_reader(File::open(path)?)?.finalize().to_string());
+    Ok(old.is_file() && old.len() > 0 && (old.len() != new.len() || hash()? != *digest))
+}
+
+fn keep(file: &Ready, root: &Path, oldest: Timestamp) -> Result<Option<PathBuf>> {
+    let folder = root.join(&blake3::hash(file.path.as_os_str().as_encoded_bytes()).to_hex()[..16]);
+    let name: Vec<char> = file.path.file_name().unwrap_or_default().to_string_lossy().chars().collect();
+    let name = String::from_iter(&name[name.len().saturating_sub(NAME_CHARS)..]);
+    let kept = folder.join(format!("{}-{name}", stamp(Timestamp::now())));
+    match would_lose_bytes(file).and_then(|would| would.then(|| link_or_copy(&file.path, &folder, &kept)).transpose()) {
+        Ok(None) => return Ok(None),
+        // It has just been collected.
+        Err(error) if error.kind() == io::ErrorKind::NotFound && !file.path.exists() => return Ok(None),
+        Err(error) => return Err(Fault::from(error)),
+        Ok(Some(())) => {}
+    }
+    sync_folder(&folder).and_then(|()| sync_folder(root))?;
+    thin_out(&folder, &kept, oldest);
+    Ok(Some(kept))
+}
+
+fn link_or_copy(path: &Path, folder: &Path, kept: &Path) -> io::Result<()> {
+    let mut builder = fs::DirBuilder::new();
+    // The output's own folder may have been all that kept others from reading it.
+    #[cfg(unix)]
+    std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
+    builder.recursive(true).create(folder)?;
+    fs::hard_link(path, kept).or_else(|_| {
+        let mut copy = tempfile::NamedTempFile::new_in(folder)?;
+        io::copy(&mut File::open(path)?, copy.as_file_mut())?;
+        copy.as_file().sync_data()?;
+        Ok(copy.persist(kept).map(drop)?)
+    })
+}
+
+/// These sort as their times do, and after the name of a copy that a kill has left half made.
+fn stamp(time: Timestamp) -> String {
+    time.strftime("%Y%m%dT%H%M%S%.6fZ").to_string()
+}
+
+fn thin_out(folder: &Path, latest: &Path, oldest: Timestamp) {
+    let mut versions: Vec<PathBuf> = fs::read_dir(folder).into_iter().flatten().flatten().map(|it| it.path()).collect();
+    versions.sort();
+    let (oldest, mut bytes) = (folder.join(stamp(oldest)), 0);
+    for (newer, version) in versions.iter().rev().enumerate() {
+        bytes += version.metadata().map_or(0, |it| it.len());
+        if version != latest && (newer >= MOST_VERSIONS || bytes > MOST_BYTES || *version < oldest) {
+            let _ = fs::remove_file(version);
+        }
+    }
+}
+
+/// Removes the folders of paths that nothing has replaced since then.
+fn remove_idle(root: &Path, oldest: Timestamp) {
+    for folder in fs::read_dir(root).into_iter().flatten().flatten() {
+        let changed = folder.metadata().and_then(|it| it.modified()).ok();
+        if changed.and_then(|time| Timestamp::try_from(time).ok()).is_some_and(|time| time < oldest) {
+            let _ = fs::remove_dir_all(folder.path());
+        }
+    }
+}
