@@ -253,3 +253,21 @@ steps:
     site.dayend("run night api_token=swordfish42", 8).says(&["items are stored", "x_secret"]);
     site.shell("! grep -rq swordfish42 .").exits(0);
 }
+
+#[test]
+#[ignore = "needs strace"]
+fn an_upload_whose_temporary_file_was_cleaned_away_waits_for_a_person_and_a_rerun_sends_it() {
+    for (moves, state) in [(false, "in_doubt"), (true, "blocked")] {
+        let site = Site::new();
+        site.write("dayend.yaml", format!("connections: {{partner: 'file://{}/'}}", site.path("far").display()));
+        site.job("j", &format!("steps: {{send: {{transfer: {{from: a.dat, to: 'partner:in/', move: {moves}}}}}}}"));
+        let killed = site.write("a.dat", "once").kill_at_call("rename,renameat,renameat2", 1, "-f", "run j");
+        assert_eq!(killed.code, None);
+        site.shell("rm far/in/.dayend-*.part").exits(0);
+        site.dayend("rerun 1 send", 12).says(&["never arrived"]);
+        site.dayend("resume 1", 12);
+        assert_eq!((site.state_of(1, "send"), site.list("far/in")), (state.to_owned(), vec![]));
+        site.dayend("rerun 1 send", 0);
+        assert_eq!(site.read("far/in/a.dat"), "once");
+    }
+}

@@ -93,6 +93,10 @@ impl Session<'_> {
         if step.part == 0 && step.state.is_through() {
             self.reset_step(id, &step.name)?;
         } else {
+            // A blocked transfer starts afresh, or its memo, the only kind that is JSON, would block it again.
+            let afresh = "update dayend_steps set memo = null where run_id = ? and name = ? and (part = ? or ? = 0)
+                            and state = 'blocked' and substr(memo, 1, 1) = ?";
+            self.execute(afresh, params![id, &step.name, step.part, step.part, "{"])?;
             // What is half done keeps its load and its finished items, and goes on from there.
             let again = "update dayend_steps set state = 'pending', round = round + ?
                          where run_id = ? and name = ? and (part in (0, ?) or ? = 0 and state = 'in_doubt')";

@@ -31,12 +31,26 @@ pub struct Context<'a> {
     pub memo: Option<&'a str>,
     /// Replaces the memo, durably.
     pub save_memo: &'a dyn Fn(&str) -> Result<()>,
+    /// The job says that a file may be sent twice.
+    pub repeatable: bool,
     pub stop: &'a Stop,
     /// Adds a line to the step's log.
     pub note: &'a dyn Fn(&str),
 }
 
-/// Does the transfer, or the rest of it, and gives the destination of each file as the job would write it.
-pub fn transfer(options: &Options, context: Context) -> Result<Vec<String>> {
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Outcome {
+    /// The destination of each file, as the job would write it.
+    Done(Vec<String>),
+    /// Nothing shows whether an interrupted upload arrived. The next attempt sends it again, so a person must allow that.
+    InDoubt {
+        why: String,
+        /// Other files are still to be sent, or sources to be archived.
+        has_more: bool,
+    },
+}
+
+/// Does the transfer, or the rest of it.
+pub fn transfer(options: &Options, context: Context) -> Result<Outcome> {
     run::Run::new(options, context)?.finish()
 }

@@ -33,7 +33,7 @@ pub(crate) enum State {
     Copying {
         draft: String,
     },
-    /// The draft is whole. If it is gone, it was published.
+    /// The draft is whole. If it is gone, it was published, or someone has removed it.
     Whole {
         draft: String,
         content: Content,

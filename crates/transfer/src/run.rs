@@ -10,7 +10,7 @@ use crate::memo::{Memo, State, new_id};
 use crate::place::{Place, has_wildcard};
 use crate::retire::retire;
 use crate::site::{Stamp, Surroundings, transient};
-use crate::{Context, IfExists, IfMissing, Options};
+use crate::{Context, IfExists, IfMissing, Options, Outcome};
 
 const LONGEST_PAUSE_SECONDS: u64 = 30;
 
@@ -31,6 +31,10 @@ pub(crate) struct Run<'a> {
     doubt: bool,
     /// Whether the drafts are an earlier attempt's, which others have had time to remove.
     are_drafts_old: bool,
+    /// Whether the files go to another party, whose cleaning up is not ours to know.
+    is_upload: bool,
+    /// The slots that a person must speak for.
+    unseen: Vec<usize>,
     /// Tries that failed since a file last got further.
     failures: u32,
 }
@@ -71,19 +75,32 @@ impl<'a> Run<'a> {
             tried,
             doubt: true,
             are_drafts_old: true,
+            is_upload: options.is_upload(&is_connection),
+            unseen: Vec::new(),
             failures: 0,
         })
     }
 
-    pub fn finish(mut self) -> Result<Vec<String>> {
+    pub fn finish(mut self) -> Result<Outcome> {
         while let Err(fault) = self.advance() {
+            if !self.unseen.is_empty() {
+                return Ok(self.in_doubt());
+            }
             if let Err(fault) = self.recover(fault) {
                 self.tidy(fault.kind);
                 return Err(Fault { message: without_passwords(&fault.message), ..fault });
             }
         }
         let place = &self.target.place;
-        Ok(self.memo.delivered().map(|name| place.show(place.name_for(name))).collect())
+        Ok(Outcome::Done(self.memo.delivered().map(|name| place.show(place.name_for(name))).collect()))
+    }
+
+    fn in_doubt(&self) -> Outcome {
+        let shown = |&slot: &usize| self.target.place.show(&self.destination(&self.memo.name(slot)));
+        let names = Vec::from_iter(self.unseen.iter().map(shown)).join(", ");
+        let why = format!("neither {names} nor its temporary file is there: it was collected, or it never arrived");
+        let is_last = self.unseen.last().is_some_and(|slot| self.memo.done + slot + 1 == self.memo.names.len());
+        Outcome::InDoubt { why: without_passwords(&why), has_more: !is_last || self.takes_sources() }
     }
 
     /// Prepares another try, or gives the fault that ends the step.
@@ -124,6 +141,10 @@ impl<'a> Run<'a> {
         self.context.stop.check()?;
         if self.memo.names.is_empty() {
             self.list()?;
+        }
+        // A move has a stricter test of its own.
+        if self.are_drafts_old && self.is_upload && !self.options.moves {
+            self.take_back_unseen()?;
         }
         while !self.memo.batch.is_empty() {
             // Drafts that were whole before a kill come first: until they are settled, nothing else is known.
@@ -301,14 +322,40 @@ impl<'a> Run<'a> {
         Ok(Some(State::Delivered { content }))
     }
 
+    /// Readies the files whose draft is gone, with nothing in its place, to be sent again. Fails unless that is allowed.
+    fn take_back_unseen(&mut self) -> Result<()> {
+        let (mut unseen, mut unpublished) = (Vec::new(), self.tried);
+        for slot in 0..self.tried {
+            let State::Whole { draft, content } = self.memo.batch[slot].clone() else { continue };
+            let to = self.destination(&self.memo.name(slot));
+            if self.target.at(&to, |site, path| site.draft_size(path, &draft))?.is_some() {
+                unpublished = slot;
+                break;
+            }
+            // The name was free, unless a file may be replaced. Then the old one may well have the same size.
+            let has_arrived = match self.options.if_exists {
+                IfExists::Replace => self.target.holds(&to, &content),
+                _ => self.target.stat(&to).map(|found| found.is_some_and(|it| it.size == content.stamp.size)),
+            };
+            unseen.extend((!false_if_refused(has_arrived)?).then_some(slot));
+        }
+        if unseen.is_empty() {
+            return Ok(());
+        }
+        for &slot in &unseen {
+            self.memo.batch[slot] = State::Waiting;
+            self.note(&format!("nothing shows that {} arrived", self.source.place.show(&self.memo.name(slot))));
+        }
+        self.unseen = if self.context.repeatable { Vec::new() } else { unseen };
+        // The later files must not get there first.
+        self.withdraw(unpublished)?;
+        if self.unseen.is_empty() { Ok(()) } else { Err(Fault::blocked("an upload is in doubt")) }
+    }
+
     /// A draft that is gone was renamed, or was cleaned away. The only copy is not deleted on a guess.
     fn refuse_if_unseen(&mut self, name: &str, content: &Content) -> Result<()> {
         let to = self.destination(name);
-        let has_arrived = match self.target.holds(&to, content) {
-            // A partner's folder may be for writing only.
-            Err(fault) if fault.kind == FaultKind::Failed => false,
-            held => held?,
-        };
+        let has_arrived = false_if_refused(self.target.holds(&to, content))?;
         if has_arrived || self.source.stat(name)?.as_ref() != Some(&content.stamp) {
             return Ok(());
         }
@@ -360,4 +407,9 @@ impl<'a> Run<'a> {
     fn note(&self, text: &str) {
         (self.context.note)(&without_passwords(text));
     }
+}
+
+/// A partner's folder may be for writing only.
+fn false_if_refused(answer: Result<bool>) -> Result<bool> {
+    answer.or_else(|fault| if fault.kind == FaultKind::Failed { Ok(false) } else { Err(fault) })
 }

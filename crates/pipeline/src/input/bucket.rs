@@ -29,6 +29,7 @@ pub(super) fn remote(text: &str, context: &Context) -> Result<Option<Remote>> {
         connection: &connection,
         memo: None,
         save_memo: &|_| Ok(()),
+        repeatable: true,
         stop: &context.stop,
         note: &|text| context.note(text),
     };

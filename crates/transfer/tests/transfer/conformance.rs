@@ -151,7 +151,14 @@ impl<'a> Way<'a> {
             let mut arrived = Vec::from_iter(step.side(self.to).collect("in"));
             let late = if events > 0 { files(&[("late.dat", "for the next run")]) } else { Files::new() };
             late.iter().for_each(|(name, content)| step.side(self.from).put(&format!("out/{name}"), content));
-            assert_eq!(step.resume(&self.archiving()).unwrap().len(), sources.len());
+            // An upload that was collected before its rename was recorded is in doubt, until the partner puts it back.
+            let resumed = step.resume(&self.archiving()).or_else(|fault| {
+                let (name, content) = arrived.pop().unwrap();
+                assert!(fault.message.starts_with(&format!("in doubt: neither partner:in/{name} ")), "{fault:?}");
+                step.side(self.to).put(&format!("in/{name}"), content);
+                step.resume(&self.archiving())
+            });
+            assert_eq!(resumed.unwrap().len(), sources.len());
             arrived.extend(step.side(self.to).files("in"));
             assert_eq!(arrived, Vec::from_iter(sources.clone()), "killed at event {events}");
             assert_eq!(step.side(self.from).files("done"), sources);

@@ -68,7 +68,6 @@ fn a_source_is_not_deleted_when_nothing_shows_that_its_copy_arrived() {
     let only = files(&[("a", "one")]);
     for was_renamed in [false, true] {
         with_files(&only, |step| {
-            let is_whole = |event: Event| matches!(event, Event::Saved(memo) if memo.contains("whole"));
             assert!(step.kill(&moving(), &|event| if was_renamed { notes("copied")(event) } else { is_whole(event) }));
             step.here.files("in").keys().for_each(|name| step.here.remove(&format!("in/{name}")));
             for _ in 0..2 {
@@ -85,6 +84,53 @@ fn a_source_is_not_deleted_when_nothing_shows_that_its_copy_arrived() {
             }
         });
     }
+}
+
+fn is_whole(event: Event) -> bool {
+    matches!(event, Event::Saved(memo) if memo.contains("whole"))
+}
+
+#[test]
+fn an_upload_whose_draft_is_gone_counts_as_delivered_only_on_evidence() {
+    let only = files(&[("a", "new")]);
+    // What stands under the final name, `if_exists`, `repeatable`, and whether a person is asked.
+    for (there, if_exists, repeatable, is_in_doubt) in [
+        (None, "fail", false, true),
+        (None, "fail", true, false),
+        (Some("new"), "fail", false, false),
+        (Some("new"), "replace", false, false),
+        (Some("old"), "replace", false, true),
+        (Some("old"), "replace", true, false),
+    ] {
+        with_files(&only, |step| {
+            let options = json!({"from": "out/a", "to": "partner:in/", "if_exists": if_exists});
+            step.repeatable.set(repeatable);
+            assert!(step.kill(&options, &is_whole));
+            step.there.files("in").keys().for_each(|name| step.there.remove(&format!("in/{name}")));
+            there.iter().for_each(|content| step.there.put("in/a", content));
+            if is_in_doubt {
+                assert_fault(step.resume(&options), Blocked, "never arrived; more: false");
+                assert_ne!(step.there.files("in"), only);
+            }
+            assert_eq!(step.resume(&options).unwrap(), ["partner:in/a"]);
+            assert_eq!(step.there.files("in"), only);
+        });
+    }
+}
+
+#[test]
+fn no_file_overtakes_an_upload_that_is_in_doubt() {
+    with_files(&numbered(40), |step| {
+        let options = json!({"from": "out/*", "to": "partner:in/"});
+        assert!(step.kill(&options, &is_whole));
+        let drafts = step.there.files("in");
+        step.there.remove(&format!("in/{}", drafts.iter().find(|(_, content)| *content == b"0").unwrap().0));
+        assert_fault(step.resume(&options), Blocked, "never arrived; more: true");
+        assert!(step.kill(&options, &notes("copied")));
+        assert_eq!(Vec::from_iter(step.there.files("in").keys().filter(|name| !name.starts_with('.'))), ["0000"]);
+        step.resume(&options).unwrap();
+        assert_eq!(step.there.files("in"), numbered(40));
+    });
 }
 
 #[test]
@@ -163,7 +209,7 @@ fn drafts_that_a_failure_left_unpublished_never_pass_for_delivered() {
 #[test]
 fn a_draft_that_someone_deleted_is_copied_again() {
     with_files(&numbered(40), |step| {
-        assert!(step.kill(&moving(), &|event| matches!(event, Event::Saved(memo) if memo.contains("whole"))));
+        assert!(step.kill(&moving(), &is_whole));
         let drafts = step.here.files("in");
         step.here.remove(&format!("in/{}", drafts.iter().find(|(_, content)| *content == b"1").unwrap().0));
         assert_fault(step.resume(&moving()), Failed, "in/0001");

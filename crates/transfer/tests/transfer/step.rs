@@ -5,7 +5,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 
 use dayend_port::Stop;
 use dayend_record::{Fault, FaultKind, Result};
-use dayend_transfer::{Context, Options, transfer};
+use dayend_transfer::{Context, Options, Outcome, transfer};
 use serde_json::Value;
 use tempfile::TempDir;
 
@@ -26,6 +26,7 @@ pub struct Step<'a> {
     /// Of the connection `partner`.
     pub url: String,
     pub memo: RefCell<Option<String>>,
+    pub repeatable: Cell<bool>,
     pub stop: Stop,
 }
 
@@ -34,7 +35,15 @@ impl<'a> Step<'a> {
         partner.proxy.reset();
         let (project, (there, url)) = (TempDir::new().unwrap(), partner.new_base());
         let here = Shelf::Folder(project.path().to_owned());
-        Step { project, here, there, url, memo: RefCell::default(), stop: Stop::default() }
+        Step {
+            project,
+            here,
+            there,
+            url,
+            memo: RefCell::default(),
+            repeatable: Cell::new(false),
+            stop: Stop::default(),
+        }
     }
 
     /// Where a place that starts with this prefix is.
@@ -65,12 +74,16 @@ impl<'a> Step<'a> {
                 watcher(Event::Saved(text));
                 Ok(())
             },
+            repeatable: self.repeatable.get(),
             stop: &self.stop,
             note: &|text| watcher(Event::Note(without_secret(text))),
         };
         let result = transfer(&options, context);
         without_secret(&format!("{result:?}"));
-        result
+        match result? {
+            Outcome::Done(delivered) => Ok(delivered),
+            Outcome::InDoubt { why, has_more } => Err(Fault::blocked(format!("in doubt: {why}; more: {has_more}"))),
+        }
     }
 
     /// Dies at the first event that `is_fatal`. Unwinding runs none of the transfer's own cleaning up, so it leaves

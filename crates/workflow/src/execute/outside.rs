@@ -3,6 +3,7 @@
 use dayend_http::Answer;
 use dayend_record::{Fault, Result};
 use dayend_store::{Ending, LogLevel};
+use dayend_transfer::Outcome;
 
 use super::{Execution, is_repeatable, succeeded};
 use crate::advance::{EXIT_FAILED, failure};
@@ -40,7 +41,7 @@ impl Execution<'_> {
 
     pub(super) fn transfer(&self, written: &dayend_transfer::Options) -> Result<Ending> {
         let mut options = written.clone();
-        let moved = self.with_context(|context| {
+        let outcome = self.with_context(|context| {
             for (key, text) in options.texts_mut() {
                 *text = context.render(text).map_err(|fault| fault.under(&["transfer", key]))?;
             }
@@ -51,11 +52,24 @@ impl Execution<'_> {
                 connection: &connection,
                 memo: self.claim.step.memo.as_deref(),
                 save_memo: &|memo| self.engine.store.set_memo(self.claim, memo),
+                repeatable: self.step().repeatable,
                 stop: &self.stop,
                 note: &|text| self.say(LogLevel::Info, text),
             };
             dayend_transfer::transfer(&options, context)
         })?;
-        Ok(succeeded(moved.join("\n")))
+        Ok(match outcome {
+            Outcome::Done(moved) => succeeded(moved.join("\n")),
+            Outcome::InDoubt { why, has_more: false } => self.in_doubt(&why),
+            Outcome::InDoubt { why, has_more: true } => {
+                let hint = format!(
+                    "`dayend rerun {} {}` sends it again, and does the rest of the step. If it did arrive, first move \
+                     its source away and set `if_missing: skip`",
+                    self.run.id,
+                    self.claim.step.label()
+                );
+                Ending { hint: Some(hint), ..self.in_doubt(&why) }
+            }
+        })
     }
 }
