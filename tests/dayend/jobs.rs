@@ -111,6 +111,9 @@ steps:
     run: [sh, -c, 'test $0 != BC -o -e go && echo $DAYEND_ITEM_CODE $1 >> seen', '${item.code}', '${item.size * 10}']
   none:
     for_each: {files: nothing/*}
+    run: ['false']
+  empty:
+    for_each: {values: []}
     run: ['false']",
     );
     assert_eq!(site.dayend("run night --json", 8).says(&["each[2]"]).counts(), [9, 9, 0, 0]);

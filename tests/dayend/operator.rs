@@ -180,8 +180,11 @@ fn a_restored_target_is_loaded_again_and_the_partner_gets_no_second_file() {
 
     site.job("night", &format!("{job}  added: {{shell: echo added >> seen}}"));
     for run in [1, 2] {
-        let states = site.dayend(&format!("rerun {run} load --only --json"), 0).states();
-        assert_eq!(states, ["load succeeded", "send succeeded", "added skipped"]);
+        let ran = site.dayend(&format!("rerun {run} load --only --json"), 0);
+        assert_eq!(ran.states(), ["load succeeded", "send succeeded", "added skipped"]);
+        let log = site.dayend(&format!("log {run}"), 0).out;
+        assert_eq!(log.matches("5 read, 5 written").count(), run, "{log}");
+        assert_eq!(log.contains("no record was read or written this time"), run == 1, "{log}");
     }
     db.has_claims(1..=10);
     assert_eq!(site.read("seen"), "sent\nsent\n");

@@ -8,6 +8,7 @@ use dayend_store::LogLevel;
 use dayend_workflow::Findings;
 
 use crate::App;
+use crate::cases::mistakes_in_case;
 
 impl App<'_> {
     /// Checks a job, a file of a project, or a whole project. Also says how many jobs and routes that was.
@@ -16,7 +17,7 @@ impl App<'_> {
         let project = Project::find(&path);
         let is_shared = |project: &Project| {
             path == project.settings_path()
-                || ["rules", "calendars", "routes"].iter().any(|it| path.starts_with(project.folder.join(it)))
+                || ["rules", "calendars", "routes", "tests"].iter().any(|it| path.starts_with(project.folder.join(it)))
         };
         let whole = project.filter(|project| path.is_dir() || path.exists() && is_shared(project));
         let jobs = match &whole {
@@ -41,6 +42,9 @@ impl App<'_> {
             let news: Vec<_> = found.mistakes.into_iter().filter(|mistake| !all.mistakes.contains(mistake)).collect();
             all.mistakes.extend(news);
             all.unverified.extend(found.unverified);
+        }
+        if let Some(project) = &whole {
+            all.mistakes.extend(project.yaml_files("tests").iter().flat_map(|case| mistakes_in_case(project, case)));
         }
         let Some(project) = Project::find(jobs.first().unwrap_or(&path)) else { return Ok((all, [jobs.len(), 0])) };
         // What shows only when jobs and calendars are seen together.

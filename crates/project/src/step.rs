@@ -172,8 +172,8 @@ crate::units::word_or_mapping!(Retry, "a number of times, or {times: N, wait: 10
 pub struct ForEach {
     /// Paths or globs.
     pub files: Vec<String>,
-    /// The items themselves.
-    pub values: Vec<String>,
+    /// The items themselves. There may be none.
+    pub values: Option<Vec<String>>,
     /// A connection's name, or a URL.
     pub db: Option<String>,
     /// SQL, each row of which is an item.

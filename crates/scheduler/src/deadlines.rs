@@ -133,16 +133,25 @@ impl Deadlines {
                 site.store.transact(|store| store.set_urgency(run, urgency))?;
             }
         }
-        match outlook {
-            _ if is_due => {
-                let summary = format!("{job} for {date} has missed its deadline of {time}");
-                settle(DeadlineState::Missed, Some(("late", summary, detail)))
-            }
-            Some(outlook) if is_likely_late && deadline.state == DeadlineState::Open => {
+        if is_due {
+            let summary = format!("{job} for {date} has missed its deadline of {time}");
+            return settle(DeadlineState::Missed, Some(("late", summary, detail)));
+        }
+        // The forecast takes an obstacle as mended at once. A pause is none until it keeps a run waiting.
+        let risk = outlook.and_then(|outlook| match outlook.obstacle.filter(|it| it.run.is_some()) {
+            _ if is_likely_late => {
                 let likely = local(catalog, job, outlook.forecast);
-                let summary = format!("{job} for {date} is likely to miss its deadline of {time}, and end at {likely}");
-                settle(DeadlineState::AtRisk, Some(("at_risk", summary, detail)))
+                Some(format!("{job} for {date} is likely to miss its deadline of {time}, and end at {likely}"))
             }
+            Some(it) => {
+                Some(format!("{job} for {date} needs a person, to meet its deadline of {time}: {}", it.message))
+            }
+            None => None,
+        });
+        match (risk, deadline.state) {
+            (Some(summary), DeadlineState::Open) => settle(DeadlineState::AtRisk, Some(("at_risk", summary, detail))),
+            // So that the next risk is alerted too.
+            (None, DeadlineState::AtRisk) => settle(DeadlineState::Open, None),
             _ => Ok(()),
         }
     }

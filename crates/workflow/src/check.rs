@@ -244,7 +244,7 @@ impl StepChecker<'_> {
     }
 
     fn for_each(&mut self, for_each: &ForEach) {
-        let sources = [!for_each.files.is_empty(), !for_each.values.is_empty(), for_each.db.is_some()];
+        let sources = [!for_each.files.is_empty(), for_each.values.is_some(), for_each.db.is_some()];
         if sources.into_iter().filter(|given| *given).count() != 1 || for_each.db.is_some() != for_each.query.is_some()
         {
             self.refuse(
@@ -253,7 +253,11 @@ impl StepChecker<'_> {
                 "give one of the three",
             );
         }
-        for_each.files.iter().chain(&for_each.values).for_each(|text| self.template(text, &["for_each"]));
+        for_each
+            .files
+            .iter()
+            .chain(for_each.values.iter().flatten())
+            .for_each(|text| self.template(text, &["for_each"]));
         if let Some((db, query)) = for_each.db.as_ref().zip(for_each.query.as_ref()) {
             let faults =
                 dayend_pipeline::check_sql(db, "query", std::slice::from_ref(query), self.definition, &self.variables);

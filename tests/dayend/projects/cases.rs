@@ -154,3 +154,25 @@ fn a_mistake_in_a_case_is_placed() {
     }
     site.dayend("test is", 2).says(&["did you mean `it`?"]);
 }
+
+#[test]
+fn check_finds_the_mistakes_of_a_case_that_show_without_running_it() {
+    let site = Site::new();
+    site.job(
+        "two",
+        "steps:\n  a: {read: {file: a.csv}, write: {file: b.csv}}\n  b: {read: {file: b.csv}, write: {file: c.csv}}",
+    );
+    let case = |keys: &str| site.write("tests/it.yaml", format!("{keys}\ninput: {{records: {{n: 1}}}}\nexpect: {{}}"));
+    case("job: two\nstep: a").dayend("check", 0);
+    for (keys, words) in [
+        ("job: two\nsetp: a", "did you mean `step`?"),
+        ("job: twoo", "did you mean `two`?"),
+        ("job: two", "one of a, b"),
+        ("rules: tax", "there is no rules file `tax`"),
+        ("route: orders", "there is no route `orders`"),
+    ] {
+        case(keys).dayend("check", 2).says(&["tests/it.yaml:", words]);
+        site.dayend("check tests/it.yaml", 2).says(&[words]);
+        site.dayend("check two", 0);
+    }
+}

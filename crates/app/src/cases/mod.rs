@@ -5,12 +5,12 @@ mod rehearse;
 
 use std::path::{Path, PathBuf};
 
-use dayend_project::{Case, Diagnostic, Project, job_name};
+use dayend_project::{Case, Definition, Diagnostic, Project, job_name};
 use dayend_record::{Fault, FaultKind, names};
 use serde::Serialize;
 
 pub use self::compare::Difference;
-use self::rehearse::Stage;
+use self::rehearse::{Stage, step_of};
 use crate::{App, Error};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
@@ -28,6 +28,26 @@ pub struct CaseResult {
     pub state: CaseState,
     pub differences: Vec<Difference>,
     pub mistakes: Vec<Diagnostic>,
+}
+
+/// Those that show without running it. The mistakes of what it tests are not its own.
+pub(crate) fn mistakes_in_case(project: &Project, path: &Path) -> Vec<Diagnostic> {
+    let (case, document) = match Case::open(path) {
+        Ok(opened) => opened,
+        Err(mistakes) => return mistakes,
+    };
+    let fault = match (&case.job, &case.rules, &case.route) {
+        (Some(job), ..) => match project.job_path(job).map(|path| Definition::open(&path)) {
+            Ok((Some(job), mistakes)) if mistakes.is_empty() => {
+                step_of(&case, &job).err().map(|it| it.under(&["step"]))
+            }
+            opened => opened.err().map(|it| it.under(&["job"])),
+        },
+        (_, Some(rules), _) => project.file_in("rules", "rules file", rules).err().map(|it| it.under(&["rules"])),
+        (.., Some(route)) => project.file_in("routes", "route", route).err().map(|it| it.under(&["route"])),
+        _ => None,
+    };
+    fault.iter().map(|fault| document.place(fault)).collect()
 }
 
 impl App<'_> {

@@ -38,7 +38,7 @@ impl Stage<'_> {
 
     fn job(&self, name: &str, unrecorded: &Unrecorded) -> Result<Found, Error> {
         let definition = sound(Definition::open(&self.project.job_path(name).map_err(|it| it.under(&["job"]))?))?;
-        let index = self.step_of(&definition).map_err(|fault| fault.under(&["step"]))?;
+        let index = step_of(self.case, &definition).map_err(|fault| fault.under(&["step"]))?;
         let text = |(name, value): (&String, &Node)| Some((name.clone(), value.as_text()?.to_owned()));
         let given: Option<Vec<_>> = self.case.params.iter().filter(|(_, it)| !it.is_null()).map(text).collect();
         let given = given.ok_or_else(|| Fault::definition("a parameter is one value").under(&["params"]))?;
@@ -51,24 +51,6 @@ impl Stage<'_> {
         let params = params.map_err(|fault| fault.under(&["params"]))?;
         let context = self.context(unrecorded, &definition, index, &params)?;
         self.records(definition.job.steps[index].clone(), index, &context)
-    }
-
-    fn step_of(&self, Definition { name, job, .. }: &Definition) -> Result<usize> {
-        let testable = job.steps.iter().filter(|(_, step)| step.kind_key() == Some("read"));
-        let testable: Vec<&str> = testable.map(|(name, _)| name.as_str()).collect();
-        let chosen = match (self.case.step.as_deref(), &testable[..]) {
-            (_, []) => return Err(Fault::definition(format!("`{name}` has no step that reads and writes records"))),
-            (None, [only]) => *only,
-            (None, _) => {
-                let fault = Fault::definition(format!("`{name}` has several steps that read and write records"));
-                return Err(fault.hint(format!("add `step:` with one of {}", testable.join(", "))));
-            }
-            (Some(step), _) => step,
-        };
-        job.steps.get_index_of(chosen).filter(|_| testable.contains(&chosen)).ok_or_else(|| {
-            let fault = Fault::definition(format!("`{name}` has no step `{chosen}` that reads and writes records"));
-            fault.hint(names::suggest(chosen, "steps that do", testable.iter().copied()))
-        })
     }
 
     fn rules(&self, name: &str, unrecorded: &Unrecorded) -> Result<Found, Error> {
@@ -186,6 +168,24 @@ impl Stage<'_> {
         }
         Ok(context)
     }
+}
+
+pub(super) fn step_of(case: &Case, Definition { name, job, .. }: &Definition) -> Result<usize> {
+    let testable = job.steps.iter().filter(|(_, step)| step.kind_key() == Some("read"));
+    let testable: Vec<&str> = testable.map(|(name, _)| name.as_str()).collect();
+    let chosen = match (case.step.as_deref(), &testable[..]) {
+        (_, []) => return Err(Fault::definition(format!("`{name}` has no step that reads and writes records"))),
+        (None, [only]) => *only,
+        (None, _) => {
+            let fault = Fault::definition(format!("`{name}` has several steps that read and write records"));
+            return Err(fault.hint(format!("add `step:` with one of {}", testable.join(", "))));
+        }
+        (Some(step), _) => step,
+    };
+    job.steps.get_index_of(chosen).filter(|_| testable.contains(&chosen)).ok_or_else(|| {
+        let fault = Fault::definition(format!("`{name}` has no step `{chosen}` that reads and writes records"));
+        fault.hint(names::suggest(chosen, "steps that do", testable.iter().copied()))
+    })
 }
 
 fn whole<T>((opened, mut mistakes): (Option<T>, Vec<Diagnostic>), more: Vec<Diagnostic>) -> Result<T, Error> {

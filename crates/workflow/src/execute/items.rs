@@ -25,7 +25,7 @@ impl Execution<'_> {
         };
         let listed = self.with_context(|context| {
             let secrets = context.secrets();
-            for given in &for_each.values {
+            for given in for_each.values.iter().flatten() {
                 let value = context.render(given)?;
                 if secrets.mask(&value) != value && secrets.mask(given) == *given {
                     return Err(

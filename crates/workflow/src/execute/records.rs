@@ -53,10 +53,8 @@ impl Execution<'_> {
         };
         books.first_rejects.iter().for_each(|reject| self.say(LogLevel::Warning, &format!("rejected {reject}")));
         let read_now = counts.read - books.read_before.unwrap_or(0).min(counts.read);
-        self.say(
-            LogLevel::Info,
-            &summary(counts, (self.share() != Share::Close).then_some((read_now, began.elapsed()))),
-        );
+        let speed = (self.share() != Share::Close).then_some((read_now, began.elapsed()));
+        self.say(LogLevel::Info, &summary(counts, speed));
         let rc = if warned || counts.rejected > 0 { EXIT_WARNING } else { EXIT_CLEAN };
         let ending = Ending::of(StepState::Succeeded, Some(rc));
         Ok(Finish::Ended(Ending { counts: Some(counts), output: Some(output), ..ending }))
@@ -87,6 +85,9 @@ impl Execution<'_> {
 
 /// `speed` is what this attempt read, and in what time.
 fn summary(counts: Counts, speed: Option<(u64, Duration)>) -> String {
+    if counts.read > 0 && matches!(speed, Some((0, _))) {
+        return "no record was read or written this time: the step's counts are those of an earlier attempt".to_owned();
+    }
     let [read, written, filtered, rejected] =
         [counts.read, counts.written, counts.filtered, counts.rejected].map(thousands);
     let speed = speed.map(|(records, took)| {
