@@ -10,7 +10,6 @@ use dayend_project::{OpenedRoute, Project, Route, SETTINGS_FILE, job_name};
 use dayend_record::{Fault, Result, names};
 use dayend_scheduler::{Service, Site};
 use dayend_workflow::{Catalog, parse_snapshot};
-use serde_json::json;
 
 use crate::{App, Error};
 
@@ -43,12 +42,9 @@ fn load(site: Site, catalog: &Catalog, name: &str, digest: &str) -> Result<Route
     let Some((job, (topic, when))) = job else {
         return sound(Route::from_snapshot(&catalog.project, &parse_snapshot(&site.store.snapshot(digest)?)?));
     };
-    let mut text = json!({"from": {"topic": topic.as_str()}, "to": {"job": job.replace("${", "$${")}});
-    // A null here would be SQL's, which never holds.
-    if let Some(when) = when {
-        text["from"]["when"] = when.into();
-    }
-    sound(Route::from_text(&catalog.project, name, &text.to_string()))
+    let from =
+        dayend_project::Source { topic: Some(topic.clone()), when: when.map(str::to_owned), ..Default::default() };
+    sound((Route::to_job(&catalog.project, name, from, job), Vec::new()))
 }
 
 impl App<'_> {

@@ -5,7 +5,7 @@ use std::path::Path;
 
 use dayend_port::url::without_passwords;
 use dayend_record::Fault;
-use dayend_yaml::{Diagnostic, Document};
+use dayend_yaml::{Diagnostic, Document, Node};
 use indexmap::IndexMap;
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -23,7 +23,7 @@ use crate::{
 const NO_STEPS: &str = "steps: {}";
 
 /// A route: a file in `routes/`.
-#[derive(Deserialize, JsonSchema)]
+#[derive(Default, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct RouteFile {
     /// For people.
@@ -109,9 +109,11 @@ impl Route {
         }
     }
 
-    /// For a route with no file.
-    pub fn from_text(project: &Surroundings, name: &str, text: &str) -> OpenedRoute {
-        Route::assemble(Route::surroundings(project, name, BTreeMap::new()), Document::parse(name, text))
+    /// What a job's topic trigger stands for. It has no file.
+    pub fn to_job(project: &Surroundings, name: &str, from: Source, job: &str) -> Option<Route> {
+        let file = RouteFile { from, to: vec![Destination::of_job(job)], ..RouteFile::default() };
+        let document = Document { name: name.to_owned(), text: String::new(), root: Node::default() };
+        Some(file.into_route(Route::surroundings(project, name, BTreeMap::new())?, document))
     }
 
     /// Passwords come back from the project's files, if they are here.

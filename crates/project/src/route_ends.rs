@@ -174,6 +174,11 @@ impl Destination {
         Destination { topic: Some("${message.topic}".to_owned()), ..Destination::default() }
     }
 
+    /// The name is taken as it is, not as a template.
+    pub(crate) fn of_job(name: &str) -> Destination {
+        Destination { job: Some(name.replace("${", "$${")), ..Destination::default() }
+    }
+
     fn sinks(&self) -> impl Iterator<Item = Sink<'_>> {
         let given = [
             self.db.as_deref().map(Sink::Database),

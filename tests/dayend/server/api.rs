@@ -254,3 +254,14 @@ fn the_first_code_stays_out_of_a_log() {
     assert!(!server.printed().0.contains("This code"), "{:?}", server.printed());
     assert!(!site.dayend("audit", 0).out.contains("first-code"));
 }
+
+#[test]
+fn the_foresight_of_a_backfill_is_described_with_the_backfills_fields() {
+    let site = Site::new();
+    let described = site.serve("").json("", "GET /openapi.json", "");
+    let operation = &described["paths"]["/api/v1/jobs/{job}/backfill/foresight"]["get"];
+    let mut names = Vec::from_iter(operation["parameters"].as_array().unwrap().iter().map(|it| it["name"].as_str()));
+    names.sort();
+    assert_eq!(names, ["again", "from", "job", "to"].map(Some));
+    assert!(operation.to_string().contains("Nothing is queued"), "{operation}");
+}

@@ -21,6 +21,7 @@ const SLOTS_AT_ONCE: usize = 50;
 /// Queue a job's runs for past business dates, oldest first. Those that are done stay done.
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
+#[schemars(inline)]
 pub struct Backfill {
     pub job: String,
     #[schemars(with = "String")]
@@ -97,17 +98,9 @@ impl Backfill {
 
 /// Say what a backfill would do. Nothing is queued.
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-pub struct ForeseeBackfill {
-    pub job: String,
-    #[schemars(with = "String")]
-    pub from: Date,
-    #[schemars(with = "String")]
-    pub to: Date,
-    #[serde(default)]
-    pub again: bool,
-}
-operation!(ForeseeBackfill, Operator, BackfillForesight, |it| Job(it.job.clone()));
+#[serde(transparent)]
+pub struct ForeseeBackfill(pub Backfill);
+operation!(ForeseeBackfill, Operator, BackfillForesight, |it| Job(it.0.job.clone()));
 
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct BackfillForesight {
@@ -134,7 +127,7 @@ pub struct ForeseenSlot {
 
 impl ForeseeBackfill {
     fn carry_out(self, app: &App) -> Result<BackfillForesight, Error> {
-        let backfill = Backfill { job: self.job, from: self.from, to: self.to, again: self.again };
+        let ForeseeBackfill(backfill) = self;
         let slots = backfill.with_each_slot(app, |store, slot, asking| {
             let (run, queued, effect) = match slot.precedent(store, asking)? {
                 None if slot.again => (None, true, "gets a new run, even if it has had one"),

@@ -23,8 +23,9 @@ fn each_mistake_is_found_at_its_line() {
         (format!("{topic}to: {{topic: b}}\nbacklog: {{limit: 0}}"), 3, "1 or more"),
     ] {
         let folder = tempfile::tempdir().unwrap();
-        let (route, mut mistakes) =
-            Route::from_text(&Project { folder: folder.path().into() }.surroundings().0, "r", &text);
+        let path = folder.path().join("r.yaml");
+        std::fs::write(&path, &text).unwrap();
+        let (route, mut mistakes) = Route::open(&Project { folder: folder.path().into() }.surroundings().0, &path);
         if let Some(route) = route.filter(|_| mistakes.is_empty()) {
             mistakes = dayend_broker::check(&route);
         }

@@ -7,12 +7,12 @@ use super::prelude::*;
 
 const SLOTS_A_PAGE: usize = 100;
 
-fn asked(visit: &Visit) -> Result<ForeseeBackfill, Refusal> {
+fn asked(visit: &Visit) -> Result<Backfill, Refusal> {
     let job = visit.field("job").to_owned();
     visit.require(Role::Operator, Concern::Job(job.clone()))?;
     let dates = visit.parsed("from")?.zip(visit.parsed("to")?);
     let (from, to) = dates.ok_or_else(|| invalid("Give the first date and the last."))?;
-    Ok(ForeseeBackfill { job, from, to, again: visit.has("again") })
+    Ok(Backfill { job, from, to, again: visit.has("again") })
 }
 
 /// Of what would be queued, and with which definition.
@@ -24,7 +24,7 @@ fn digest_of(BackfillForesight { slots, definition, .. }: &BackfillForesight) ->
 
 pub fn foresee(visit: &Visit) -> Answer {
     let (asked, offset) = (asked(visit)?, visit.parsed("offset")?.unwrap_or(0));
-    let (foresight, ForeseeBackfill { job, from, to, again }) = (visit.ask(asked.clone())?, asked);
+    let (foresight, Backfill { job, from, to, again }) = (visit.ask(ForeseeBackfill(asked.clone()))?, asked);
     let BackfillForesight { slots, followers, .. } = &foresight;
     let queued = slots.iter().filter(|slot| slot.queued).count();
     let rows = html! { @for slot in slots.iter().skip(offset).take(SLOTS_A_PAGE) {
@@ -64,13 +64,12 @@ pub fn foresee(visit: &Visit) -> Answer {
 
 pub fn perform(visit: &Visit) -> Answer {
     let asked = asked(visit)?;
-    if visit.field("shown") != digest_of(&visit.ask(asked.clone())?) {
+    if visit.field("shown") != digest_of(&visit.ask(ForeseeBackfill(asked.clone()))?) {
         let (message, hint) =
             ("the job or its runs have changed since you were shown them", "nothing was done; look again first");
         return Err(Refusal::new(StatusCode::CONFLICT, message, Some(hint)));
     }
-    let ForeseeBackfill { job, from, to, again } = asked;
-    let filled = visit.ask(Backfill { job: job.clone(), from, to, again })?;
+    let filled = visit.ask(asked.clone())?;
     let queued = filled.iter().filter(|it| it.queued).count();
-    go(ui::job_url(&job), format!("Queued {queued} of {}.", words::count(filled.len(), "run")))
+    go(ui::job_url(&asked.job), format!("Queued {queued} of {}.", words::count(filled.len(), "run")))
 }
