@@ -207,6 +207,9 @@ fn a_formula_reaches_a_spreadsheet_as_text() {
     let site = Site::new();
     site.write("a.jsonl", "{\"note\": \"=1+1\", \"n\": -5}\n").dayend("copy a.jsonl a.csv", 0);
     assert_eq!(site.read("a.csv"), "note,n\n'=1+1,-5\n");
+    site.dayend("copy a.csv b.jsonl", 8).says(&["read.csv.formulas"]);
+    site.dayend("copy a.csv c.jsonl --set read.csv.formulas=unguard", 0);
+    assert_eq!(site.read("c.jsonl"), "{\"note\":\"=1+1\",\"n\":-5}\n");
 }
 
 #[test]

@@ -99,7 +99,9 @@ impl Read {
         }
         if let Some(sheet) = read.xlsx.take_if(|_| format_of(name) != Some("xlsx")) {
             let dayend_xlsx::ReadOptions { fields, zone, null, date_format, decimal, .. } = sheet;
-            read.csv = Some(csv::ReadOptions { fields, zone, null, date_format, decimal, ..Default::default() });
+            let formulas = Some(csv::ReadFormulas::Keep);
+            read.csv =
+                Some(csv::ReadOptions { fields, zone, null, date_format, decimal, formulas, ..Default::default() });
         }
         read
     }

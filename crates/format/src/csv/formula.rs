@@ -1,5 +1,7 @@
 //! Keeping a spreadsheet from running text as a formula.
 
+use dayend_record::quote;
+
 /// Whether `text` gets an apostrophe in front. Text that already looks guarded gets one more, so that the guard can
 /// be undone exactly.
 #[inline]
@@ -16,6 +18,21 @@ fn is_number(text: &[u8]) -> bool {
     text.iter().any(u8::is_ascii_digit) && text.iter().all(|byte| matches!(byte, b'0'..=b'9' | b'.' | b','))
 }
 
+#[inline]
+pub(super) fn is_guarded(text: &str) -> bool {
+    text.strip_prefix('\'').is_some_and(|rest| needs_guard(rest.as_bytes()))
+}
+
 pub(super) fn unguard(text: &str) -> &str {
-    text.strip_prefix('\'').filter(|rest| needs_guard(rest.as_bytes())).unwrap_or(text)
+    if is_guarded(text) { &text[1..] } else { text }
+}
+
+/// Nothing in a file tells a guard from an apostrophe that is data.
+#[cold]
+pub(super) fn doubt_about(text: &str) -> String {
+    format!(
+        "the apostrophe in {} could be data, or a guard that keeps a spreadsheet from running the rest: set \
+         `read.csv.formulas` to `keep`, or to `unguard` if Dayend or another program put it there",
+        quote(text)
+    )
 }

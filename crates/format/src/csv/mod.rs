@@ -44,8 +44,8 @@ pub struct ReadOptions {
     pub empty_rows: Option<EmptyRows>,
     /// Units under the header, and totals at the end.
     pub extra_rows: Option<ExtraRows>,
-    /// Whether the guard before a formula is taken off.
-    pub formulas: ReadFormulas,
+    /// Whether an apostrophe before a formula is a guard, to be taken off. Unless this says, such a value is a reject.
+    pub formulas: Option<ReadFormulas>,
     /// Types, by field name.
     pub fields: Fields,
 }
@@ -66,10 +66,9 @@ pub enum EmptyRows {
     Keep,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum ReadFormulas {
-    #[default]
     Keep,
     /// Drops the apostrophe that the writer puts before a formula.
     Unguard,

@@ -1,10 +1,10 @@
 use dayend_port::{Change, Layout, MAX_RECORD_BYTES, Movable, Position, RecordForm, Source, Wanted};
 use dayend_record::{Batch, Problem, Result, Schema, quote};
 
-use super::EmptyRows;
 use super::dialect::Dialect;
-use super::formula::unguard;
+use super::formula::{doubt_about, is_guarded, unguard};
 use super::split::{Cell, Form, Next, Record, is_blank, next_record, plain_line, split};
+use super::{EmptyRows, ReadFormulas};
 use crate::fields::{self, Column, ExtraRows};
 use crate::text::{self, Input, Window};
 
@@ -22,7 +22,7 @@ pub(super) struct Table {
     pub names: Option<Vec<String>>,
     pub empty_rows: Option<EmptyRows>,
     pub extra_rows: Option<ExtraRows>,
-    pub unguards: bool,
+    pub formulas: Option<ReadFormulas>,
 }
 
 impl Table {
@@ -235,8 +235,18 @@ impl text::Rows for CsvRows {
         for &(index, ref column) in &self.columns {
             let cell = self.cells[index];
             if cell.start != cell.end || cell.form != Form::Bare {
-                let text = cell.text(text, &self.table.dialect, arena);
-                column.read_into(if self.table.unguards { unguard(text) } else { text }, arena, row, index);
+                let mut text = cell.text(text, &self.table.dialect, arena);
+                if is_guarded(text) {
+                    match self.table.formulas {
+                        Some(ReadFormulas::Keep) => {}
+                        Some(ReadFormulas::Unguard) => text = unguard(text),
+                        None => {
+                            row.reject(Problem::in_field(&column.name, doubt_about(text)));
+                            continue;
+                        }
+                    }
+                }
+                column.read_into(text, arena, row, index);
             }
         }
         Ok(true)

@@ -120,8 +120,8 @@ impl CsvReader {
             let line = window.line();
             let text = input.check(&window.text()[..record.length], line)?;
             let texts = cells.iter().map(|cell| cell.text(text, &top.dialect, &arena));
-            let texts =
-                texts.map(|text| if self.options.formulas == ReadFormulas::Unguard { unguard(text) } else { text });
+            let texts = texts
+                .map(|text| if self.options.formulas == Some(ReadFormulas::Unguard) { unguard(text) } else { text });
             let row = TopRow { line, cells: texts.take(fields::MAX_FIELDS + 1).map(String::from).collect() };
             window.advance(record.length, record.breaks);
             if row.cells.iter().any(|cell| !cell.trim().is_empty()) {
@@ -271,7 +271,7 @@ impl ReadFormat for CsvReader {
             dialect: top.dialect.clone(),
             empty_rows: self.options.empty_rows,
             extra_rows: self.options.extra_rows,
-            unguards: self.options.formulas == ReadFormulas::Unguard,
+            formulas: self.options.formulas,
         };
         let is_whole = survey_records(&table, input.open(&start)?, &mut surveys)?;
         let columns = fields::settle(surveys, is_whole, table.expects_commas())?;

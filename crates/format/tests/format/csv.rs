@@ -49,7 +49,6 @@ fn data_is_kept_as_it_is() {
         r#"a:text b:text | "x\r\ny","\"q\"," | "5\" nail","z""#,
     );
     check("csv", "a:list(integer) b:json", "a,b\n\"{1,2}\",{}\n", r#"a:text b:text | "{1,2}","{}""#);
-    check("csv", "", "a,b\n'=1,x\n", r#"a:text b:text | "'=1","x""#);
     check("csv", "", ",a\n0,x\n", r#"column_1:integer a:text | 0,"x""#);
     check("csv", "", "land,2026,2027\nCH,1,2\n", r#"land:text 2026:integer 2027:integer | "CH",1,2"#);
 }
@@ -166,6 +165,14 @@ fn blank_lines_in_one_column_could_be_nulls() {
     check("csv", "", "a\n1\n\n\n2\n\n", "a:integer | 1 | reject 3: …read.csv.empty_rows… | reject 4: … | 2");
     check(r#"csv {"empty_rows": "skip"}"#, "", "a\n1\n\n2\n", "a:integer | 1 | 2");
     check(r#"csv {"empty_rows": "keep"}"#, "", "a\n1\n\n2\n\n", "a:integer | 1 | null | 2 | null");
+}
+
+#[test]
+fn an_apostrophe_before_a_formula_could_be_a_guard() {
+    let file = "a,b\n'=1,x\n'tis,'-5\n";
+    check("csv", "", file, r#"a:text b:text | reject 2: …read.csv.formulas… | "'tis","'-5""#);
+    check(r#"csv {"formulas": "keep"}"#, "", file, r#"a:text b:text | "'=1","x" | "'tis","'-5""#);
+    check(r#"csv {"formulas": "unguard"}"#, "", file, r#"a:text b:text | "=1","x" | "'tis","'-5""#);
 }
 
 #[test]

@@ -89,8 +89,12 @@ fn csv_written_then_read_is_the_identity() {
         let read = format!(r#"csv {{{read} "formulas": "unguard", "fields": {{"l": "list(text)"}}}}"#);
         assert_identity(&format!(r#"csv {{{written} "header": true}}"#), &read, &body);
     }
-    assert_identity(r#"csv {"formulas": "keep"}"#, "csv", &schema(FLAT));
-    assert_identity(r#"csv {"formulas": "keep"}"#, r#"csv {"empty_rows": "keep"}"#, &schema("only:text"));
+    assert_identity(r#"csv {"formulas": "keep"}"#, r#"csv {"formulas": "keep"}"#, &schema(FLAT));
+    assert_identity(
+        r#"csv {"formulas": "keep"}"#,
+        r#"csv {"formulas": "keep", "empty_rows": "keep"}"#,
+        &schema("only:text"),
+    );
 }
 
 #[test]
