@@ -1,8 +1,10 @@
 //! Statements have no table to claim their input for. They go by their step's name, which outlasts an edit, and by
 //! their words, which outlast a new name. Where both have changed, a person must say whether it is the same step.
 
+use std::path::PathBuf;
+
 use dayend_port::{Database, Mode, params};
-use dayend_project::{Definition, Project, Step, Write};
+use dayend_project::{Definition, Project, Step, Write, job_name};
 use dayend_record::{Fault, Result};
 
 use super::{Ledger, Load, TargetNote};
@@ -81,15 +83,16 @@ fn former_names(ledger: &Ledger, database: &mut dyn Database, context: &Context)
     Ok(posters.into_iter().map(|(name, ..)| name).collect())
 }
 
-/// Whether this job still has the step that posts under this name, or the other job that had it is still there.
+/// Whether the job that had the step of this name, this one or another, still has it.
 fn is_defined(name: &str, definition: &Definition) -> bool {
     let step_in = |job: &str| name.strip_prefix(STATEMENTS_OF)?.strip_prefix(job)?.strip_prefix('.');
-    if let Some(step) = step_in(&definition.name) {
-        let posts = |step: &Step| step.write.iter().any(|write| !write.sql.is_empty());
-        return definition.job.steps.get(step).is_some_and(posts);
-    }
+    let has_it = |definition: &Definition| {
+        let step = step_in(&definition.name).and_then(|step| definition.job.steps.get(step));
+        step.is_some_and(|step| step.write.iter().any(|write| !write.sql.is_empty()))
+    };
     // A lone job's neighbours stand beside it.
     let project = Project { folder: definition.folder.clone() };
-    let mut jobs = project.job_paths().into_iter().chain(project.yaml_files("."));
-    jobs.any(|path| path.file_stem().is_some_and(|job| step_in(&job.to_string_lossy()).is_some()))
+    let others = || project.job_paths().into_iter().chain(project.yaml_files("."));
+    let had_it = |path: &PathBuf| job_name(path) != definition.name && step_in(job_name(path)).is_some();
+    has_it(definition) || others().filter(had_it).any(|path| Definition::open(&path).0.is_some_and(|job| has_it(&job)))
 }

@@ -51,7 +51,16 @@ fn renamed_and_edited(site: Site) {
     for call in [posting("day", "book", "2"), posting("audit", "post", "3")] {
         assert_eq!(call.run().counts(), [10, 10, 0]);
     }
-    ["day.yaml", "audit.yaml"].iter().for_each(|job| site.write(job, ""));
+    let define = |call: Call| {
+        site.write(&format!("{}.yaml", call.job), &format!("steps: {{{}: {{{}}}}}", call.name, call.step));
+    };
+    define(posting("audit", "post", "3"));
+    // The job is still there, but the step has moved out of it, or nothing shows that it has not.
+    for day in ["steps: {other: {shell: 'true'}}", "steps: ["] {
+        site.write("day.yaml", day);
+        posting("fees", "post", "4").run().fails(Blocked, "the statements of day.book have posted");
+    }
+    define(posting("day", "book", "2"));
     assert_eq!(posting("fees", "post", "4").run().counts(), [10, 10, 0]);
 }
 
