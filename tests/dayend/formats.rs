@@ -33,6 +33,16 @@ fn a_run_that_version_1_left_half_done_goes_on() {
     assert_eq!((db.count("charges"), site.rejects(1)), (1, vec!["5 amount".to_owned()]));
 }
 
+#[test]
+fn a_run_that_version_1_left_half_done_can_be_abandoned() {
+    let site = Site::new();
+    let db = restore(&site, include_str!("formats/1/store.sql"), include_str!("formats/1/target.sql"));
+    // A load that has written nothing is erased, also from the tables that this version lacked.
+    db.run("update dayend_checkpoints set filtered = written, written = 0");
+    site.job("night", include_str!("formats/1/night.yaml")).dayend("abandon 1", 0);
+    assert_eq!(db.rows("select state from dayend_loads"), ["finished"]);
+}
+
 /// The server was killed with a message written but not recorded, another suspended, one held, and a task open.
 #[test]
 fn messages_and_a_task_that_version_5_left_go_on() {

@@ -20,6 +20,7 @@ mod partitions;
 mod people;
 mod postgresql;
 mod projects;
+mod repeats;
 mod retention;
 mod rules;
 mod second_time;

@@ -78,7 +78,7 @@ impl<'t> Task<'t> {
         }
     }
 
-    fn input(&self, index: usize) -> Option<&Input> {
+    pub fn input(&self, index: usize) -> Option<&Input> {
         self.reading.inputs.get((*self.inputs.get(index)?)?)
     }
 

@@ -62,7 +62,7 @@ pub struct Step {
     pub checkpoint: Checkpoint,
     /// What an input that was already appended means.
     pub duplicates: Duplicates,
-    /// Appends a file that begins with all of an earlier one, as a daily snapshot may.
+    /// Appends a file that repeats most of an earlier one, as a daily snapshot may.
     pub allow_grown: bool,
     /// Splits the work into parts that go at once.
     pub partitions: Option<Partitions>,

@@ -126,43 +126,6 @@ fn digest_of(hashes: &[blake3::Hash], rest: &[u8], size: u64) -> String {
     hasher.update(blake3::hash(rest).as_bytes()).finalize().to_string()
 }
 
-/// Works out the [digest](FileContent::digest) that a file would have if it held the first so many of the bytes given.
-#[derive(Clone)]
-pub(super) struct Digester {
-    limit: u64,
-    size: u64,
-    hashes: Vec<blake3::Hash>,
-    block: blake3::Hasher,
-}
-
-impl Digester {
-    pub fn up_to(limit: u64) -> Digester {
-        Digester { limit, size: 0, hashes: Vec::new(), block: blake3::Hasher::new() }
-    }
-
-    /// How many more bytes it takes.
-    pub fn room(&self) -> u64 {
-        self.limit - self.size
-    }
-
-    pub fn add(&mut self, mut bytes: &[u8]) {
-        while !bytes.is_empty() && self.room() > 0 {
-            let room = (BLOCK_BYTES - self.size % BLOCK_BYTES).min(self.room());
-            let (taken, rest) = bytes.split_at(bytes.len().min(room as usize));
-            self.block.update(taken);
-            (self.size, bytes) = (self.size + taken.len() as u64, rest);
-            if taken.len() as u64 == room {
-                self.hashes.push(std::mem::take(&mut self.block).finalize());
-            }
-        }
-    }
-
-    /// Until it is full, that of no file.
-    pub fn digest(&self) -> String {
-        digest_of(&self.hashes, &[], self.size)
-    }
-}
-
 fn read_block(bytes: &mut dyn Read, block: &mut Vec<u8>) -> io::Result<usize> {
     block.resize(BLOCK_BYTES as usize, 0);
     let mut filled = 0;

@@ -6,12 +6,14 @@ mod note;
 mod paths;
 mod query;
 mod repeat;
+mod sample;
 pub(crate) mod spool;
 mod union;
 mod unpack;
 
 use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
+use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, Mutex};
 
 use dayend_port::{Content, Hints, Layout, Position, ReadFormat, RecordType, Source};
@@ -25,6 +27,9 @@ pub use self::paths::files_matching;
 use self::paths::list_files;
 pub(crate) use self::query::Query;
 pub use self::query::each_row;
+use self::repeat::Overlap;
+pub(crate) use self::sample::Sample;
+use self::sample::{HEAD_RECORDS, RecordHasher, Sampler};
 use self::spool::SpoolFormat;
 use self::union::{Fit, Union};
 use crate::Context;
@@ -55,10 +60,11 @@ pub(crate) struct Input {
     pub layout: Box<dyn Layout>,
     /// How its fields become the step's, if they are not the same.
     fit: Option<Fit>,
-    /// The [opening](InputNote::opening) of any file that it could begin with is among these.
-    pub openings: Vec<String>,
-    /// By the digest of each earlier file that it has been compared with.
-    begins_with: Mutex<HashMap<String, bool>>,
+    pub sampler: Sampler,
+    /// Whether it was read through for its sample's sake.
+    is_sampled: AtomicBool,
+    /// By the digest of each file that it has been compared with: what it has of that one, if it is a repeat.
+    overlaps: Mutex<HashMap<String, Option<Overlap>>>,
 }
 
 /// A step's inputs, with the fields that they share.
@@ -237,23 +243,30 @@ impl Input {
     fn survey(name: &str, content: FileContent, format: &dyn ReadFormat, hints: &Hints) -> Result<Input> {
         let layout = format.survey(Arc::new(content.clone()), hints).map_err(in_file(name))?;
         let arena = Arena::new();
-        let mut first = Batch::new(&arena, layout.schema().len(), FIRST_RECORDS);
+        let mut first = Batch::new(&arena, layout.schema().len(), HEAD_RECORDS);
         // A fault further on is the load's to meet, after the records before it.
         let filled = layout.open(None).and_then(|mut source| source.fill(&mut first));
         filled.or_else(|fault| if first.rows.is_empty() { Err(fault) } else { Ok(()) }).map_err(in_file(name))?;
-        let openings = repeat::openings(&first.rows);
+        let sampler = Sampler::new(layout.schema(), &first.rows);
         let note = InputNote {
             name: name.to_owned(),
             digest: content.digest(),
             size: content.size(),
             surround: blake3::hash(&layout.surround().0).to_string(),
-            first_records: first.rows.iter().map(record_digest).collect(),
-            opening: openings.get(openings.len().saturating_sub(2)).cloned(),
+            first_records: first.rows.iter().take(FIRST_RECORDS).map(record_digest).collect(),
             readings: layout.readings(),
             records: layout.stated_records(),
             controls_hold: false,
         };
-        Ok(Input { note, content, layout, fit: None, openings, begins_with: Mutex::default() })
+        Ok(Input {
+            note,
+            content,
+            layout,
+            fit: None,
+            sampler,
+            is_sampled: AtomicBool::new(false),
+            overlaps: Mutex::default(),
+        })
     }
 
     /// The number of values that its source fills in a row.
@@ -263,7 +276,8 @@ impl Input {
 
     pub fn open(&self, at: &Position) -> Result<InputSource<'_>> {
         let source = self.layout.open(Some(at).filter(|at| **at != Position::default()));
-        Ok(InputSource { input: self, source: source.map_err(in_file(&self.note.name))? })
+        let hasher = self.sampler.is_begun().then(|| RecordHasher::new(self.layout.schema()));
+        Ok(InputSource { input: self, source: source.map_err(in_file(&self.note.name))?, hasher })
     }
 
     /// A format that is not read from front to back is at its end from the first record on.
@@ -282,15 +296,21 @@ impl Input {
     }
 }
 
-/// Gives a file's fields as the step's, and its name to its faults.
+/// Gives a file's fields as the step's, its name to its faults, and its records to its sampler.
 pub(crate) struct InputSource<'i> {
     input: &'i Input,
     source: Box<dyn Source>,
+    hasher: Option<RecordHasher>,
 }
 
 impl Source for InputSource<'_> {
     fn fill(&mut self, batch: &mut Batch<'_>) -> Result<()> {
         self.source.fill(batch).map_err(in_file(&self.input.note.name))?;
+        match &mut self.hasher {
+            Some(_) if batch.rows.is_empty() => self.input.sampler.see_end(self.source.position().records),
+            Some(hasher) => self.input.sampler.see(&batch.rows, hasher),
+            None => {}
+        }
         self.input.fit.iter().for_each(|fit| fit.apply(batch));
         Ok(())
     }

@@ -12,9 +12,6 @@ pub(crate) struct InputNote {
     pub surround: String,
     /// A digest of each of the first few data records: of their values, which outlast being saved another way.
     pub first_records: Vec<String>,
-    /// A digest of those records' bytes, without line endings. The last of several is left out: it may yet grow.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub opening: Option<String>,
     /// For each field whose text could be read in two ways, the one that the file's own evidence chose.
     pub readings: Vec<(String, String)>,
     /// Known only if something needed it counted.

@@ -1,152 +1,132 @@
-//! Whether a file begins with the whole of an earlier one, of which only the digest is left.
-//!
-//! The file is spelled again in each way that the earlier one may have been saved, and hashed as far as that one went.
+//! Whether a file holds most of another's records, of which only a sample is left.
 
-use std::io::{BufRead, BufReader};
+use std::collections::{HashMap, HashSet};
+use std::fmt;
 use std::sync::PoisonError;
+use std::sync::atomic::Ordering;
 
-use dayend_port::Content;
-use dayend_record::{Result, Row};
+use dayend_port::{Position, Source, each_batch};
+use dayend_record::{FaultKind, Result, Row};
 
-use super::content::Digester;
-use super::{Input, InputNote};
+use super::Input;
+use super::sample::{RecordHasher, Sample, Specimen};
 
-const BYTE_ORDER_MARK: &[u8] = b"\xEF\xBB\xBF";
-/// For an earlier file that had a last line ending, or blank lines, which this one lacks.
-const LAST_LINES: &[u8] = b"\n\n\n\n";
-/// What may have stood after an earlier file's last record, where this one has more records or nothing.
-const CLOSINGS: [&str; 12] =
-    ["", "\n", "\r\n", "\n\n", "\r\n\r\n", "\x1a", "]", "]\n", "\n]", "\n]\n", "\r\n]", "\r\n]\r\n"];
-const LONGEST_CLOSING: usize = 5;
+/// How many of the other file's records this one has.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Overlap {
+    shared: u64,
+    records: u64,
+    is_exact: bool,
+}
 
-/// A digest of the first record's bytes, one of the first two, and so on. Stored claims depend on this.
-pub(super) fn openings(rows: &[Row]) -> Vec<String> {
-    let mut hasher = blake3::Hasher::new();
-    let opening = |row: &Row| {
-        let raw = row.raw.strip_prefix(BYTE_ORDER_MARK).unwrap_or(row.raw);
-        // An array's record ends with a comma or a bracket, by its place.
-        let length = raw.iter().rposition(|byte| !b",] \r\n".contains(byte)).map_or(0, |last| last + 1);
-        for line in raw[..length].split(|byte| b"\r\n".contains(byte)) {
-            hasher.update(line);
+impl fmt::Display for Overlap {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Overlap { shared, records, is_exact } = *self;
+        match is_exact {
+            true if records == 1 => write!(f, "the one record"),
+            true if shared == records => write!(f, "all {records} records"),
+            true => write!(f, "{shared} of the {records} records"),
+            false if shared == records => write!(f, "all or nearly all of the {records} records"),
+            false => write!(f, "about {shared} of the {records} records"),
         }
-        hasher.update(b"\n").finalize().to_hex()[..32].to_owned()
-    };
-    rows.iter().take_while(|row| !row.raw.is_empty()).map(opening).collect()
+    }
 }
 
-#[derive(Clone, Copy)]
-enum Endings {
-    AsTheyAre,
-    Lf,
-    Crlf,
-    /// As a spreadsheet saves: LF within quotes.
-    CrlfBetweenRecords,
+/// Where one sampled hash occurs in this file.
+#[derive(Default)]
+struct Sightings {
+    count: u64,
+    last: u64,
 }
 
-/// As much of this file as an earlier one was long, with its last few bytes kept apart.
-struct Prefix {
-    digester: Digester,
-    end: Vec<u8>,
+/// What one reading of this file shows of some samples.
+struct Search {
+    sightings: HashMap<u64, Sightings>,
+    /// The specimens that were not met in their own places.
+    displaced: HashSet<Specimen>,
 }
 
-impl Prefix {
-    fn new(note: &InputNote, start: &[u8]) -> Prefix {
-        let mut prefix = Prefix { digester: Digester::up_to(note.size), end: Vec::new() };
-        prefix.add(start);
-        prefix
+impl Search {
+    fn new<'s>(samples: impl Iterator<Item = &'s Sample>) -> Search {
+        let displaced: HashSet<Specimen> = samples.flat_map(|sample| &sample.specimens).copied().collect();
+        Search { sightings: displaced.iter().map(|(_, hash)| (*hash, Sightings::default())).collect(), displaced }
     }
 
-    fn add(&mut self, bytes: &[u8]) {
-        let room = self.digester.room().saturating_sub(LONGEST_CLOSING as u64);
-        let (hashed, rest) = bytes.split_at(room.min(bytes.len() as u64) as usize);
-        self.digester.add(hashed);
-        self.end.extend(rest.iter().take(LONGEST_CLOSING - self.end.len()));
+    fn meet(&mut self, record: u64, hash: u64) {
+        if let Some(seen) = self.sightings.get_mut(&hash) {
+            *seen = Sightings { count: seen.count + 1, last: record };
+            self.displaced.remove(&(record, hash));
+        }
     }
 
-    fn is_full(&self) -> bool {
-        self.end.len() as u64 >= self.digester.room()
+    /// How far it has moved. A record that this file has several times may be any of them, and says nothing.
+    fn shift_of(&self, specimen: &Specimen) -> Option<i64> {
+        let seen = &self.sightings[&specimen.1];
+        match self.displaced.contains(specimen) {
+            true => (seen.count == 1).then(|| seen.last as i64 - specimen.0 as i64),
+            false => Some(0),
+        }
     }
 
-    fn could_be(&self, note: &InputNote) -> bool {
-        CLOSINGS.iter().any(|closing| {
-            let mut digester = self.digester.clone();
-            let kept = (digester.room() as usize).saturating_sub(closing.len());
-            digester.add(&self.end[..kept.min(self.end.len())]);
-            digester.add(closing.as_bytes());
-            digester.digest() == note.digest
+    /// `None` unless three quarters of the sample are in their places. A record that has moved as far as its neighbour
+    /// still is: some were added or taken out above them.
+    fn overlap_with(&self, sample: &Sample) -> Option<Overlap> {
+        let mut specimens = sample.specimens.clone();
+        specimens.sort_unstable();
+        let shifts: Vec<i64> = specimens.iter().filter_map(|specimen| self.shift_of(specimen)).collect();
+        let is_in_place = |&(at, shift): &(usize, &i64)| {
+            *shift == 0 || shifts[..at].last() == Some(shift) || shifts.get(at + 1) == Some(shift)
+        };
+        let (found, sampled) = (shifts.iter().enumerate().filter(is_in_place).count() as u64, specimens.len() as u64);
+        let is_exact = sample.is_exhaustive();
+        let records = if is_exact { sampled } else { sample.records };
+        (found > 0 && 4 * found >= 3 * sampled).then(|| Overlap {
+            shared: records * found / sampled,
+            records,
+            is_exact,
         })
     }
 }
 
-/// One way in which the earlier files may have been saved.
-struct Spelling {
-    endings: Endings,
-    is_after_cr: bool,
-    is_quoted: bool,
-    /// For each earlier file: without a byte order mark, and with one.
-    prefixes: Vec<[Prefix; 2]>,
-}
-
-impl Spelling {
-    fn new(endings: Endings, earlier: &[&InputNote]) -> Spelling {
-        let start = |note: &&InputNote| [Prefix::new(note, b""), Prefix::new(note, BYTE_ORDER_MARK)];
-        Spelling { endings, is_after_cr: false, is_quoted: false, prefixes: earlier.iter().map(start).collect() }
-    }
-
-    fn add(&mut self, bytes: &[u8]) {
-        let mut spelled = Vec::with_capacity(2 * bytes.len());
-        for &byte in bytes {
-            let is_after_cr = std::mem::replace(&mut self.is_after_cr, byte == b'\r');
-            self.is_quoted ^= byte == b'"';
-            match self.endings {
-                Endings::AsTheyAre => spelled.push(byte),
-                _ if byte != b'\r' && byte != b'\n' => spelled.push(byte),
-                _ if byte == b'\n' && is_after_cr => {}
-                Endings::Lf => spelled.push(b'\n'),
-                Endings::CrlfBetweenRecords if self.is_quoted => spelled.push(b'\n'),
-                Endings::Crlf | Endings::CrlfBetweenRecords => spelled.extend(b"\r\n"),
-            }
-        }
-        self.prefixes.iter_mut().flatten().for_each(|prefix| prefix.add(&spelled));
-    }
-
-    fn is_full(&self) -> bool {
-        self.prefixes.iter().flatten().all(Prefix::is_full)
-    }
-}
-
 impl Input {
-    /// Which of the earlier files this one begins with, line endings and a byte order mark aside. It is read once for
-    /// them all, and not again for the same ones.
-    pub fn begins_with_any(&self, earlier: &[&InputNote]) -> Result<Option<usize>> {
-        let mut known = self.begins_with.lock().unwrap_or_else(PoisonError::into_inner);
-        let new: Vec<&InputNote> = earlier.iter().copied().filter(|note| !known.contains_key(&note.digest)).collect();
+    /// Which of the other files this one repeats, given the digest of each and a way to its sample. It is read once
+    /// for them all, and not again for the same ones.
+    pub fn repeats_any(
+        &self,
+        digests: &[&str],
+        mut sample_of: impl FnMut(usize) -> Result<Sample>,
+    ) -> Result<Option<(usize, Overlap)>> {
+        let mut known = self.overlaps.lock().unwrap_or_else(PoisonError::into_inner);
+        let new = digests.iter().enumerate().filter(|(_, digest)| !known.contains_key(**digest));
+        let new: Vec<(&str, Sample)> = new.map(|(at, digest)| Ok((*digest, sample_of(at)?))).collect::<Result<_>>()?;
         if !new.is_empty() {
-            let spellings = spell(&self.content, &new)?;
-            for (index, note) in new.iter().enumerate() {
-                let mut prefixes = spellings.iter().flat_map(|spelling| &spelling.prefixes[index]);
-                known.insert(note.digest.clone(), prefixes.any(|prefix| prefix.could_be(note)));
-            }
+            let mut search = Search::new(new.iter().map(|(_, sample)| sample));
+            let mut hasher = RecordHasher::new(self.layout.schema());
+            self.each_counted_record(|row| search.meet(row.origin.record, hasher.hash(row)))?;
+            known.extend(new.iter().map(|(digest, sample)| (digest.to_string(), search.overlap_with(sample))));
         }
-        Ok(earlier.iter().position(|note| known[&note.digest]))
+        Ok(digests.iter().enumerate().find_map(|(at, digest)| Some((at, known[*digest]?))))
+    }
+
+    /// For a file that is not loaded yet.
+    pub fn read_sample(&self) -> Result<Sample> {
+        if !self.is_sampled.swap(true, Ordering::Relaxed) {
+            let mut source = self.open(&Position::default())?;
+            up_to_a_fault(each_batch(&mut source, self.width(), |_| Ok(())))?;
+            self.sampler.see_end(source.position().records);
+        }
+        Ok(self.sampler.taken_of(1..=u64::MAX))
+    }
+
+    fn each_counted_record(&self, mut visit: impl FnMut(&Row)) -> Result<()> {
+        up_to_a_fault(each_batch(&mut *self.layout.open(None)?, self.layout.schema().len(), |batch| {
+            batch.rows.iter().filter(|row| self.sampler.counts(row)).for_each(&mut visit);
+            Ok(())
+        }))
     }
 }
 
-fn spell(content: &dyn Content, earlier: &[&InputNote]) -> Result<[Spelling; 4]> {
-    let mut spellings = [Endings::AsTheyAre, Endings::Lf, Endings::Crlf, Endings::CrlfBetweenRecords]
-        .map(|endings| Spelling::new(endings, earlier));
-    let mut reader = BufReader::new(content.read_from(0)?);
-    if reader.fill_buf()?.starts_with(BYTE_ORDER_MARK) {
-        reader.consume(BYTE_ORDER_MARK.len());
-    }
-    while !spellings.iter().all(Spelling::is_full) {
-        let bytes = reader.fill_buf()?;
-        let count = bytes.len();
-        spellings.iter_mut().for_each(|spelling| spelling.add(if count == 0 { LAST_LINES } else { bytes }));
-        if count == 0 {
-            break;
-        }
-        reader.consume(count);
-    }
-    Ok(spellings)
+/// A fault in the content is the load's to meet, after the records before it.
+fn up_to_a_fault(read: Result<()>) -> Result<()> {
+    read.or_else(|fault| if fault.kind == FaultKind::Failed { Ok(()) } else { Err(fault) })
 }

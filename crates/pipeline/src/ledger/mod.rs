@@ -3,9 +3,10 @@
 
 mod fence;
 mod load;
-mod openings;
 pub(crate) mod posting;
 mod relocate;
+mod repeats;
+mod samples;
 mod schema;
 pub(crate) mod settle;
 mod tenure;
@@ -136,6 +137,7 @@ impl Ledger {
     /// For a table that is gone: what was loaded into it says nothing about a new one of its name.
     pub fn forget_target(&self, database: &mut dyn Database, target: &str) -> Result<()> {
         database.execute(&self.sql("delete from {p}dayend_claims where target = ?"), params![target])?;
+        database.execute(&self.sql("delete from {p}dayend_openings where target = ?"), params![target])?;
         for mut load in self.unfinished_loads(database)? {
             let targets_before = load.plan.targets.len();
             load.plan.targets.retain(|it| it.name != target);
@@ -163,10 +165,11 @@ impl Ledger {
 
     /// Only for a load that has left nothing in its target.
     pub fn erase(&self, database: &mut dyn Database, load: &str) -> Result<()> {
-        let tables = ["checkpoints where load_id", "rejects where load_id", "claims where load_id", "loads where id"];
-        tables.iter().try_for_each(|it| {
-            database.execute(&self.sql(&format!("delete from {{p}}dayend_{it} = ?")), params![load]).map(drop)
-        })
+        for table in ["checkpoints", "rejects", "claims", "openings", "samples"] {
+            database
+                .execute(&self.sql(&format!("delete from {{p}}dayend_{table} where load_id = ?")), params![load])?;
+        }
+        database.execute(&self.sql("delete from {p}dayend_loads where id = ?"), params![load]).map(drop)
     }
 
     pub fn set_plan(&self, database: &mut dyn Database, load: &str, plan: &LoadPlan) -> Result<()> {

@@ -6,26 +6,44 @@ use dayend_record::{Fault, FaultKind, Result};
 use super::Ledger;
 
 /// Entry N takes the tables from version N to N + 1. A released entry never changes: add another.
-const MIGRATIONS: [&[&str]; 1] = [&[
-    "create table if not exists {p}dayend_loads (
+const MIGRATIONS: [&[&str]; 2] = [
+    &[
+        "create table if not exists {p}dayend_loads (
   id {key} primary key, state {key} not null, plan {text} not null, started_at bigint not null){engine}",
-    "create table if not exists {p}dayend_checkpoints (
+        "create table if not exists {p}dayend_checkpoints (
   load_id {key} not null, part bigint not null, fence bigint not null, owner {text}, seen_at bigint not null,
   records_read bigint not null, written bigint not null, filtered bigint not null, rejected bigint not null,
   mark {text} not null, output {text} not null, primary key (load_id, part)){engine}",
-    "create table if not exists {p}dayend_claims (
+        "create table if not exists {p}dayend_claims (
   target {key} not null, content {key} not null, load_id {key} not null, primary key (target, content)){engine}",
-    "create table if not exists {p}dayend_rejects (
+        "create table if not exists {p}dayend_rejects (
   load_id {key} not null, part bigint not null, ordinal bigint not null, file {text} not null,
   record bigint not null, byte_offset bigint not null, line bigint not null, field {text}, reason {text} not null,
   raw {bytes} not null, carried {text} not null, primary key (load_id, part, ordinal)){engine}",
-    "create table if not exists {p}dayend_marks (id {key} primary key, label {text} not null, output {text}){engine}",
-    "create table if not exists {p}dayend_ledger (id bigint primary key, version bigint not null){engine}",
-    "insert into {p}dayend_ledger select 1, 1 from (select 1) as one where not exists (select 1 from {p}dayend_ledger)",
-]];
+        "create table if not exists {p}dayend_marks (id {key} primary key, label {text} not null, output {text}){engine}",
+        "create table if not exists {p}dayend_ledger (id bigint primary key, version bigint not null){engine}",
+        "insert into {p}dayend_ledger select 1, 1 from (select 1) as one where not exists (select 1 from {p}dayend_ledger)",
+    ],
+    &[
+        "create table if not exists {p}dayend_openings (
+  target {key} not null, opening bigint not null, load_id {key} not null, input bigint not null,
+  primary key (target, opening, load_id, input)){engine}",
+        "create table if not exists {p}dayend_samples (
+  load_id {key} not null, input bigint not null, part bigint not null, sample {text} not null,
+  primary key (load_id, input, part)){engine}",
+    ],
+];
 
-const TABLES: [&str; 6] =
-    ["dayend_loads", "dayend_checkpoints", "dayend_claims", "dayend_rejects", "dayend_marks", "dayend_ledger"];
+const TABLES: [&str; 8] = [
+    "dayend_loads",
+    "dayend_checkpoints",
+    "dayend_claims",
+    "dayend_openings",
+    "dayend_samples",
+    "dayend_rejects",
+    "dayend_marks",
+    "dayend_ledger",
+];
 
 /// Creates or alters tables, one process at a time where the database can hold that in a transaction.
 pub(crate) fn in_definitions<T>(
@@ -69,6 +87,11 @@ impl Ledger {
         let installed =
             installed.or_else(|fault| if self.version(database) == Ok(MIGRATIONS.len()) { Ok(()) } else { Err(fault) });
         installed.map_err(|fault| self.with_sql_for_dba(database, version, fault))
+    }
+
+    /// Like [`install`](Self::install), for work on a load that must be here already. `false` if there is no ledger.
+    pub fn upgrade(&self, database: &mut dyn Database) -> Result<bool> {
+        if self.version(database)? == 0 { Ok(false) } else { self.install(database).map(|()| true) }
     }
 
     /// 0 where there is no ledger yet.

@@ -1,6 +1,6 @@
 //! Decides what running a load a second time means: go on, start anew, do nothing, or ask a person.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::mem::discriminant;
 
 use dayend_port::{Database, Mode, Table};
@@ -95,6 +95,7 @@ impl Wish<'_> {
                 return ledger.release(database, &seen.id).map(|()| None);
             }
         }
+        let unlisted = self.unlisted(&now);
         let id = match now {
             Verdict::Resume(load, resumption) => self.update(load, resumption, ledger, database)?,
             _ => {
@@ -113,10 +114,22 @@ impl Wish<'_> {
         for note in inputs.iter().flatten().map(|&index| &self.inputs()[index].note).filter(|note| note.has_records()) {
             for target in self.appended_targets() {
                 ledger.claim(database, target, &note.digest, &id)?;
-                ledger.claim_opening(database, target, note, &id)?;
             }
         }
+        for target in self.appended_targets().collect::<BTreeSet<_>>() {
+            ledger.add_openings(database, target, &id, &unlisted)?;
+        }
         ledger.load(database, &id)
+    }
+
+    /// The inputs that are new to the load, each with its place there.
+    fn unlisted(&self, verdict: &Verdict) -> Vec<(usize, &Input)> {
+        let inputs = verdict.inputs().into_iter().enumerate();
+        let is_new = |(place, input): &(usize, &Input)| match verdict {
+            Verdict::Resume(load, _) => load.plan.inputs[*place].digest != input.note.digest,
+            _ => true,
+        };
+        inputs.filter_map(|(place, index)| Some((place, &self.inputs()[index?]))).filter(is_new).collect()
     }
 
     /// Records which content the load goes on with.
@@ -135,6 +148,9 @@ impl Wish<'_> {
                 ledger.release_claim(database, &load.id, &plan.inputs[index].digest)?;
             }
             plan.inputs[index] = now.map_or_else(InputNote::default, |now| self.inputs()[now].note.clone());
+            if plan.inputs[index].digest != load.plan.inputs[index].digest {
+                ledger.drop_openings(database, &load.id, index)?;
+            }
         }
         if let Some((split, marks)) = resumption.moved {
             plan.split = split;
@@ -191,13 +207,7 @@ impl Wish<'_> {
             let notes: Vec<&InputNote> = fresh.iter().map(|&new| &self.inputs()[new].note).collect();
             posting::refuse_if_renamed(&notes, ledger, database, self.context)?;
         }
-        let may_repeat = self.step.allow_grown || self.context.choices.allow_duplicate;
-        let appended: Vec<&str> = self.appended_targets().filter(|_| !may_repeat).collect();
-        if let Some(fault) = ledger.find_repeat(database, &appended, fresh.iter().map(|&new| &self.inputs()[new]))?
-            && !self.tables_are_empty(database)?
-        {
-            return Err(fault);
-        }
+        self.refuse_repeats(&fresh.iter().map(|&new| &self.inputs()[new]).collect::<Vec<_>>(), ledger, database)?;
         Ok(Verdict::Begin { inputs: fresh, skipped, instead_of: same_load.cloned() })
     }
 
@@ -213,7 +223,7 @@ impl Wish<'_> {
             || self.appended_targets().any(|name| load.plan.targets.iter().any(|old| old.name == name))
     }
 
-    fn appended_targets(&self) -> impl Iterator<Item = &str> {
+    pub(super) fn appended_targets(&self) -> impl Iterator<Item = &str> {
         self.targets.iter().filter(|target| target.mode == Mode::Append).flat_map(TargetNote::names)
     }
 
@@ -392,7 +402,7 @@ impl Wish<'_> {
         Ok(Ok(resumption))
     }
 
-    fn tables_are_empty(&self, database: &mut dyn Database) -> Result<bool> {
+    pub(super) fn tables_are_empty(&self, database: &mut dyn Database) -> Result<bool> {
         for table in self.tables {
             if table.as_ref().map(|table| database.has_rows(table)).transpose()?.flatten() != Some(false) {
                 return Ok(false);

@@ -3,7 +3,7 @@
 use dayend_pipeline::Choices;
 use dayend_record::FaultKind::Blocked;
 
-use crate::support::{Call, Ended, LOAD, Site, claims};
+use crate::support::{Call, Ended, LOAD, Site, claims, spread};
 
 fn load(site: &Site, text: &str) -> Ended {
     site.write("claims.csv", text);
@@ -18,7 +18,7 @@ fn grown(site: Site) {
     }
     site.write("renamed.csv", &claims(11..=15, &[]));
     let renamed = site.call(&LOAD.replace("claims.csv", "renamed.csv"));
-    renamed.run().fails(Blocked, "all of the claims.csv");
+    renamed.run().fails(Blocked, "all 2 records of the claims.csv");
     site.has_each_once(29_923);
     let choices = Choices { allow_duplicate: true, ..Choices::default() };
     assert_eq!(Call { choices, ..renamed }.run().counts(), [5, 5, 0]);
@@ -51,7 +51,9 @@ fn a_file_is_known_however_its_lines_end() {
     for first in &ways {
         let site = Site::sqlite();
         assert_eq!(load(&site, first).counts(), [2, 2, 0]);
-        ways.iter().filter(|again| *again != first).for_each(|again| load(&site, again).fails(Blocked, "another way"));
+        ways.iter()
+            .filter(|again| *again != first)
+            .for_each(|again| load(&site, again).fails(Blocked, "all 2 records"));
         site.has_each_once(2);
     }
 }
@@ -62,18 +64,18 @@ fn a_spreadsheets_line_breaks_within_quotes_are_known_too() {
     site.sql("alter table claims add note text");
     let saved = "id,note\r\n1,\"a\nb\"\r\n";
     assert_eq!(load(&site, saved).counts(), [1, 1, 0]);
-    load(&site, &saved.replace('\r', "")).fails(Blocked, "another way");
+    load(&site, &saved.replace('\r', "")).fails(Blocked, "the one record");
 }
 
 #[test]
 fn a_file_that_only_opens_like_an_earlier_one_is_loaded() {
     let site = Site::sqlite();
-    let ending_in = |last: u64| format!("{}{last},0\n", claims(1..=9, &[]));
+    let ending_in = |day: u64| (1..=5).fold(claims(1..=9, &[]), |text, id| text + &format!("{id},{day}\n"));
     assert_eq!(load(&site, "id,amount\n").counts(), [0; 3]);
-    for last in 10..15 {
-        assert_eq!(load(&site, &ending_in(last)).counts(), [10, 10, 0]);
+    for day in 10..15 {
+        assert_eq!(load(&site, &ending_in(day)).counts(), [14, 14, 0]);
     }
-    load(&site, &(ending_in(12) + "15,0\n")).fails(Blocked, "has grown");
+    load(&site, &(ending_in(12) + "15,0\n")).fails(Blocked, "all 14 records");
     assert_eq!(load(&site, "id,amount\n20,1").counts(), [1, 1, 0]);
     assert_eq!(load(&site, "id,amount\n20,15\n").counts(), [1, 1, 0]);
 }
@@ -88,13 +90,23 @@ fn a_file_is_known_though_what_closed_it_has_moved_or_gone() {
     ] {
         let site = Site::sqlite();
         assert_eq!(load(&site, first).counts(), [1, 1, 0]);
-        load(&site, again).fails(Blocked, "has grown");
+        load(&site, again).fails(Blocked, "the one record");
     }
     let (site, step) = (Site::sqlite(), "read: {file: in.json}, write: {db: db, table: claims}");
     site.write("in.json", "[\n{\"id\": 1}\n]\n");
     assert_eq!(site.call(step).run().counts(), [1, 1, 0]);
     site.write("in.json", "[\n{\"id\": 1},\n{\"id\": 2}\n]\n");
-    site.call(step).run().fails(Blocked, "has grown");
+    site.call(step).run().fails(Blocked, "the one record");
+}
+
+#[test]
+#[ignore = "needs PostgreSQL"]
+fn a_file_that_several_workers_loaded_is_known_as_a_whole() {
+    let site = Site::postgres();
+    site.write("claims.csv", &claims(1..=3000, &[]));
+    assert_eq!(spread(&site.call(&format!("{LOAD}, partitions: 3")), 3), [3000, 3000, 0]);
+    load(&site, &claims(1..=3001, &[])).fails(Blocked, "all of the 3000 records");
+    assert_eq!(load(&site, &claims(1..=1500, &[])).counts(), [1500, 1500, 0]);
 }
 
 #[test]

@@ -87,6 +87,7 @@ impl Site {
 
     pub fn forget_everything(&self) {
         self.sql("truncate claims, dayend_loads, dayend_checkpoints, dayend_claims, dayend_rejects");
+        self.sql("truncate dayend_openings, dayend_samples");
     }
 
     pub fn call(&self, step: &str) -> Call<'_> {

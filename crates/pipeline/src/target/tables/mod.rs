@@ -47,7 +47,7 @@ pub(crate) fn abandon(step: &Step, id: &str, context: &Context) -> Result<Counts
     let table =
         step.write.iter().find_map(|write| write.table.as_deref()).map(|name| context.render(name)).transpose()?;
     let ledger = Ledger::beside(&mut *database, table.as_deref())?.for_step(context);
-    if ledger.version(&mut *database)? == 0 {
+    if !ledger.upgrade(&mut *database)? {
         return Ok(Counts::default());
     }
     ledger.oust_predecessors(&mut *database, context)?;
@@ -161,6 +161,9 @@ impl<'t> Tables<'t> {
             .try_for_each(|live| order_matters_to_lookup(step, &live.name))?;
         let plan = Plan::bind(step, reading.shape(context), None).map_err(first_fault)?;
         encodings(step, &plan, reading.shape(context), &self.tables, &mut **locked(&self.database))?;
+        if self.targets.iter().any(|target| target.mode == Mode::Append) {
+            reading.inputs.iter_mut().for_each(|input| input.sampler.begin(&plan.written_types));
+        }
         Ok(plan)
     }
 
@@ -269,6 +272,8 @@ impl<'t> Tables<'t> {
             database,
             ledger: &self.ledger,
             hold,
+            task: &task,
+            chunk_start: (0, 0),
             step,
             tables: &tables,
             statements,

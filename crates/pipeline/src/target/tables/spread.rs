@@ -37,6 +37,7 @@ impl Tables<'_> {
 
     pub(super) fn run_part(&self, part: usize) -> Result<Outcome> {
         let (step, context) = (self.step, self.context);
+        self.persist(|database| self.ledger.upgrade(database))?;
         let load = self.persist(|database| self.take_part(database, part))?;
         let spread = spread_of(&load)?;
         if load.has_finished(part) {

@@ -8,7 +8,7 @@ use crate::commit::Target;
 use crate::ledger::{Checkpoint, Hold, Ledger, LoadState};
 use crate::lookup::{SharedDatabase, locked};
 use crate::plan::{Picks, Plan, Shape, in_write, to_table};
-use crate::produce::Encoding;
+use crate::produce::{Encoding, Task};
 
 /// One output's `sql`. A table's has none.
 #[derive(Clone, Debug)]
@@ -81,6 +81,9 @@ pub(super) struct TableWriter<'t> {
     pub database: SharedDatabase,
     pub ledger: &'t Ledger,
     pub hold: Hold,
+    pub task: &'t Task<'t>,
+    /// The place of the mark that the open chunk began at.
+    pub chunk_start: (usize, u64),
     pub step: &'t Step,
     pub tables: &'t [Option<Table>],
     pub statements: Vec<Statements>,
@@ -100,6 +103,7 @@ impl TableWriter<'_> {
 impl Target for TableWriter<'_> {
     fn begin(&mut self, from: &Checkpoint) -> Result<()> {
         let database = &mut **locked(&self.database);
+        self.chunk_start = from.mark.place();
         database.begin()?;
         self.ledger.enter(database, &self.hold, from)?;
         // Children are listed after their parents, and must go first.
@@ -134,6 +138,7 @@ impl Target for TableWriter<'_> {
             }
         }
         self.ledger.advance(database, &self.hold, to)?;
+        self.ledger.add_samples(database, &self.hold, (self.chunk_start, to.mark.place()), |at| self.task.input(at))?;
         if is_last && self.finishes {
             self.ledger.set_state(database, &self.hold.load, LoadState::Finished)?;
         }
