@@ -18,7 +18,7 @@ use crate::plan::{Carry, Picks, Plan, first_fault};
 use crate::{Context, Tone};
 
 /// Large enough that a piece's round trips cost little, and small enough that two of them take little memory.
-const PIECE_BYTES: usize = 3 << 20;
+const PIECE_BYTES: usize = 2 << 20;
 const PIECE_RECORDS: usize = 16_384;
 /// Statements take round trips for each record, and a stop or a new rate waits for the piece in hand.
 const POSTED_PIECE_RECORDS: usize = 256;
