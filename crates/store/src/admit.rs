@@ -10,8 +10,6 @@ use crate::session::{Session, to_json};
 use crate::{Attempt, Params, Run, RunState, Step, StepSeed, Store};
 
 pub(crate) const UNFINISHED: &str = "state in ('queued', 'running', 'failed', 'stopped', 'blocked')";
-/// Before a [`Submission::line`], which is stored as its run's identity: no later request means that run again.
-pub(crate) const LINE: &str = "line:";
 
 /// Who is to do an attempt.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -155,18 +153,17 @@ impl Session<'_> {
 
     fn insert_run(&mut self, submission: &Submission) -> Result<Admission> {
         let insert = "insert into dayend_runs (uuid, job, identity, params, business_date, corrects, parent,
-                        business_key, once, actor, submitted_by, slot_at, priority, dated, started_at, seen_at,
+                        business_key, once, actor, submitted_by, slot_at, priority, dated, line, started_at, seen_at,
                         state, attempt, snapshot)
-                      values (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, 0, 'queued', 0, '') returning id";
+                      values (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, 0, 'queued', 0, '') returning id";
         let Submission { job, identity, corrects, parent, business_key, submitted_by, priority, .. } = *submission;
         let (params, date) = (to_json(submission.params), submission.business_date.to_string());
         let (uuid, once) = (uuid::Uuid::new_v4().to_string(), submission.is_dated && !submission.again);
         let actor = submission.charged_to.unwrap_or(submission.with.actor);
         let (slot, now) = (submission.slot.map(Timestamp::as_millisecond), self.now_ms());
         let dated = submission.is_dated && !submission.is_trial;
-        let identity = submission.line.map_or(identity.to_owned(), |line| format!("{LINE}{line}"));
-        let what = params![&uuid, job, &identity, &params, &date, corrects, parent, business_key, once];
-        let values = [&what[..], params![actor, submitted_by, slot, priority, dated, now]].concat();
+        let what = params![&uuid, job, identity, &params, &date, corrects, parent, business_key, once];
+        let values = [&what[..], params![actor, submitted_by, slot, priority, dated, submission.line, now]].concat();
         let id = self.query_one(insert, &values)?.take()?;
         self.begin_attempt(Attempt { run: id, number: 1 }, &submission.with)
     }

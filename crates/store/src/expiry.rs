@@ -6,9 +6,6 @@ use jiff::SignedDuration;
 
 use crate::{NewAlert, Store, Token};
 
-pub(crate) const COLUMNS: &[&str] =
-    &["alter table dayend_tokens add used_at bigint", "alter table dayend_tokens add warned bigint not null default 0"];
-
 const DAY_MS: i64 = 86_400_000;
 /// A token that was made to last no longer than this needs no warning.
 const NOTICE_MS: i64 = 30 * DAY_MS;

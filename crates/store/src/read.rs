@@ -150,9 +150,8 @@ impl Session<'_> {
     /// The oldest run of its line that is unfinished and earlier, or that is running.
     pub fn first_ahead_in_line(&mut self, run: &Run) -> Result<Option<Run>> {
         let Some(line) = &run.line else { return Ok(None) };
-        // The sums keep the planner on the index of identities and states, which leaves the line's history unread.
-        let ahead =
-            format!("identity = ? and {UNFINISHED} and (id + 0 < ? or state = 'running') order by id + 0 limit 1");
+        // The sums keep the planner on the index of lines and states, which leaves the line's history unread.
+        let ahead = format!("line = ? and {UNFINISHED} and (id + 0 < ? or state = 'running') order by id + 0 limit 1");
         Ok(self.runs(&ahead, params![line, run.id])?.pop())
     }
 

@@ -6,14 +6,23 @@ use crate::Store;
 use crate::session::{Session, refuse_newer};
 
 /// Entry N takes the tables from version N to N + 1. A released entry never changes: add another.
-const MIGRATIONS: [&[&str]; 7] = [
+const MIGRATIONS: [&[&str]; 8] = [
     RUNS,
     SERVER,
     crate::messages::TABLES,
     crate::tasks::TABLES,
-    crate::watch::TABLES,
-    crate::watch::MORE_COLUMNS,
-    crate::expiry::COLUMNS,
+    &["alter table dayend_steps add pace {text}"],
+    &[
+        "alter table dayend_steps add partitions {text}",
+        "alter table dayend_runs add busy_since bigint",
+        "alter table dayend_arrivals add spare {text}",
+    ],
+    &["alter table dayend_tokens add used_at bigint", "alter table dayend_tokens add warned bigint not null default 0"],
+    &[
+        "alter table dayend_runs add line {key}",
+        "create index dayend_runs_by_line on dayend_runs (line, state) where line is not null",
+        "alter table dayend_steps add rerun_from {key}",
+    ],
 ];
 
 /// The tables that hold rows of a run, each in a column `run_id`.

@@ -10,13 +10,6 @@ use crate::admit::UNFINISHED;
 use crate::session::given;
 use crate::{LogLine, Run, Store};
 
-pub(crate) const TABLES: &[&str] = &["alter table dayend_steps add pace {text}"];
-pub(crate) const MORE_COLUMNS: &[&str] = &[
-    "alter table dayend_steps add partitions {text}",
-    "alter table dayend_runs add busy_since bigint",
-    "alter table dayend_arrivals add spare {text}",
-];
-
 /// How a running step was getting on when it last said.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Pace {

@@ -11,7 +11,6 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{take_date, take_duration, take_instant, take_time, words};
-use crate::admit::LINE;
 
 pub type Params = IndexMap<String, String>;
 
@@ -176,7 +175,7 @@ pub struct AttemptRecord {
 pub(crate) const RUN_COLUMNS: &str = "id, uuid, job, params, business_date, state, exit_code, attempt, allow_duplicate,
     once, corrects, parent, business_key, held, stop_requested, owner, started_at, ended_at, snapshot,
     served, actor, request, submitted_by, slot_at, priority, urgency, rate, waived, holds, waiting, queued_at, begun_at,
-    revision, choices & 1, choices & 2, dated, identity, {now} - seen_at";
+    revision, choices & 1, choices & 2, dated, line, {now} - seen_at";
 
 pub(crate) fn take_stop(row: &mut SqlRow) -> Result<Option<StopCause>> {
     let stored: i64 = row.take()?;
@@ -235,7 +234,7 @@ impl Run {
             attempt_allows_duplicate: row.take()?,
             from_start: row.take()?,
             dated: row.take()?,
-            line: Some(row.take::<String>()?).filter(|identity| identity.starts_with(LINE)),
+            line: row.take()?,
         };
         let silent_for = take_duration(&mut row)?;
         if run.state.is_live() && !run.served && !run.owner.as_ref().is_some_and(|owner| owner.is_alive(silent_for)) {

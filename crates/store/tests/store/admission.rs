@@ -91,3 +91,16 @@ pub fn a_request_that_comes_twice_begins_one_attempt(site: &Site) {
     store.end_run(second, RunState::Succeeded, 0).unwrap();
     assert_eq!([store.resume(attempt.run, &resume), store.submit(&request)].map(started), [second, attempt]);
 }
+
+pub fn a_run_in_a_line_keeps_its_identity_and_knows_the_first_ahead(site: &Site) {
+    let store = site.open();
+    let in_line = |identity, line| Submission { identity, line: Some(line), ..nightly() };
+    let [first, second, other] =
+        [("a", "k"), ("b", "k"), ("c", "l")].map(|(it, line)| started(store.submit(&in_line(it, line))));
+    assert!(matches!(store.submit(&in_line("b", "k")), Ok(Admission::Live(run)) if run.id == second.run));
+    let ahead = |of: Attempt| store.first_ahead_in_line(&store.run(of.run).unwrap()).unwrap().map(|run| run.id);
+    [first, second, other].into_iter().for_each(|attempt| store.end_run(attempt, RunState::Failed, 8).unwrap());
+    assert_eq!([first, second, other].map(ahead), [None, Some(first.run), None]);
+    store.abandon(first.run, "bob", "").unwrap();
+    assert_eq!(ahead(second), None);
+}

@@ -66,6 +66,7 @@ suite! {
         racing_requests_make_one_run,
         a_request_that_comes_twice_begins_one_attempt,
         a_failed_run_resumes_with_what_is_left,
+        a_run_in_a_line_keeps_its_identity_and_knows_the_first_ahead,
         a_finished_date_runs_again_only_on_request,
         an_unfinished_earlier_day_stands_in_the_way,
         an_owner_elsewhere_keeps_its_run_for_a_lease,
@@ -94,5 +95,6 @@ suite! {
         a_stop_reaches_the_owner_and_not_the_next_attempt,
         mark_ok_settles_a_step_of_an_idle_run,
         rerun_reopens_a_step_and_its_descendants,
+        a_step_knows_of_its_rerun_until_it_has_a_new_memo,
         an_abandoned_run_is_over_for_good;
 }

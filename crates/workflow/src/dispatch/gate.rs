@@ -153,7 +153,9 @@ impl Gate {
     fn dequeue(&mut self, id: i64) {
         if let Some(run) = self.queued.remove(&id) {
             self.order.remove(&(run.rank(), id));
-            run.line.map(|line| self.lines.remove(&(line, id)));
+            if let Some(line) = run.line {
+                self.lines.remove(&(line, id));
+            }
         }
         self.terms.remove(&id);
     }
