@@ -257,10 +257,14 @@ steps:
 #[test]
 #[ignore = "needs strace"]
 fn an_upload_whose_temporary_file_was_cleaned_away_waits_for_a_person_and_a_rerun_sends_it() {
-    for (moves, state) in [(false, "in_doubt"), (true, "blocked")] {
+    let unattended = "repeatable: true, retry: {times: 2}, ";
+    for (keys, moves, state) in [("", false, "in_doubt"), (unattended, false, "in_doubt"), ("", true, "blocked")] {
         let site = Site::new();
         site.write("dayend.yaml", format!("connections: {{partner: 'file://{}/'}}", site.path("far").display()));
-        site.job("j", &format!("steps: {{send: {{transfer: {{from: a.dat, to: 'partner:in/', move: {moves}}}}}}}"));
+        site.job(
+            "j",
+            &format!("steps: {{send: {{{keys}transfer: {{from: a.dat, to: 'partner:in/', move: {moves}}}}}}}"),
+        );
         let killed = site.write("a.dat", "once").kill_at_call("rename,renameat,renameat2", 1, "-f", "run j");
         assert_eq!(killed.code, None);
         site.shell("rm far/in/.dayend-*.part").exits(0);

@@ -93,10 +93,9 @@ impl Session<'_> {
         if step.part == 0 && step.state.is_through() {
             self.reset_step(id, &step.name)?;
         } else {
-            // A blocked transfer starts afresh, or its memo, the only kind that is JSON, would block it again.
-            let afresh = "update dayend_steps set memo = null where run_id = ? and name = ? and (part = ? or ? = 0)
-                            and state = 'blocked' and substr(memo, 1, 1) = ?";
-            self.execute(afresh, params![id, &step.name, step.part, step.part, "{"])?;
+            let note = "update dayend_steps set rerun_from = state
+                        where run_id = ? and name = ? and (part = ? or ? = 0) and state in ('blocked', 'in_doubt')";
+            self.execute(note, params![id, &step.name, step.part, step.part])?;
             // What is half done keeps its load and its finished items, and goes on from there.
             let again = "update dayend_steps set state = 'pending', round = round + ?
                          where run_id = ? and name = ? and (part in (0, ?) or ? = 0 and state = 'in_doubt')";
@@ -141,7 +140,7 @@ impl Session<'_> {
                        round = 1 + case when round > ? then round else ? end,
                        written = 0, filtered = 0, rejected = 0, tries = 0, prior_load = coalesce(load_id, prior_load),
                        load_id = null, memo = null, output = null, message = null, hint = null, partitions = null,
-                       wake_at = null, started_at = null, ended_at = null
+                       wake_at = null, started_at = null, ended_at = null, rerun_from = null
                      where run_id = ? and part = 0 and name = ?";
         self.execute(reset, params![ahead, ahead, run, name]).map(drop)
     }

@@ -32,7 +32,7 @@ impl Store {
     }
 
     pub fn set_memo(&self, claim: &Claim, memo: &str) -> Result<()> {
-        self.set(claim, "memo = ?", params![memo])
+        self.set(claim, "memo = ?, rerun_from = null", params![memo])
     }
 
     /// While it has one, a step whose worker dies is handed to another, which adopts the work.

@@ -4,10 +4,10 @@ use std::fs::File;
 use std::io::Write;
 use std::path::Path;
 
+use dayend_port::Stop;
 use dayend_port::url::without_passwords;
 use dayend_record::{Fault, Result};
 
-use crate::Context;
 use crate::end::End;
 use crate::place::Place;
 use crate::site::{Surroundings, pour};
@@ -16,10 +16,15 @@ use crate::site::{Surroundings, pour};
 pub struct Remote(End);
 
 impl Remote {
-    pub fn new(from: &str, context: &Context) -> Result<Remote> {
+    pub fn new(
+        from: &str,
+        folder: &Path,
+        connection: &dyn Fn(&str) -> Result<Option<String>>,
+        stop: &Stop,
+    ) -> Result<Remote> {
         crate::options::source_fault(&Place::path_in(from)?).map_or(Ok(()), Err)?;
-        let surroundings = Surroundings::usual(context.folder, context.stop.clone());
-        Ok(Remote(End::new(Place::resolve(from, context.connection)?, &surroundings)))
+        let surroundings = Surroundings::usual(folder, stop.clone());
+        Ok(Remote(End::new(Place::resolve(from, connection)?, &surroundings)))
     }
 
     /// As the job wrote it, without secrets.

@@ -31,8 +31,8 @@ pub struct Context<'a> {
     pub memo: Option<&'a str>,
     /// Replaces the memo, durably.
     pub save_memo: &'a dyn Fn(&str) -> Result<()>,
-    /// The job says that a file may be sent twice.
-    pub repeatable: bool,
+    /// A person has said that the files which the memo has [in doubt](Outcome::InDoubt) are to be sent again.
+    pub sends_again: bool,
     pub stop: &'a Stop,
     /// Adds a line to the step's log.
     pub note: &'a dyn Fn(&str),
@@ -42,7 +42,7 @@ pub struct Context<'a> {
 pub enum Outcome {
     /// The destination of each file, as the job would write it.
     Done(Vec<String>),
-    /// Nothing shows whether an interrupted upload arrived. The next attempt sends it again, so a person must allow that.
+    /// Nothing shows whether an interrupted upload arrived. Each attempt ends so, until it shows or a person has spoken.
     InDoubt {
         why: String,
         /// Other files are still to be sent, or sources to be archived.

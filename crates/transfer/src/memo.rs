@@ -38,6 +38,10 @@ pub(crate) enum State {
         draft: String,
         content: Content,
     },
+    /// The draft is gone, and nothing shows that the file arrived. No later file goes until that is settled.
+    Unseen {
+        content: Content,
+    },
     /// The source may be deleted or archived, if it still is this content.
     Delivered {
         content: Content,
@@ -64,6 +68,10 @@ impl Memo {
     pub fn has_delivered(&self) -> bool {
         let is_early = |state: &State| matches!(state, State::Waiting | State::Copying { .. } | State::Skipped);
         self.done > self.skipped.len() || !self.batch.iter().all(is_early)
+    }
+
+    pub fn unseen(&self) -> Vec<usize> {
+        (0..self.batch.len()).filter(|&slot| matches!(self.batch[slot], State::Unseen { .. })).collect()
     }
 
     pub fn name(&self, slot: usize) -> String {

@@ -74,5 +74,5 @@ steps:
 
   send:
     transfer: {from: "out/decisions-${business_date}.dat", to: "partner:in/"}
-    # It is sent again only if nothing shows that it arrived, and the partner takes one file for each date.
+    # The upload goes under a temporary name and is renamed, so it is safe to take up again.
     repeatable: true

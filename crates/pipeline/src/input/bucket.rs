@@ -24,16 +24,7 @@ pub(super) fn remote(text: &str, context: &Context) -> Result<Option<Remote>> {
     if !is_s3_url(named.flatten().as_deref().unwrap_or(text)) {
         return Ok(None);
     }
-    let context = dayend_transfer::Context {
-        folder: &context.definition.folder,
-        connection: &connection,
-        memo: None,
-        save_memo: &|_| Ok(()),
-        repeatable: true,
-        stop: &context.stop,
-        note: &|text| context.note(text),
-    };
-    Remote::new(text, &context).map(Some)
+    Remote::new(text, &context.definition.folder, &connection, &context.stop).map(Some)
 }
 
 /// The copies that one reading has made. They go when it does.

@@ -85,6 +85,9 @@ pub struct Step {
     pub labels: Vec<String>,
     /// The one in which it was last claimed.
     pub attempt: Option<i64>,
+    /// `Blocked` or `InDoubt`, if a person has rerun it out of that state. That is their word on the memo as it then
+    /// stood, so it lasts until the next is saved.
+    pub rerun_from: Option<StepState>,
 }
 
 /// A step or an item, leased to one attempt.
@@ -143,7 +146,7 @@ pub(crate) const CHILD: &str = "run ";
 pub(crate) const STEP_COLUMNS: &str =
     "name, part, state, rc, has_counts, records_read, written, filtered, rejected, tries,
     round, repeatable, held, load_id, prior_load, item, memo, output, message, hint, wake_at, started_at, ended_at,
-    fence, node, awaits, remote, labels, attempt";
+    fence, node, awaits, remote, labels, attempt, rerun_from";
 
 impl Step {
     pub(crate) fn from_row(mut row: SqlRow) -> Result<Step> {
@@ -173,6 +176,7 @@ impl Step {
             remote: row.take()?,
             labels: row.take_json::<Option<_>>()?.unwrap_or_default(),
             attempt: row.take()?,
+            rerun_from: row.take()?,
         })
     }
 

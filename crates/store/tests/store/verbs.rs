@@ -1,5 +1,5 @@
-use dayend_store::StepState::{Pending, Succeeded};
-use dayend_store::{Admission, Attempt, RunState, StopCause};
+use dayend_store::StepState::{Blocked, Failed, InDoubt, Pending, Succeeded};
+use dayend_store::{Admission, Attempt, Ending, RunState, StopCause};
 
 use crate::support::*;
 
@@ -60,6 +60,24 @@ pub fn rerun_reopens_a_step_and_its_descendants(site: &Site) {
     assert_eq!(store.steps_with_rejects(run).unwrap(), ["load"]);
     let again = claim(&store, started(store.resume(run, &nightly().with)), "each").step;
     assert_eq!((again.round, again.load, again.prior_load.as_deref()), (1, None, Some("each")));
+}
+
+pub fn a_step_knows_of_its_rerun_until_it_has_a_new_memo(site: &Site) {
+    let (store, mut attempt @ Attempt { run, .. }) = site.with_run();
+    let mut load = claim(&store, attempt, "load");
+    for (state, is_rerun, expected) in
+        [(Blocked, true, Some(Blocked)), (InDoubt, false, None), (InDoubt, true, Some(InDoubt)), (Failed, true, None)]
+    {
+        store.set_memo(&load, "half way").unwrap();
+        store.finish(&load, &Ending::of(state, None)).unwrap();
+        store.end_run(attempt, RunState::Blocked, 12).unwrap();
+        if is_rerun {
+            store.rerun(run, "load", &[], "bob").unwrap();
+        }
+        attempt = started(store.resume(run, &nightly().with));
+        load = claim(&store, attempt, "load");
+        assert_eq!((load.step.rerun_from, load.step.memo.as_deref()), (expected, Some("half way")));
+    }
 }
 
 pub fn an_abandoned_run_is_over_for_good(site: &Site) {

@@ -93,24 +93,27 @@ fn is_whole(event: Event) -> bool {
 #[test]
 fn an_upload_whose_draft_is_gone_counts_as_delivered_only_on_evidence() {
     let only = files(&[("a", "new")]);
-    // What stands under the final name, `if_exists`, `repeatable`, and whether a person is asked.
-    for (there, if_exists, repeatable, is_in_doubt) in [
-        (None, "fail", false, true),
-        (None, "fail", true, false),
-        (Some("new"), "fail", false, false),
-        (Some("new"), "replace", false, false),
-        (Some("old"), "replace", false, true),
-        (Some("old"), "replace", true, false),
+    // What stands under the final name, `if_exists`, and whether a person is asked.
+    for (there, if_exists, is_in_doubt) in [
+        (None, "fail", true),
+        (Some("new"), "fail", false),
+        (Some("new"), "replace", false),
+        (Some("old"), "replace", true),
     ] {
         with_files(&only, |step| {
             let options = json!({"from": "out/a", "to": "partner:in/", "if_exists": if_exists});
-            step.repeatable.set(repeatable);
             assert!(step.kill(&options, &is_whole));
             step.there.files("in").keys().for_each(|name| step.there.remove(&format!("in/{name}")));
             there.iter().for_each(|content| step.there.put("in/a", content));
             if is_in_doubt {
-                assert_fault(step.resume(&options), Blocked, "never arrived; more: false");
+                // The first rerun comes before anyone has been told of this file.
+                for is_rerun in [true, false] {
+                    step.is_rerun.set(is_rerun);
+                    assert_fault(step.resume(&options), Blocked, "never arrived; more: false");
+                    assert!(!step.is_rerun.get());
+                }
                 assert_ne!(step.there.files("in"), only);
+                step.is_rerun.set(true);
             }
             assert_eq!(step.resume(&options).unwrap(), ["partner:in/a"]);
             assert_eq!(step.there.files("in"), only);
@@ -126,10 +129,28 @@ fn no_file_overtakes_an_upload_that_is_in_doubt() {
         let drafts = step.there.files("in");
         step.there.remove(&format!("in/{}", drafts.iter().find(|(_, content)| *content == b"0").unwrap().0));
         assert_fault(step.resume(&options), Blocked, "never arrived; more: true");
+        step.is_rerun.set(true);
         assert!(step.kill(&options, &notes("copied")));
         assert_eq!(Vec::from_iter(step.there.files("in").keys().filter(|name| !name.starts_with('.'))), ["0000"]);
         step.resume(&options).unwrap();
         assert_eq!(step.there.files("in"), numbered(40));
+    });
+}
+
+#[test]
+fn an_upload_that_was_seen_beside_one_in_doubt_is_not_sent_again() {
+    with_files(&numbered(40), |step| {
+        let options = json!({"from": "out/*", "to": "partner:in/"});
+        assert!(step.kill(&options, &notes("copied out/0001")));
+        step.there.remove("in/0000");
+        assert_fault(step.resume(&options), Blocked, "neither partner:in/0000 nor");
+        step.there.remove("in/0001");
+        step.is_rerun.set(true);
+        assert_eq!(step.resume(&options).unwrap().len(), 40);
+        assert_eq!(
+            step.there.files("in"),
+            numbered(40).into_iter().filter(|(name, _)| name != "0001").collect::<Files>()
+        );
     });
 }
 

@@ -26,7 +26,8 @@ pub struct Step<'a> {
     /// Of the connection `partner`.
     pub url: String,
     pub memo: RefCell<Option<String>>,
-    pub repeatable: Cell<bool>,
+    /// A person has asked for a rerun since the memo was saved.
+    pub is_rerun: Cell<bool>,
     pub stop: Stop,
 }
 
@@ -35,15 +36,7 @@ impl<'a> Step<'a> {
         partner.proxy.reset();
         let (project, (there, url)) = (TempDir::new().unwrap(), partner.new_base());
         let here = Shelf::Folder(project.path().to_owned());
-        Step {
-            project,
-            here,
-            there,
-            url,
-            memo: RefCell::default(),
-            repeatable: Cell::new(false),
-            stop: Stop::default(),
-        }
+        Step { project, here, there, url, memo: RefCell::default(), is_rerun: Cell::new(false), stop: Stop::default() }
     }
 
     /// Where a place that starts with this prefix is.
@@ -71,10 +64,11 @@ impl<'a> Step<'a> {
             save_memo: &|text| {
                 watcher(Event::Saving);
                 self.memo.replace(Some(without_secret(text).to_owned()));
+                self.is_rerun.set(false);
                 watcher(Event::Saved(text));
                 Ok(())
             },
-            repeatable: self.repeatable.get(),
+            sends_again: self.is_rerun.get(),
             stop: &self.stop,
             note: &|text| watcher(Event::Note(without_secret(text))),
         };

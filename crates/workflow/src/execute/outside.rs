@@ -2,7 +2,7 @@
 
 use dayend_http::Answer;
 use dayend_record::{Fault, Result};
-use dayend_store::{Ending, LogLevel};
+use dayend_store::{Ending, LogLevel, StepState};
 use dayend_transfer::Outcome;
 
 use super::{Execution, is_repeatable, succeeded};
@@ -47,12 +47,14 @@ impl Execution<'_> {
             }
             let connection =
                 |name: &str| self.definition.settings.connections.get(name).map(|url| context.render(url)).transpose();
+            let step = &self.claim.step;
             let context = dayend_transfer::Context {
                 folder: &self.definition.folder,
                 connection: &connection,
-                memo: self.claim.step.memo.as_deref(),
+                // What blocks a transfer is its memo, so a rerun starts afresh.
+                memo: step.memo.as_deref().filter(|_| step.rerun_from != Some(StepState::Blocked)),
                 save_memo: &|memo| self.engine.store.set_memo(self.claim, memo),
-                repeatable: self.step().repeatable,
+                sends_again: step.rerun_from == Some(StepState::InDoubt),
                 stop: &self.stop,
                 note: &|text| self.say(LogLevel::Info, text),
             };
