@@ -1,4 +1,4 @@
-use crate::support::{Site, wait_until};
+use crate::support::{Db, Site, wait_until};
 
 #[test]
 fn a_publish_step_triggers_a_job_once_for_each_message_and_a_bad_one_is_suspended() {
@@ -112,6 +112,20 @@ fn a_publish_step_that_is_killed_at_any_sync_publishes_once() {
             return assert!(day > 2);
         }
     }
+}
+
+#[test]
+fn a_rerun_publishes_all_of_a_file_that_has_changed_since_a_kill() {
+    let site = Site::new();
+    site.job("send", "steps: {out: {publish: {topic: a, lines: m.txt}}}").write("m.txt", "old\n".repeat(9000));
+    site.dayend("runs", 0);
+    site.kill_at_sync(7, Some(".dayend/store.db-wal"), "run send");
+    let published = || Db::Sqlite(site.path(".dayend/store.db")).count("dayend_messages");
+    let before = published();
+    assert!((1..9000).contains(&before), "{before}");
+    site.write("m.txt", "1\n2\n3\n").dayend("resume 1", 12).says(&["the file has changed"]);
+    site.dayend("rerun 1 out", 0);
+    assert_eq!(published(), before + 3);
 }
 
 #[test]

@@ -11,7 +11,7 @@ use dayend_port::TopicPattern;
 use dayend_project::{Publish, Wait};
 use dayend_record::{Fault, Result, thousands};
 use dayend_store::messages::{Content, MOST_BODY_BYTES, Posting, json_field};
-use dayend_store::{Ending, LogLevel, RUN_HEADER};
+use dayend_store::{Ending, LogLevel, RUN_HEADER, StepState};
 use jiff::Timestamp;
 
 use super::{Execution, succeeded};
@@ -51,16 +51,16 @@ impl Execution<'_> {
             headers: headers.collect::<Result<BTreeMap<_, _>>>()?,
             ..Content::default()
         };
-        let (own, path) = (self.key(), step.file.as_ref().or(step.lines.as_ref()));
+        let path = step.file.as_ref().or(step.lines.as_ref());
         let path = path.map(|path| self.with_context(|context| context.path(path))).transpose()?;
-        let each_posting = |visit: &mut dyn FnMut(Posting) -> Result<()>| {
+        let each_posting = |series: &str, visit: &mut dyn FnMut(Posting) -> Result<()>| {
             let mut post = |number: usize, body: Vec<u8>| {
                 let place =
                     path.as_ref().map_or("the message".to_owned(), |path| format!("{}:{number}", path.display()));
                 let lacks = |field| Fault::failed(format!("{place}: expected a JSON object with `{field}`"));
                 let key = step.key_field.as_ref().map(|field| json_field(&body, field).ok_or_else(|| lacks(field)));
                 let content = Content { key: key.transpose()?.or(content.key.clone()), body, ..content.clone() };
-                let posting = Posting { content, name: Some(format!("{own}/{number}")), ..Posting::default() };
+                let posting = Posting { content, name: Some(format!("{series}/{number}")), ..Posting::default() };
                 posting
                     .check()
                     .map_err(|fault| Fault { hint: fault.hint, ..Fault::failed(fault.message) }.context(&place))?;
@@ -77,13 +77,14 @@ impl Execution<'_> {
                 ),
             }
         };
+        let mut series = self.key();
         if step.lines.is_some() {
             let mut digest = blake3::Hasher::new();
-            each_posting(&mut |posting| Ok(_ = digest.update(&posting.content.body).update(b"\n")))?;
-            self.require_same_lines(&digest.finalize().to_string())?;
+            each_posting(&series, &mut |posting| Ok(_ = digest.update(&posting.content.body).update(b"\n")))?;
+            series = self.series_of_lines(&digest.finalize().to_string())?;
         }
         let (mut batch, mut bytes, mut count) = (Vec::new(), 0, 0);
-        each_posting(&mut |posting| {
+        each_posting(&series, &mut |posting| {
             (bytes, count) = (bytes + posting.content.body.len(), count + 1);
             batch.push(posting);
             if batch.len() < BATCH_MESSAGES && bytes < BATCH_BYTES {
@@ -106,11 +107,18 @@ impl Execution<'_> {
         json.write(&mut body, &|text| secrets.mask(text)).map(|()| body)
     }
 
-    /// A line is known by its number, so an attempt cannot go on in another file.
-    fn require_same_lines(&self, digest: &str) -> Result<()> {
-        match self.claim.step.memo.as_deref().filter(|memo| !memo.is_empty()) {
-            None => self.engine.store.set_memo(self.claim, digest),
-            Some(earlier) if earlier == digest => Ok(()),
+    /// A line is known by its number in a series, so an attempt cannot go on in another file. A rerun starts a new series.
+    /// The memo holds the lines' digest, and then the series unless that is the first.
+    fn series_of_lines(&self, digest: &str) -> Result<String> {
+        let (store, step, first) = (self.engine.store, &self.claim.step, self.key());
+        let memo = step.memo.as_deref().filter(|memo| !memo.is_empty());
+        match memo.map(|memo| memo.split_once(' ').unwrap_or((memo, first.as_str()))) {
+            None => store.set_memo(self.claim, digest).map(|()| first.clone()),
+            Some((earlier, series)) if earlier == digest => Ok(series.to_owned()),
+            Some(_) if step.rerun_from == Some(StepState::Blocked) => {
+                let series = format!("{first}.{}", self.claim.attempt.number);
+                store.set_memo(self.claim, &format!("{digest} {series}")).map(|()| series)
+            }
             Some(_) => Err(Fault::blocked("the file has changed since some of its lines were published")
                 .hint("put it back as it was, or rerun the step to publish all of it anew")),
         }
