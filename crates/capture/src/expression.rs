@@ -7,6 +7,8 @@ use crate::Operation;
 
 /// Goes in front of a bare `new.` or `old.`, to make it a binding like the others.
 const MARK: &str = ":dayend.";
+/// The application's SQLite may be one whose functions take 127 arguments.
+const MEMBERS_AT_ONCE: usize = 60;
 
 /// How the changed row's columns are spelled.
 #[derive(Clone, Copy)]
@@ -153,22 +155,13 @@ impl Changed<'_> {
             Dialect::Postgres if self.operation.is_some() => "select row_to_json(new)".to_owned(),
             Dialect::Postgres => "select '{}'".to_owned(),
             Dialect::Mysql => format!("select {}", object(&self.table.columns)),
-            // The application's SQLite may be one whose functions take 127 arguments.
+            Dialect::Sqlite if self.table.columns.len() <= MEMBERS_AT_ONCE => {
+                format!("select {}", object(&self.table.columns))
+            }
             Dialect::Sqlite => {
                 let inside = |columns| format!("substr(rtrim({}, '}}'), 2)", object(columns));
-                let parts: Vec<String> = self
-                    .table
-                    .columns
-                    .chunks(60)
-                    .map(|it| match self.table.columns.len() {
-                        ..=60 => object(it),
-                        _ => inside(it),
-                    })
-                    .collect();
-                match &parts[..] {
-                    [whole] => format!("select {whole}"),
-                    parts => format!("select '{{' || {} || '}}'", parts.join(" || ',' || ")),
-                }
+                let parts: Vec<String> = self.table.columns.chunks(MEMBERS_AT_ONCE).map(inside).collect();
+                format!("select '{{' || {} || '}}'", parts.join(" || ',' || "))
             }
         }
     }

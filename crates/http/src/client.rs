@@ -13,7 +13,7 @@ use ureq::typestate::AgentScope;
 use ureq::unversioned::resolver::DefaultResolver;
 use ureq::unversioned::transport::{ConnectionDetails, Connector, DefaultConnector, Transport};
 use ureq::{Agent, Error, Proxy, Timeout};
-use url::{Host, Url};
+use url::Url;
 
 use crate::request::{Body, Request, open_body};
 
@@ -130,11 +130,7 @@ pub fn configure(
 }
 
 pub fn is_loopback(url: &Url) -> bool {
-    url.host().is_some_and(|host| match host {
-        Host::Domain(name) => name == "localhost",
-        Host::Ipv4(address) => address.is_loopback(),
-        Host::Ipv6(address) => address.is_loopback(),
-    })
+    url.host_str().is_some_and(dayend_net::is_loopback)
 }
 
 pub fn describe(error: Error) -> Fault {

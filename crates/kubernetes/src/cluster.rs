@@ -116,7 +116,7 @@ impl Cluster {
         self.call(self.api().get_opt(&self.job_name))
     }
 
-    /// None if there is no such Secret, for which a pod waits.
+    /// Empty if there is no such Secret, for which a pod waits.
     pub fn secret_values(&self, name: &str) -> Result<Vec<String>, Trouble> {
         let data = self.call(self.api::<Secret>().get_opt(name))?.and_then(|secret| secret.data).unwrap_or_default();
         Ok(data.values().map(|value| String::from_utf8_lossy(&value.0).into_owned()).collect())

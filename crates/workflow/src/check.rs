@@ -24,13 +24,11 @@ pub struct Findings {
 pub fn check(definition: &Definition, known: Vec<Diagnostic>, strictness: Strictness) -> Findings {
     let mut findings = Findings { mistakes: known, unverified: Vec::new() };
     check_job(definition, strictness, &mut definition.path.iter().cloned().collect(), &mut findings);
-    let mut distinct = Vec::new();
-    findings.mistakes.retain(|mistake| {
-        !distinct.contains(mistake) && {
-            distinct.push(mistake.clone());
-            true
+    for mistake in std::mem::take(&mut findings.mistakes) {
+        if !findings.mistakes.contains(&mistake) {
+            findings.mistakes.push(mistake);
         }
-    });
+    }
     findings
         .mistakes
         .sort_by_key(|mistake| (mistake.file != definition.document.name, mistake.file.clone(), mistake.line));

@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 use super::{Lane, Message, Subscription, label_in};
 use crate::Store;
 use crate::journal::storable;
-use crate::model::{take_time, words};
+use crate::model::{take_instant, words};
 use crate::session::{Session, to_json};
 
 const PAGE: usize = 1000;
@@ -168,7 +168,7 @@ impl Store {
             causes.extend(self.read(|session| {
                 session.rows(select, params![&route], |row| {
                     let (cause, count, oldest_id) = (row.take::<Option<String>>()?, row.take()?, row.take()?);
-                    let since = take_time(row)?.unwrap_or_default();
+                    let since = take_instant(row)?;
                     Ok(Cause { route: route.clone(), cause: cause.unwrap_or_default(), count, oldest_id, since })
                 })
             })?);
@@ -179,7 +179,7 @@ impl Store {
 
     pub fn trace_message(&self, id: i64) -> Result<Trace> {
         let event = |row: &mut SqlRow| {
-            let (at, route) = (take_time(row)?.unwrap_or_default(), row.take::<String>()?);
+            let (at, route) = (take_instant(row)?, row.take::<String>()?);
             let route = Some(route).filter(|name| !name.is_empty());
             Ok(Event { at, route, event: row.take()?, actor: row.take()?, detail: row.take()?, body: row.take()? })
         };
@@ -215,7 +215,7 @@ impl Store {
         self.read(|session| {
             session.rows(select, &[], |row| {
                 let (topic, messages, unrouted) = (row.take()?, row.take()?, row.take()?);
-                Ok(Traffic { topic, messages, unrouted, last_at: take_time(row)?.unwrap_or_default() })
+                Ok(Traffic { topic, messages, unrouted, last_at: take_instant(row)? })
             })
         })
     }
@@ -312,7 +312,7 @@ impl Session<'_> {
                 state: MessageState::Unrouted,
                 topic: row.take()?,
                 sender: row.take()?,
-                published_at: take_time(row)?.unwrap_or_default(),
+                published_at: take_instant(row)?,
                 cause: None,
                 tries: 0,
                 holds_route: false,

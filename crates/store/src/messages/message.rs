@@ -5,7 +5,7 @@ use dayend_record::{Fault, Result, thousands};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use crate::model::take_time;
+use crate::model::take_instant;
 
 pub const MOST_BODY_BYTES: usize = dayend_port::MAX_RECORD_BYTES;
 const MOST_KEY_BYTES: usize = 1024;
@@ -129,7 +129,7 @@ impl Message {
     pub(super) fn from_row(row: &mut SqlRow) -> Result<Message> {
         Ok(Message {
             id: row.take()?,
-            at: take_time(row)?.unwrap_or_default(),
+            at: take_instant(row)?,
             parent: row.take()?,
             content: Content {
                 topic: row.take()?,

@@ -9,6 +9,7 @@ use dayend_record::Result;
 use super::take::PAGE_MESSAGES;
 use crate::Store;
 use crate::admit::UNFINISHED;
+use crate::model::take_duration;
 use crate::session::{Session, to_json};
 
 const SWEPT_AT_ONCE: i64 = 2000;
@@ -27,9 +28,8 @@ impl Store {
     pub fn sweep_messages(&self, after: i64, shortest: Duration, kept_for: &dyn Fn(&str) -> Duration) -> Result<Swept> {
         let select = "select id, topic, {now} - at from dayend_messages where id > ? order by id limit ?";
         let mut page: Vec<(i64, String, Duration)> = self.read(|session| {
-            session.rows(select, params![after, SWEPT_AT_ONCE], |row| {
-                Ok((row.take()?, row.take()?, Duration::from_millis(row.take::<i64>()?.max(0).unsigned_abs())))
-            })
+            session
+                .rows(select, params![after, SWEPT_AT_ONCE], |row| Ok((row.take()?, row.take()?, take_duration(row)?)))
         })?;
         let next = page.last().filter(|(_, _, age)| *age >= shortest).map(|(id, ..)| *id);
         page.retain(|(_, topic, age)| *age >= kept_for(topic));
@@ -47,8 +47,7 @@ impl Store {
                         select read_to + 1 as first from dayend_positions where subscription = ?
                         union all select min(message_id) from dayend_holds where subscription = ?) firsts)
                       order by id limit 1";
-        let age = self.read(|session| session.number(select, params![name, name]))?;
-        Ok(Duration::from_millis(age.max(0).unsigned_abs()))
+        Ok(self.read(|session| session.rows(select, params![name, name], take_duration))?.pop().unwrap_or_default())
     }
 
     fn forget_old_names(&self) -> Result<()> {

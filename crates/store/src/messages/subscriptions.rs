@@ -8,7 +8,7 @@ use dayend_record::{Fault, Result, names};
 use super::publish::Offers;
 use crate::Store;
 use crate::journal::storable;
-use crate::model::words;
+use crate::model::{take_duration, words};
 use crate::session::{Session, to_json};
 
 words! {
@@ -105,7 +105,7 @@ impl Subscription {
             is_backlog_told: row.take()?,
             is_long_silent: false,
         };
-        let silence = Duration::from_millis(row.take::<i64>()?.max(0).unsigned_abs());
+        let silence = take_duration(row)?;
         found.is_long_silent = silence >= LONG_SILENCE;
         // One that is frozen counts as gone too: the fence makes that safe.
         let is_heard = silence < LEASE;

@@ -3,10 +3,10 @@
 use std::collections::{BTreeMap, HashMap};
 
 use dayend_record::Result;
-use dayend_store::{NewAlert, Run, WaitKind, Waiting};
+use dayend_store::{Run, WaitKind, Waiting};
 
-use super::Pass;
 use super::needs::{InUse, Need, ancestors, holdings, waiting};
+use super::{Pass, alert_about};
 
 /// A `job` step's run that is queued.
 pub(super) struct Claimant<'c> {
@@ -66,14 +66,7 @@ pub(super) fn find(mut claimants: Vec<Claimant>, running: &HashMap<i64, Run>) ->
 impl Pass<'_, '_> {
     pub(super) fn note_deadlock(&mut self, run: &Run, waiting: &Waiting) -> Result<()> {
         if run.served && run.waiting.as_ref().is_none_or(|it| it.kind != WaitKind::Deadlock) {
-            self.store.raise(&NewAlert {
-                kind: "failure",
-                job: Some(run.job.clone()),
-                run: Some(run.id),
-                business_date: Some(run.business_date),
-                summary: format!("run {} of {} for {} is in a deadlock", run.id, run.job, run.business_date),
-                detail: waiting.message.clone(),
-            })?;
+            self.store.raise(&alert_about(run, "failure", "is in a deadlock", waiting.message.clone()))?;
         }
         self.note(run, Some(waiting))
     }

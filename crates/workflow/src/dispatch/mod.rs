@@ -188,14 +188,7 @@ impl Pass<'_, '_> {
         if let Some(waiting) = waiting {
             self.say(run, "", LogLevel::Info, &format!("waiting: {}", waiting.message))?;
             if waiting.kind == WaitKind::Calendar {
-                self.store.raise(&NewAlert {
-                    kind: "calendar",
-                    job: Some(run.job.clone()),
-                    run: Some(run.id),
-                    business_date: Some(run.business_date),
-                    summary: format!("run {} of {} for {} waits for its calendar", run.id, run.job, run.business_date),
-                    detail: waiting.message.clone(),
-                })?;
+                self.store.raise(&alert_about(run, "calendar", "waits for its calendar", waiting.message.clone()))?;
             }
         }
         self.store.set_waiting(run.id, waiting)
@@ -205,4 +198,11 @@ impl Pass<'_, '_> {
         self.turn.said.push((self.library.label(run, step), level, text.to_owned()));
         self.store.log(run.id, step, level, text)
     }
+}
+
+/// `news` completes "run 7 of night for 2027-03-01 ...".
+fn alert_about(run: &Run, kind: &'static str, news: &str, detail: String) -> NewAlert {
+    let summary = format!("run {} of {} for {} {news}", run.id, run.job, run.business_date);
+    let (job, business_date) = (Some(run.job.clone()), Some(run.business_date));
+    NewAlert { kind, job, run: Some(run.id), business_date, summary, detail }
 }

@@ -5,7 +5,7 @@ use dayend_record::{Fault, Result};
 use dayend_store::{Ending, LogLevel, Move, NewAlert, Run, RunState, Step, StepState, StopCause};
 use jiff::Timestamp;
 
-use super::{Memory, Pass};
+use super::{Memory, Pass, alert_about};
 use crate::SCHEDULER;
 use crate::advance::{EXIT_FAILED, EXIT_WARNING, Next, Situation, advance, sum_up, takes_time};
 use crate::scope::JobScope;
@@ -204,12 +204,5 @@ fn alert_for(run: &Run, steps: &[Step]) -> Option<NewAlert> {
     };
     let mut lines: Vec<String> = steps.iter().filter_map(trouble).take(10).collect();
     lines.push(format!("`dayend show {} --report` has the whole story", run.id));
-    Some(NewAlert {
-        kind,
-        job: Some(run.job.clone()),
-        run: Some(run.id),
-        business_date: Some(run.business_date),
-        summary: format!("run {} of {} for {} {how}", run.id, run.job, run.business_date),
-        detail: lines.join("\n"),
-    })
+    Some(alert_about(run, kind, how, lines.join("\n")))
 }
