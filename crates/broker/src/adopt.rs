@@ -7,7 +7,7 @@ use dayend_store::Store;
 use dayend_store::messages::{Adopted, Lane, Lease};
 
 use crate::bind::Bound;
-use crate::send::stable_id;
+use crate::marks::stable_id;
 use crate::triage::Triage;
 
 impl Bound<'_> {

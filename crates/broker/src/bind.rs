@@ -6,13 +6,13 @@ use std::sync::Arc;
 use dayend_pipeline::messages::{self, Probe};
 use dayend_pipeline::{Choices, Context, Observer, Tone};
 use dayend_port::{Connect, Stop};
-use dayend_project::{Definition, Diagnostic, Route, Sink};
+use dayend_project::{Definition, Diagnostic, Route};
 use dayend_record::{Fault, Result, Type, Value};
 use dayend_rules::{Template, Variables};
 use dayend_store::messages::{Delivery, Message};
 use jiff::Timestamp;
 
-use crate::marks::Marks;
+use crate::marks::{Marks, Stage, receipt_of, stages_of};
 
 /// What a route's rules and destinations are given in place of a run.
 pub struct Setting<'s> {
@@ -61,16 +61,6 @@ impl<'s> Setting<'s> {
             rate: Default::default(),
         })
     }
-}
-
-/// A place that can refuse a message or be down. Topics and jobs cannot: they commit with the message's end.
-pub struct Stage {
-    /// Unique in its route.
-    pub label: String,
-    /// Its entries in `to`. A database's commit together.
-    pub destinations: Vec<usize>,
-    /// Which of the route's databases it is.
-    pub database: Option<usize>,
 }
 
 pub struct Bound<'c> {
@@ -134,20 +124,6 @@ impl<'c> Bound<'c> {
     }
 }
 
-fn stages_of(route: &Route, databases: &[Vec<usize>]) -> Vec<Stage> {
-    let mut stages: Vec<Stage> = Vec::new();
-    for (index, to) in route.to.iter().enumerate() {
-        let database = databases.iter().position(|members| members.contains(&index));
-        let destinations = database.map_or(vec![index], |database| databases[database].clone());
-        if destinations[0] == index && !matches!(to.sink(), Sink::Topic | Sink::Job(_)) {
-            let alike = stages.iter().filter(|stage| route.to[stage.destinations[0]].label() == to.label()).count();
-            let label = if alike == 0 { to.label() } else { format!("{} ({})", to.label(), alike + 1) };
-            stages.push(Stage { label, destinations, database });
-        }
-    }
-    stages
-}
-
 /// An outlet's `values` and `templates` have other names in the file.
 fn in_own_keys(route: &Route, mut fault: Fault) -> Fault {
     if let [to, index, list, place] = &fault.keys[..]
@@ -188,10 +164,6 @@ pub fn fill(texts: Vec<dayend_http::Text>, context: &Context) -> Result<()> {
             if keys == ["url"] { context.render_url(text, &dayend_http::escape_for_url) } else { context.render(text) };
         filled.map(|filled| *text = filled).map_err(|fault| fault.context(keys.join(".")))
     })
-}
-
-pub fn receipt_of(delivery: &Delivery) -> String {
-    format!("{}.{}", delivery.message.stamp(), delivery.round)
 }
 
 /// The texts that the rules' view of a message borrows.

@@ -1,13 +1,12 @@
 //! Destinations within the store: topics and jobs. They commit with the message's end, and so happen exactly once.
 
 use dayend_pipeline::messages::Parcel;
-use dayend_project::{Destination, Sink};
+use dayend_project::{Destination, Route, Sink};
 use dayend_record::{Fault, FaultKind, Result};
 use dayend_store::messages::{Content, Delivery, Details, Fate, JobStart, Posting, json_field};
 
-use crate::bind::receipt_of;
 use crate::deliver::{Courier, Item};
-use crate::send::path_of;
+use crate::marks::receipt_of;
 
 /// More topics in a row than this can only be routes that feed each other for ever.
 const MOST_HOPS: usize = 32;
@@ -35,6 +34,10 @@ pub fn content_of(to: &Destination, parcel: &Parcel, delivery: &Delivery) -> Con
         details: Details { content_type, origin, flaw: None, may_repeat: None, is_part: false, ..details.clone() },
         body: parcel.body.clone(),
     }
+}
+
+pub fn path_of<'p>(route: &Route, parcel: &'p Parcel) -> &'p [String] {
+    &parcel.texts[parcel.texts.len() - route.to[parcel.to].path.len()..]
 }
 
 impl Courier<'_> {

@@ -12,9 +12,10 @@ use dayend_store::messages::{Posting, check_key};
 use crate::Broker;
 use crate::bind::fill;
 use crate::federation::Upstream;
+use crate::marks::stable_id;
 use crate::outbox::Outbox;
 use crate::queue::Queue;
-use crate::send::{open, open_replies, stable_id};
+use crate::send::{open, open_replies};
 use crate::worker::Shift;
 
 pub const MOST_AT_ONCE: usize = 1000;

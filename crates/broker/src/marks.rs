@@ -3,18 +3,48 @@
 //! A mark is the destination's id, its stage's id, the ids of all that the route had then, and a label, between tabs.
 
 use dayend_pipeline::messages::Parcel;
-use dayend_project::Route;
+use dayend_project::{Route, Sink};
 use dayend_store::messages::{Delivery, label_in};
 
-use crate::bind::{Stage, receipt_of};
-use crate::send::stable_id;
-
 const ID_LENGTH: usize = 12;
+
+/// A place that can refuse a message or be down. Topics and jobs cannot: they commit with the message's end.
+pub struct Stage {
+    /// Unique in its route.
+    pub label: String,
+    /// Its entries in `to`. A database's commit together.
+    pub destinations: Vec<usize>,
+    /// Which of the route's databases it is.
+    pub database: Option<usize>,
+}
+
+pub fn stages_of(route: &Route, databases: &[Vec<usize>]) -> Vec<Stage> {
+    let mut stages: Vec<Stage> = Vec::new();
+    for (index, to) in route.to.iter().enumerate() {
+        let database = databases.iter().position(|members| members.contains(&index));
+        let destinations = database.map_or(vec![index], |database| databases[database].clone());
+        if destinations[0] == index && !matches!(to.sink(), Sink::Topic | Sink::Job(_)) {
+            let alike = stages.iter().filter(|stage| route.to[stage.destinations[0]].label() == to.label()).count();
+            let label = if alike == 0 { to.label() } else { format!("{} ({})", to.label(), alike + 1) };
+            stages.push(Stage { label, destinations, database });
+        }
+    }
+    stages
+}
 
 /// An id and a mark for each entry of `to`.
 pub struct Marks {
     ids: Vec<String>,
     marks: Vec<String>,
+}
+
+/// The same for every try of one delivery, and for nothing else.
+pub fn stable_id(parts: &[&str]) -> String {
+    blake3::hash(parts.join("\n").as_bytes()).to_hex()[..32].to_owned()
+}
+
+pub fn receipt_of(delivery: &Delivery) -> String {
+    format!("{}.{}", delivery.message.stamp(), delivery.round)
 }
 
 fn short_id(parts: &[&str]) -> String {

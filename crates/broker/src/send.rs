@@ -11,9 +11,10 @@ use dayend_project::{Route, Sink};
 use dayend_record::{Fault, Result};
 use dayend_store::messages::{Delivery, Fate, Lane, Xref};
 
-use crate::bind::{fill, receipt_of};
+use crate::bind::fill;
 use crate::deliver::{Courier, Item};
-use crate::forward::content_of;
+use crate::forward::{content_of, path_of};
+use crate::marks::{receipt_of, stable_id};
 use crate::triage::describe;
 
 /// Fills in an adapter's options, and has `$open` open it.
@@ -32,15 +33,6 @@ pub fn open_replies(route: &Route, context: &Context) -> Result<Box<dyn Outlet>>
         (_, Some(amqp)) => open!(amqp, replies, context),
         _ => Err(Fault::definition("only a message from jms or amqp can be answered")),
     }
-}
-
-/// The same for every try of one delivery, and for nothing else.
-pub fn stable_id(parts: &[&str]) -> String {
-    blake3::hash(parts.join("\n").as_bytes()).to_hex()[..32].to_owned()
-}
-
-pub fn path_of<'p>(route: &Route, parcel: &'p Parcel) -> &'p [String] {
-    &parcel.texts[parcel.texts.len() - route.to[parcel.to].path.len()..]
 }
 
 fn with_path(url: &str, levels: &[String]) -> String {
