@@ -5,6 +5,8 @@
 use std::fs::{self, File};
 use std::io;
 use std::path::{Path, PathBuf};
+use std::sync::Mutex;
+use std::time::{Duration, Instant};
 
 use dayend_record::{Fault, Result};
 use jiff::Timestamp;
@@ -19,13 +21,17 @@ const MOST_BYTES: u64 = 1 << 30;
 /// The end of a name, short enough to follow a time in any file system.
 const NAME_CHARS: usize = 50;
 const NAMED_IN_LOG: usize = 3;
+/// A sweep looks at the folder of every path, so each item of a long `for_each` must not make one.
+const SWEEP_EVERY: Duration = Duration::from_secs(60);
 
 /// Comes before the renames, and may be repeated.
 pub(crate) fn keep_replaced(files: &[Ready], context: &Context) -> Result<()> {
     let Some(root) = context.store.as_ref().map(|store| &store.replaced_folder) else { return Ok(()) };
     let period = context.definition.settings.retention.replaced.0;
     let oldest = Timestamp::now().checked_sub(period).unwrap_or(Timestamp::UNIX_EPOCH);
-    remove_idle(root, oldest);
+    if is_sweep_due() {
+        remove_idle(root, oldest);
+    }
     let mut count = 0;
     for file in files.iter().filter(|_| !period.is_zero()) {
         context.stop.check()?;
@@ -57,12 +63,19 @@ fn keep(file: &Ready, root: &Path, oldest: Timestamp) -> Result<Option<PathBuf>>
     let name: Vec<char> = file.path.file_name().unwrap_or_default().to_string_lossy().chars().collect();
     let name = String::from_iter(&name[name.len().saturating_sub(NAME_CHARS)..]);
     let kept = folder.join(format!("{}-{name}", stamp(Timestamp::now())));
-    match would_lose_bytes(file).and_then(|would| would.then(|| link_or_copy(&file.path, &folder, &kept)).transpose()) {
-        Ok(None) => return Ok(None),
+    let keep_if_needed = || -> io::Result<bool> {
+        let is_needed = would_lose_bytes(file)?;
+        if is_needed {
+            link_or_copy(&file.path, &folder, &kept)?;
+        }
+        Ok(is_needed)
+    };
+    match keep_if_needed() {
+        Ok(true) => {}
+        Ok(false) => return Ok(None),
         // It has just been collected.
         Err(error) if error.kind() == io::ErrorKind::NotFound && !file.path.exists() => return Ok(None),
         Err(error) => return Err(Fault::from(error)),
-        Ok(Some(())) => {}
     }
     sync_folder(&folder).and_then(|()| sync_folder(root))?;
     thin_out(&folder, &kept, oldest);
@@ -98,6 +111,16 @@ fn thin_out(folder: &Path, latest: &Path, oldest: Timestamp) {
             let _ = fs::remove_file(version);
         }
     }
+}
+
+fn is_sweep_due() -> bool {
+    static LAST: Mutex<Option<Instant>> = Mutex::new(None);
+    let Ok(mut last) = LAST.lock() else { return true };
+    let is_due = last.is_none_or(|at| at.elapsed() >= SWEEP_EVERY);
+    if is_due {
+        *last = Some(Instant::now());
+    }
+    is_due
 }
 
 /// Removes the folders of paths that nothing has replaced since then.
