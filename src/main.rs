@@ -44,8 +44,9 @@ fn start(arguments: Arguments, terminal: &Terminal) -> Result<i64, Error> {
         let fault = Fault::definition("this command works here, and takes no --server");
         return Err(fault.hint("`dayend submit` gives a job to a server").into());
     }
-    let is_for_server =
-        !command.works_here() && (is_typed(&server, "DAYEND_SERVER") || !is_typed(&store, "DAYEND_STORE"));
+    let is_for_server = !command.works_here()
+        && !command.is_offline()
+        && (is_typed(&server, "DAYEND_SERVER") || !is_typed(&store, "DAYEND_STORE"));
     let (token, ca) =
         (env::var("DAYEND_TOKEN").ok().filter(|it| !it.is_empty()), env::var_os("DAYEND_CA").map(PathBuf::from));
     let plain_http = env::var("DAYEND_PLAIN_HTTP").is_ok_and(|it| it == "true");

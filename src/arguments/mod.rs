@@ -305,6 +305,12 @@ impl Command {
             || self.works_here() && !matches!(self, Store(_) | Project(_))
     }
 
+    /// It has nothing to ask of a server, so one that is named does not matter to it.
+    pub fn is_offline(&self) -> bool {
+        use Command::*;
+        matches!(self, Check { .. } | Inspect { .. } | Demo { .. } | Schema { .. } | Completions { .. } | Man { .. })
+    }
+
     /// It does its work in this process or on the store itself, and no server can do it instead.
     pub fn works_here(&self) -> bool {
         use Command::*;

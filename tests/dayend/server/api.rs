@@ -247,6 +247,18 @@ fn plain_http_off_loopback_must_be_asked_for() {
 }
 
 #[test]
+fn a_server_that_is_refused_does_not_stop_the_commands_that_need_none() {
+    let site = Site::new();
+    let server = site.serve("");
+    site.write("a.csv", "id\n1\n").write("a.yaml", "steps: {a: {run: [echo]}}");
+    site.set_env("DAYEND_SERVER", &server.url.replace("127.0.0.1", "0.0.0.0"));
+    site.dayend("runs", 2).says(&["in the clear", "DAYEND_PLAIN_HTTP"]);
+    for command in ["check a.yaml", "inspect a.csv", "schema job", "completions bash", "man pages"] {
+        site.dayend(command, 0);
+    }
+}
+
+#[test]
 fn the_first_code_stays_out_of_a_log() {
     let site = Site::new();
     let server = site.start("serve --listen 127.0.0.1:0");
