@@ -33,7 +33,7 @@ fn find(node: &Node, keys: &mut Vec<String>, places: &mut Vec<Vec<String>>) {
         places.push(keys.clone());
     }
     let members = node.members().map(|(key, member)| (key.to_owned(), member));
-    let items = (0..).map(|index: usize| index.to_string()).map_while(|key| node.get(&[&key]).map(|item| (key, item)));
+    let items = node.items().into_iter().flatten().enumerate().map(|(index, item)| (index.to_string(), item));
     for (key, child) in members.chain(items) {
         keys.push(key);
         find(child, keys, places);
@@ -46,12 +46,21 @@ fn holds_secret(keys: &[&str], text: &str) -> bool {
         [.., "env", name]
         | [.., "http" | "soap" | "webhook" | "slack" | "teams", "headers" | "query", name]
         | ["params", name, "default"] => is_plain_secret((name, text)),
-        ["connections", _] | [.., "db" | "url" | "smtp"] => text.split_once("://").is_some_and(|(_, rest)| {
-            let login = rest.split('?').next().and_then(|address| address.rsplit_once('@')?.0.split_once(':'));
-            login.is_some_and(|(_, password)| is_literal(password)) || in_query(rest).any(is_plain_secret)
-        }),
+        // An expression, for a field that happens to be called `url`.
+        [.., "map" | "check" | "control" | "header" | "trailer" | "key", _] => false,
+        ["connections", _] | ["trigger", "file"] | [.., "transfer", "from" | "to"] | [.., "db" | "url" | "smtp"] => {
+            password_in(text).is_some_and(is_literal) || text.contains("://") && in_query(text).any(is_plain_secret)
+        }
         _ => false,
     }
+}
+
+/// A path may hold `:` and `@` too, as in `https://host:8443/users/ann@corp`.
+fn password_in(url: &str) -> Option<&str> {
+    let address = url.split_once("://")?.1.split('?').next()?;
+    let (user, password) = address.rsplit_once('@')?.0.split_once(':')?;
+    let is_port = password.split_once('/').is_some_and(|(digits, _)| digits.parse::<u16>().is_ok());
+    (!user.contains('/') && !is_port).then_some(password)
 }
 
 /// Fewer names than are masked in a log, since `MAX_TOKENS: 100` must not be refused.
