@@ -137,16 +137,14 @@ impl Deadlines {
             let summary = format!("{job} for {date} has missed its deadline of {time}");
             return settle(DeadlineState::Missed, Some(("late", summary, detail)));
         }
-        // The forecast takes an obstacle as mended at once. A pause is none until it keeps a run waiting.
-        let risk = outlook.and_then(|outlook| match outlook.obstacle.filter(|it| it.run.is_some()) {
-            _ if is_likely_late => {
+        let risk = outlook.and_then(|outlook| {
+            if is_likely_late {
                 let likely = local(catalog, job, outlook.forecast);
-                Some(format!("{job} for {date} is likely to miss its deadline of {time}, and end at {likely}"))
+                return Some(format!("{job} for {date} is likely to miss its deadline of {time}, and end at {likely}"));
             }
-            Some(it) => {
-                Some(format!("{job} for {date} needs a person, to meet its deadline of {time}: {}", it.message))
-            }
-            None => None,
+            // The forecast takes an obstacle as mended at once. A pause is none until it keeps a run waiting.
+            let obstacle = outlook.obstacle.filter(|it| it.run.is_some())?;
+            Some(format!("{job} for {date} needs a person, to meet its deadline of {time}: {}", obstacle.message))
         });
         match (risk, deadline.state) {
             (Some(summary), DeadlineState::Open) => settle(DeadlineState::AtRisk, Some(("at_risk", summary, detail))),

@@ -173,7 +173,9 @@ impl<'f> Forecast<'f> {
         let link_of = |other: &String| self.legs.get(&(other.clone(), date))?.as_ref();
         let awaited =
             listing.policy.after.iter().filter(|_| run.is_none_or(|it| it.state == RunState::Queued && !it.waived));
-        let obstacle = own.or_else(|| awaited.filter_map(link_of).find_map(|link| link.obstacle.clone()));
+        let inherited = awaited.filter_map(link_of).filter_map(|link| link.obstacle.clone());
+        // The pause of a job that has no run yet must not hide a run that needs a person now.
+        let obstacle = own.into_iter().chain(inherited).min_by_key(|obstacle| obstacle.run.is_none());
         let ends = |other: &'f String| Some((link_of(other)?.leg.ends_at, other));
         // One that is over before this job is due does not decide when it starts.
         let last = listing.policy.after.iter().filter_map(ends).max();

@@ -59,7 +59,11 @@ impl Metrics {
             ("steps_ready", "Steps that wait for a worker", measures.steps_ready as i64),
             ("steps_running", "Steps that workers have", measures.steps_running as i64),
             ("workers", "Servers and workers that are alive", measures.workers as i64),
-            ("deadlines_at_risk", "Deadlines that are likely to be missed", measures.deadlines_at_risk as i64),
+            (
+                "deadlines_at_risk",
+                "Deadlines that are likely to be missed, or wait for a person",
+                measures.deadlines_at_risk as i64,
+            ),
             ("alerts_undelivered", "Alerts that a channel has yet to take", measures.alerts_undelivered as i64),
             ("project_version", "The project's current version", measures.project_version),
         ] {

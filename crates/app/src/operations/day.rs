@@ -194,7 +194,7 @@ fn late(app: &App, date: Date) -> Result<Vec<(String, String)>> {
         let words = match (deadline.kind, deadline.state) {
             (File, Missed) => "had no file in time",
             (Finish, Missed) => "has missed its deadline",
-            (Finish, AtRisk) => "is likely to miss its deadline",
+            (Finish, AtRisk) => "is at risk of missing its deadline",
             _ => return None,
         };
         Some((deadline.job, words.to_owned()))

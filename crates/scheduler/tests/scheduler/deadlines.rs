@@ -33,5 +33,8 @@ fn a_deadline_is_at_risk_each_time_that_a_run_on_its_way_needs_a_person() {
     warnings_at("01:40");
     let attempt = world.store.run(1).unwrap().current_attempt();
     world.store.transact(|store| store.end_run(attempt, RunState::Failed, 8)).unwrap();
+    world.store.set_paused("report", true, "ann").unwrap();
     assert_eq!(warnings_at("01:50")[2..], ["run 1 of load is failed"]);
+    world.store.set_paused("report", false, "ann").unwrap();
+    assert_eq!(warnings_at("02:00").len(), 3);
 }
