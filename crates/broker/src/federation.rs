@@ -35,6 +35,7 @@ impl Upstream {
     pub fn new(options: &Federation, route: &str, own_id: &str, context: &Context) -> Result<Upstream> {
         let mut options = options.clone();
         fill(options.texts_mut(), context)?;
+        options.check_url()?;
         let name = options.subscription.clone().unwrap_or_else(|| format!("{route}-{}", &own_id[..8]));
         let url = format!(
             "{}/api/v1/subscriptions/{}",

@@ -102,7 +102,11 @@ impl Route {
         match Route::assemble(Route::surroundings(project, job_name(path), BTreeMap::new()), open_document(path)) {
             // Among other mistakes, the same secret could be named twice.
             (Some(route), mistakes) if mistakes.is_empty() => {
-                let mistakes = exposed(&route.document, &without_passwords);
+                let mut mistakes = exposed(&route.document, &without_passwords);
+                // Not for a stored route, which opens all the same, and stalls with this reason.
+                let other = route.from.dayend.as_ref().filter(|other| !other.url.contains("${"));
+                let fault = other.and_then(|other| other.check_url().err());
+                mistakes.extend(fault.map(|fault| route.place(&fault.under(&["from", "dayend"]))));
                 (Some(route), mistakes)
             }
             opened => opened,

@@ -41,6 +41,9 @@ pub struct Federation {
     /// The name under which the other keeps our messages.
     pub subscription: Option<String>,
     pub tls: Option<Tls>,
+    /// Allows an `http://` URL off loopback, although the token then crosses the network in the clear.
+    #[serde(default)]
+    pub plain_http: bool,
 }
 
 formats! { message
@@ -130,6 +133,16 @@ fn under(key: &str, faults: Vec<Fault>) -> Vec<Fault> {
 }
 
 impl Federation {
+    /// Of a URL that is filled in.
+    pub fn check_url(&self) -> Result<(), Fault> {
+        let url = dayend_http::parse_url(&self.url)?;
+        if url.scheme() == "https" || dayend_http::is_loopback(&url) || self.plain_http {
+            return Ok(());
+        }
+        let hint = "write https://, or add `plain_http: true` if that network is safe";
+        Err(refusal(&["url"], "the token would cross the network in the clear", hint))
+    }
+
     pub fn texts_mut(&mut self) -> Vec<dayend_http::Text<'_>> {
         let own = [
             ("url", Some(&mut self.url)),

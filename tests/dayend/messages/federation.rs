@@ -45,3 +45,23 @@ fn brokers_that_all_follow_each_other_deliver_once_and_catch_up_after_an_outage(
         assert_eq!(bodies(site), ["one", "two", "three"]);
     }
 }
+
+#[test]
+fn plain_http_off_loopback_must_be_asked_for() {
+    let (site, other) = (Site::new(), Site::new());
+    let other = other.node();
+    // It is this machine, but is not spelt as loopback.
+    let url = other.url.replace("127.0.0.1", "0.0.0.0");
+    let follow = |keys: &str| {
+        site.route("a", &format!("from: {{dayend: {{{keys}, token: '${{env.TOKEN_a}}', topic: 'news.#'}}}}"));
+    };
+    site.set_env("TOKEN_a", "not-a-real-token").set_env("OTHER_URL", &url);
+    follow(&format!("url: '{url}'"));
+    site.dayend("check", 2).says(&["in the clear", "plain_http: true"]);
+    follow(&format!("url: '{url}', plain_http: true"));
+    site.dayend("check", 0);
+
+    follow("url: '${env.OTHER_URL}'");
+    let _server = site.node();
+    wait_until("the route stalls", || site.dayend("routes", 0).out.contains("in the clear"));
+}

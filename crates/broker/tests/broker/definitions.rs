@@ -8,7 +8,7 @@ fn each_mistake_is_found_at_its_line() {
         ("to: {topic: b}\nfrom: {}".to_owned(), 2, "one source"),
         ("to: {topic: b}\nfrom: {topic: a, when: 'n >'}".to_owned(), 2, "n >"),
         ("from:\n  jms: {url: 'amqp://h', queue: q, user: u, password: pw}".to_owned(), 2, "secret cannot be written"),
-        ("from:\n  dayend: {url: 'http://h', topic: a, token: '${env.T'}".to_owned(), 2, "no closing"),
+        ("from:\n  dayend: {url: 'https://h', topic: a, token: '${env.T'}".to_owned(), 2, "no closing"),
         ("from:\n  capture: {db: nowhere, table: t}".to_owned(), 2, "unknown connection"),
         (format!("{topic}to: {{http: {{url: 'http://h', headers: {{Authorization: Bearer abcdef}}}}}}"), 2, "a secret"),
         (format!("{topic}to: {{http: {{url: 'http://h/?token=abcdefgh'}}}}"), 2, "a secret"),
