@@ -3,7 +3,6 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use crate::email::Email;
-use crate::one_or_more::one_or_more;
 use crate::program;
 use crate::webhook::{Format, Webhook, url_or_mapping};
 
@@ -12,10 +11,10 @@ use crate::webhook::{Format, Webhook, url_or_mapping};
 #[serde(deny_unknown_fields)]
 pub struct Channel {
     /// The kinds of alert that it takes. None listed means all.
-    #[serde(default, deserialize_with = "one_or_more")]
+    #[serde(default)]
     pub on: Vec<String>,
     /// Patterns for the names of the jobs that it hears of. None listed means all.
-    #[serde(default, deserialize_with = "one_or_more")]
+    #[serde(default)]
     pub jobs: Vec<String>,
     /// Sends mail.
     email: Option<Email>,

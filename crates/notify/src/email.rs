@@ -12,7 +12,6 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use crate::notice::{self, Notice};
-use crate::one_or_more::one_or_more;
 use crate::relay::Relay;
 
 const DETAIL_BYTES: usize = 16 << 10;
@@ -24,7 +23,6 @@ const PUT_OFF_FOR: SignedDuration = SignedDuration::from_mins(20);
 #[serde(deny_unknown_fields)]
 pub(crate) struct Email {
     /// One address, or a list.
-    #[serde(deserialize_with = "one_or_more")]
     to: Vec<String>,
     /// The sender's address.
     from: String,

@@ -4,7 +4,6 @@ mod channel;
 mod chat;
 mod email;
 mod notice;
-mod one_or_more;
 mod program;
 mod relay;
 mod webhook;

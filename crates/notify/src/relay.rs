@@ -1,12 +1,12 @@
 //! The mail server that an `smtp` URL names.
 
 use std::fs;
-use std::net::IpAddr;
 use std::path::Path;
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use dayend_command::Secrets;
+use dayend_net::is_loopback;
 use dayend_record::{Fault, FaultKind, Result};
 use lettre::SmtpTransport;
 use lettre::transport::smtp::authentication::Credentials;
@@ -56,11 +56,10 @@ impl Relay {
                 _ => return Err(malformed("takes only ca=FILE, tls=required and, with smtp://, tls=none after its ?")),
             }
         }
-        let is_loopback = host == "localhost" || host.parse().is_ok_and(|address: IpAddr| address.is_loopback());
         let decode = |text| percent_decode_str(text).decode_utf8_lossy().into_owned();
         let login = Some(url.username()).filter(|user| !user.is_empty());
         let login = login.map(|user| (decode(user), decode(url.password().unwrap_or_default())));
-        let (protection, usual_port) = match (wants_tls.unwrap_or(!is_loopback || ca.is_some()), &login) {
+        let (protection, usual_port) = match (wants_tls.unwrap_or(!is_loopback(&host) || ca.is_some()), &login) {
             _ if is_implicit => (Protection::Implicit, 465),
             (true, Some(_)) => (Protection::StartTls, 587),
             (true, None) => (Protection::StartTls, 25),

@@ -2,18 +2,19 @@
 
 use std::io::Write;
 use std::path::Path;
-use std::sync::Arc;
 use std::time::Duration;
 
 use dayend_app::Error;
 use dayend_app::operations::{Issued, RawRejects, SignIn};
 use dayend_command::escape_for_url;
+use dayend_net::is_loopback;
+use dayend_net::tls::{provider, trusted};
 use dayend_record::{Fault, FaultKind, Result};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 use ureq::http::{Method, Request, StatusCode, Uri, header};
-use ureq::tls::{Certificate, PemItem, RootCerts, TlsConfig, parse_pem};
+use ureq::tls::{Certificate, RootCerts, TlsConfig};
 use ureq::{Agent, Body, Proxy};
 
 use crate::call::takes_body;
@@ -44,34 +45,19 @@ impl Client {
         let uri = uri.ok_or_else(|| {
             Fault::definition("the server's URL cannot be used").hint("write http://HOST:PORT or https://HOST:PORT")
         })?;
-        let host = uri.host().unwrap_or_default().trim_matches(['[', ']']);
-        let is_local = host == "localhost" || host.parse::<std::net::IpAddr>().is_ok_and(|ip| ip.is_loopback());
+        let (is_local, is_plain) = (uri.host().is_some_and(is_loopback), uri.scheme_str() == Some("http"));
         // A server that has TLS would refuse the request, but only once its token had crossed the network.
-        if uri.scheme_str() == Some("http") && !is_local && !plain_http {
+        if is_plain && !is_local && !plain_http {
             return Err(Fault::definition(format!(
                 "to {url}, tokens and passwords would cross the network in the clear"
             ))
             .hint("write https://, or set DAYEND_PLAIN_HTTP=true if that network is safe"));
         }
-        let roots: Vec<Certificate> = match ca {
-            _ if uri.scheme_str() == Some("http") => Vec::new(),
-            Some(path) => {
-                let pem = std::fs::read(path)
-                    .map_err(|error| Fault::definition(format!("cannot read {}: {error}", path.display())))?;
-                parse_pem(&pem)
-                    .filter_map(|item| if let Ok(PemItem::Certificate(it)) = item { Some(it) } else { None })
-                    .collect()
-            }
-            None => rustls_native_certs::load_native_certs()
-                .certs
-                .iter()
-                .map(|der| Certificate::from_der(der).to_owned())
-                .collect(),
-        };
-        #[allow(deprecated, reason = "ring has no post-quantum key exchange, but is the one provider that we build")]
-        let provider = Arc::new(rustls::crypto::ring::default_provider());
+        let roots =
+            if is_plain { Vec::new() } else { trusted(ca).map_err(|fault| Fault::definition(fault.message))? };
+        let roots: Vec<Certificate> = roots.iter().map(|der| Certificate::from_der(der).to_owned()).collect();
         let tls = TlsConfig::builder()
-            .unversioned_rustls_crypto_provider(provider)
+            .unversioned_rustls_crypto_provider(provider())
             .root_certs(RootCerts::new_with_certs(&roots));
         let config = Agent::config_builder()
             .tls_config(tls.build())
