@@ -8,11 +8,11 @@ use dayend_yaml::{Diagnostic, Document};
 use serde::{Deserialize, Serialize};
 
 use crate::exposed::exposed;
+use crate::files::{job_name, open_document};
 use crate::job::JobFile;
-use crate::project::{job_name, open_document};
 use crate::rules::merge_shared;
 use crate::secrets::{conceal_job, restore_secrets};
-use crate::{Files, Job, NOT_STORED, Project, Settings};
+use crate::{Files, Job, NOT_STORED, Project, Settings, Surroundings};
 
 /// A job this small has all its earlier steps in scope, so that a misspelt one gets its hint.
 const SMALL_JOB: usize = 50;
@@ -36,13 +36,6 @@ pub struct Definition {
     mentioned: OnceLock<Vec<usize>>,
 }
 
-/// A project as the jobs in it need it. Its folder need not exist.
-#[derive(Clone, Debug)]
-pub struct Surroundings {
-    pub folder: PathBuf,
-    pub settings: Arc<Settings>,
-}
-
 /// A definition as the store keeps it. It holds no password and no connection.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Snapshot {
@@ -63,34 +56,28 @@ impl Snapshot {
 /// As much of a definition as could be read, and what is wrong with it.
 pub type Opened = (Option<Definition>, Vec<Diagnostic>);
 
-/// For a text that is yet to be stored.
-fn refusing_exposed_secrets((definition, mut mistakes): Opened) -> Opened {
-    mistakes.extend(definition.iter().flat_map(Definition::exposed_secrets));
-    (definition, mistakes)
-}
-
 impl Definition {
     /// `path` is absolute. The job belongs to the project that it lies in, if any.
     pub fn open(path: &Path) -> Opened {
         let own_folder = path.parent().unwrap_or(path);
         let folder = Project::find(own_folder).map_or(own_folder.to_owned(), |project| project.folder);
-        let opened =
-            Definition::assemble(job_name(path), Some(path), &folder, open_document(path), BTreeMap::new(), None);
-        refusing_exposed_secrets(opened)
+        Definition::for_storing(job_name(path), Some(path), &folder, open_document(path), None)
     }
 
     /// For many jobs of one project, whose settings are then read once.
     pub fn open_in(project: &Surroundings, path: &Path) -> Opened {
-        let document = open_document(path);
-        let opened =
-            Definition::assemble(job_name(path), Some(path), &project.folder, document, BTreeMap::new(), Some(project));
-        refusing_exposed_secrets(opened)
+        Definition::for_storing(job_name(path), Some(path), &project.folder, open_document(path), Some(project))
+    }
+
+    /// As if the file at `path` held this text. Its mistakes go by the job's name.
+    pub fn of_draft(project: &Project, path: &Path, text: &str) -> Opened {
+        let name = job_name(path);
+        Definition::for_storing(name, Some(path), &project.folder, Document::parse(name, text), None)
     }
 
     /// For a job with no file. `shown_as` stands for the file's name in messages.
     pub fn from_text(name: &str, shown_as: &str, text: &str, folder: &Path) -> Opened {
-        let opened = Definition::assemble(name, None, folder, Document::parse(shown_as, text), BTreeMap::new(), None);
-        refusing_exposed_secrets(opened)
+        Definition::for_storing(name, None, folder, Document::parse(shown_as, text), None)
     }
 
     /// A file in `rules/`, as a job of one step that has those rules and nothing else.
@@ -113,6 +100,19 @@ impl Definition {
         let document = Document::parse(&place.map_or(snapshot.name.clone(), |it| it.display().to_string()), &text);
         let path = place.map(|place| project.folder.join(place));
         Definition::assemble(&snapshot.name, path.as_deref(), &project.folder, document, files, Some(project))
+    }
+
+    /// A text that is yet to be stored may have no secret that its snapshot would hold.
+    fn for_storing(
+        name: &str,
+        path: Option<&Path>,
+        folder: &Path,
+        document: (Option<Document>, Vec<Diagnostic>),
+        known: Option<&Surroundings>,
+    ) -> Opened {
+        let (definition, mut mistakes) = Definition::assemble(name, path, folder, document, BTreeMap::new(), known);
+        mistakes.extend(definition.iter().flat_map(|it| exposed(&it.document, &conceal_job)));
+        (definition, mistakes)
     }
 
     fn assemble(
@@ -208,11 +208,6 @@ impl Definition {
             text: conceal_job(&self.document.text),
             files: self.files.read_so_far().into_iter().map(|(path, text)| (path, without_passwords(&text))).collect(),
         }
-    }
-
-    /// Those that its [`snapshot`](Self::snapshot) would hold.
-    pub fn exposed_secrets(&self) -> Vec<Diagnostic> {
-        exposed(&self.document, &conceal_job)
     }
 
     /// It came from the store without a secret that its file has.

@@ -1,9 +1,12 @@
+//! Reading a definition's file, and the files that it names.
+
 use std::collections::BTreeMap;
 use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, PoisonError};
 
 use dayend_record::{Fault, Result};
+use dayend_yaml::{Diagnostic, Document};
 
 /// No job, copybook or template is larger. It stops a data file that was named by mistake.
 const MOST_BYTES: u64 = 4 << 20;
@@ -55,7 +58,24 @@ fn read_definition_file(path: &Path) -> Result<Vec<u8>> {
     }
 }
 
-pub(crate) fn read_yaml(path: &Path) -> Result<String> {
+fn read_yaml(path: &Path) -> Result<String> {
     String::from_utf8(read_definition_file(path)?)
         .map_err(|error| Fault::definition(format!("it is not UTF-8: {}", error.utf8_error())).hint("save it as UTF-8"))
+}
+
+pub fn job_name(path: &Path) -> &str {
+    path.file_stem().and_then(|stem| stem.to_str()).unwrap_or_default()
+}
+
+/// From the current folder, where it lies under it.
+pub(crate) fn shown_path(path: &Path) -> String {
+    path.strip_prefix(std::env::current_dir().unwrap_or_default()).unwrap_or(path).display().to_string()
+}
+
+pub fn open_document(path: &Path) -> (Option<Document>, Vec<Diagnostic>) {
+    let name = shown_path(path);
+    match read_yaml(path) {
+        Ok(text) => Document::parse(&name, &text),
+        Err(fault) => (None, vec![Diagnostic::of_file(&name, fault.message, fault.hint)]),
+    }
 }

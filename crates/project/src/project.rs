@@ -3,16 +3,23 @@ use std::sync::Arc;
 
 use dayend_port::url;
 use dayend_record::{Fault, Result, names};
-use dayend_yaml::{Diagnostic, Document};
+use dayend_yaml::Diagnostic;
 
-use crate::files::read_yaml;
+use crate::files::{job_name, open_document};
 use crate::rules::RulesFile;
-use crate::{SETTINGS_FILE, Settings, Surroundings};
+use crate::{SETTINGS_FILE, Settings};
 
 /// A folder with a `dayend.yaml`.
 #[derive(Clone, Debug)]
 pub struct Project {
     pub folder: PathBuf,
+}
+
+/// A project as the jobs in it need it. Its folder need not exist.
+#[derive(Clone, Debug)]
+pub struct Surroundings {
+    pub folder: PathBuf,
+    pub settings: Arc<Settings>,
 }
 
 impl Project {
@@ -81,21 +88,4 @@ impl Project {
 
 fn is_yaml(path: &Path) -> bool {
     !job_name(path).starts_with('.') && path.extension().is_some_and(|it| it == "yaml" || it == "yml")
-}
-
-pub fn job_name(path: &Path) -> &str {
-    path.file_stem().and_then(|stem| stem.to_str()).unwrap_or_default()
-}
-
-/// From the current folder, where it lies under it.
-pub(crate) fn shown_path(path: &Path) -> String {
-    path.strip_prefix(std::env::current_dir().unwrap_or_default()).unwrap_or(path).display().to_string()
-}
-
-pub fn open_document(path: &Path) -> (Option<Document>, Vec<Diagnostic>) {
-    let name = shown_path(path);
-    match read_yaml(path) {
-        Ok(text) => Document::parse(&name, &text),
-        Err(fault) => (None, vec![Diagnostic::of_file(&name, fault.message, fault.hint)]),
-    }
 }

@@ -11,7 +11,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use crate::exposed::exposed;
-use crate::project::{job_name, open_document};
+use crate::files::{job_name, open_document};
 use crate::rules::merge_shared;
 use crate::secrets::{in_query, is_written_secret};
 use crate::{

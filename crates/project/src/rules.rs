@@ -8,8 +8,8 @@ use indexmap::IndexMap;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
+use crate::files::shown_path;
 use crate::format_table::formats;
-use crate::project::shown_path;
 use crate::{Files, Read, Step};
 
 formats! { read

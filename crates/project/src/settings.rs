@@ -17,7 +17,7 @@ use crate::exposed::exposed;
 use crate::{ClockTime, Limits};
 
 pub const SETTINGS_FILE: &str = "dayend.yaml";
-pub const ALERT_KINDS: &[&str] = &[
+const ALERT_KINDS: &[&str] = &[
     "failure",
     "warning",
     "in_doubt",

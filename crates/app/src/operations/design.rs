@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, PoisonError};
 
 use dayend_pipeline::Strictness;
-use dayend_project::{Definition, Diagnostic, Listing, Opened, Project, Snapshot, Timetable};
+use dayend_project::{Definition, Diagnostic, Listing, Opened, Project, Timetable};
 use dayend_record::{Fault, Result};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -110,11 +110,7 @@ impl<'p> Place<'p> {
     }
 
     fn read(&self, text: &str) -> Opened {
-        let (name, path, folder) = (self.job.to_owned(), Some(self.path.clone()), self.project.folder.clone());
-        let draft = Snapshot { name, path, folder, text: text.to_owned(), files: Default::default() };
-        let (definition, mut mistakes) = Definition::from_snapshot(&draft);
-        mistakes.extend(definition.iter().flat_map(Definition::exposed_secrets));
-        (definition, mistakes)
+        Definition::of_draft(&self.project, &self.path, text)
     }
 
     /// Names and hashes only: viewers read the audit trail, and a secret could never be taken out of it.
