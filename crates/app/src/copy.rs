@@ -8,6 +8,7 @@ use dayend_project::{Definition, Document, Node, Packing, Project};
 use dayend_record::{Fault, Result, names};
 use dayend_workflow::{Asking, Loaded, Request};
 
+use crate::error::flawless;
 use crate::runs::{corrected_day, sound};
 use crate::{App, Error, RunView};
 
@@ -107,10 +108,7 @@ impl App<'_> {
 
     pub fn inspect(&self, request: &CopyRequest, records: usize) -> Result<Inspection, Error> {
         let job = job_of(self.step_for(&CopyRequest { dest: "-".to_owned(), ..request.clone() })?);
-        let definition = match Definition::from_text("inspect", SHOWN_AS, &job.to_string(), &self.folder) {
-            (Some(definition), mistakes) if mistakes.is_empty() => definition,
-            (_, mistakes) => return Err(Error::Mistakes(mistakes)),
-        };
+        let definition = flawless(Definition::from_text("inspect", SHOWN_AS, &job.to_string(), &self.folder))?;
         let path = self.absolute(&request.source);
         if !path.exists() {
             return Err(Fault::definition(format!("there is no file {}", request.source)).into());

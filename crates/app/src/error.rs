@@ -59,3 +59,8 @@ pub(crate) fn as_fault(error: Error) -> Fault {
         other => Fault::failed(other.to_string()),
     }
 }
+
+/// What was opened, unless anything is wrong with it.
+pub(crate) fn flawless<T>((opened, mistakes): (Option<T>, Vec<Diagnostic>)) -> Result<T, Error> {
+    opened.filter(|_| mistakes.is_empty()).ok_or(Error::Mistakes(mistakes))
+}

@@ -6,11 +6,12 @@ use std::sync::Arc;
 use std::time::{Duration, Instant, SystemTime};
 
 use dayend_broker::{Broker, Definitions, Host};
-use dayend_project::{OpenedRoute, Project, Route, SETTINGS_FILE, job_name};
+use dayend_project::{Project, Route, SETTINGS_FILE, job_name};
 use dayend_record::{Fault, Result, names};
 use dayend_scheduler::{Service, Site};
 use dayend_workflow::{Catalog, parse_snapshot};
 
+use crate::error::flawless;
 use crate::{App, Error};
 
 /// A job's topic trigger is a route of this name and the job's.
@@ -18,8 +19,13 @@ const TRIGGER: &str = "trigger:";
 /// A file can change in no more than a password, which makes no new version.
 const LOOK_AT_FILES: Duration = Duration::from_secs(5);
 
-fn sound((route, mistakes): OpenedRoute) -> Result<Route, Error> {
-    route.filter(|_| mistakes.is_empty()).ok_or(Error::Mistakes(mistakes))
+/// From its file, unless that or the project's settings have a mistake.
+pub(crate) fn open_route(project: &Project, path: &Path) -> Result<Route, Error> {
+    let (surroundings, in_settings) = project.surroundings();
+    let (route, in_route) = Route::open(&surroundings, path);
+    let route = flawless((route, [in_settings, in_route].concat()))?;
+    let mistakes = dayend_broker::check(&route);
+    flawless((Some(route), mistakes))
 }
 
 /// Each route's name, with the entry that defines it.
@@ -40,11 +46,11 @@ fn load(site: Site, catalog: &Catalog, name: &str, digest: &str) -> Result<Route
         .strip_prefix(TRIGGER)
         .and_then(|job| Some((job, catalog.timetable.jobs.get(job)?.policy.topic_trigger()?)));
     let Some((job, (topic, when))) = job else {
-        return sound(Route::from_snapshot(&catalog.project, &parse_snapshot(&site.store.snapshot(digest)?)?));
+        return flawless(Route::from_snapshot(&catalog.project, &parse_snapshot(&site.store.snapshot(digest)?)?));
     };
     let from =
         dayend_project::Source { topic: Some(topic.clone()), when: when.map(str::to_owned), ..Default::default() };
-    sound((Route::to_job(&catalog.project, name, from, job), Vec::new()))
+    flawless((Route::to_job(&catalog.project, name, from, job), Vec::new()))
 }
 
 impl App<'_> {
@@ -69,13 +75,7 @@ impl App<'_> {
         let project = Project::find(&self.folder).filter(|_| !self.is_remote);
         let paths = project.as_ref().map(Project::route_paths).unwrap_or_default();
         if let Some((project, path)) = project.zip(paths.iter().find(|path| job_name(path) == name)) {
-            let (surroundings, mut mistakes) = project.surroundings();
-            let (route, more) = Route::open(&surroundings, path);
-            mistakes.extend(more);
-            mistakes.extend(
-                route.iter().filter(|_| mistakes.is_empty()).flat_map(dayend_broker::check).collect::<Vec<_>>(),
-            );
-            return sound((route, mistakes));
+            return open_route(&project, path);
         }
         self.route_in_force(name)?.ok_or_else(|| {
             let hint = names::suggest(name, "routes", paths.iter().map(|path| job_name(path)));

@@ -9,6 +9,7 @@ use dayend_store::{Run, RunState};
 use dayend_workflow::{Asking, Loaded, Request, Start};
 use jiff::civil::Date;
 
+use crate::error::flawless;
 use crate::home::Home;
 use crate::{App, Error, RunView};
 
@@ -27,10 +28,8 @@ pub struct RunRequest {
 /// A definition that nothing is known to be wrong with.
 pub(crate) fn sound((definition, known): Opened) -> Result<Definition, Error> {
     let Some(definition) = definition else { return Err(Error::Mistakes(known)) };
-    match dayend_workflow::check(&definition, known, Strictness::Lenient).mistakes {
-        none if none.is_empty() => Ok(definition),
-        mistakes => Err(Error::Mistakes(mistakes)),
-    }
+    let mistakes = dayend_workflow::check(&definition, known, Strictness::Lenient).mistakes;
+    flawless((Some(definition), mistakes))
 }
 
 pub(crate) fn snapshot_of(home: &Home, run: &Run) -> Result<Snapshot> {

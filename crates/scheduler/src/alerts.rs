@@ -10,8 +10,7 @@ use dayend_store::Alert;
 use dayend_workflow::Catalog;
 use wildmatch::WildMatch;
 
-use crate::arrivals::with_environment;
-use crate::{Service, Site, time_until};
+use crate::{Service, Site, time_until, with_environment};
 
 /// Longer than any sending takes. If its server dies meanwhile, another sends it after this.
 const LEASE: Duration = Duration::from_secs(45);

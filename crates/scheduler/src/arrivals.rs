@@ -8,17 +8,16 @@ use std::time::{Duration, Instant};
 use dayend_port::url::without_passwords;
 use dayend_project::{FILE_PARAM, Trigger};
 use dayend_record::{Fault, Result};
-use dayend_rules::{Template, Variables};
 use dayend_store::{Admission, NewAlert, Transaction};
 use dayend_transfer::{Arrival, Completion, Watched, Watcher};
 use dayend_workflow::{Asking, Catalog, Loaded, Request, stamp_of};
 use percent_encoding::percent_decode_str;
 
 use crate::spares::keep_spares;
-use crate::{Service, Site};
+use crate::{Service, Site, with_environment};
 
 /// Under the project's folder: where a server's files are fetched to, unless the trigger says `into`.
-pub const ARRIVALS_FOLDER: &str = ".dayend/arrivals";
+pub(crate) const ARRIVALS_FOLDER: &str = ".dayend/arrivals";
 /// The defaults for `every` and `quiet`: of a local folder, and of a server, where uploads stall for longer.
 const LOCAL: (Duration, Duration) = (Duration::from_secs(1), Duration::from_secs(5));
 const REMOTE: (Duration, Duration) = (Duration::from_secs(30), Duration::from_secs(60));
@@ -43,10 +42,6 @@ struct Watch {
     failures: u32,
     /// Some of its runs may be queued with no copy of their files.
     wants_spares: bool,
-}
-
-pub fn with_environment(text: &str) -> Result<String> {
-    Template::compile(text, &Variables::default())?.render()
 }
 
 fn watcher_for(trigger: &Trigger, catalog: &Catalog) -> Result<Watcher> {

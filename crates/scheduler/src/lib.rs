@@ -24,12 +24,13 @@ use std::time::{Duration, Instant};
 use dayend_port::Stop;
 use dayend_project::Listing;
 use dayend_record::Result;
+use dayend_rules::{Template, Variables};
 use dayend_store::{Entries, Store};
 use dayend_workflow::{Catalog, Library, Loaded};
 use jiff::Timestamp;
 
 pub use self::alerts::{Courier, send_test};
-pub use self::arrivals::{ARRIVALS_FOLDER, Arrivals, with_environment};
+pub use self::arrivals::Arrivals;
 pub use self::backfill::PastSlot;
 pub use self::deadlines::Deadlines;
 pub use self::folder::{Folder, Survey, calendar_warnings};
@@ -83,6 +84,11 @@ pub fn keep(service: &mut dyn Service, site: Site) {
         std::thread::park_timeout(rest);
         std::thread::sleep(rest.min(BREATH).saturating_sub(began.elapsed()));
     }
+}
+
+/// The text with each `${env.NAME}` filled in.
+pub fn with_environment(text: &str) -> Result<String> {
+    Template::compile(text, &Variables::default())?.render()
 }
 
 /// A job as an earlier version had it, whose entries are `then`.

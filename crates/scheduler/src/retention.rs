@@ -8,7 +8,8 @@ use dayend_record::Result;
 use dayend_store::{RunFilter, RunState};
 use jiff::Timestamp;
 
-use crate::{ARRIVALS_FOLDER, Service, Site};
+use crate::arrivals::ARRIVALS_FOLDER;
+use crate::{Service, Site};
 
 /// By the store's clock, as retention itself is.
 const BETWEEN_SWEEPS: Duration = Duration::from_secs(3600);

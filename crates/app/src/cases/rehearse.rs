@@ -6,13 +6,15 @@ use std::sync::Arc;
 use dayend_pipeline::Context;
 use dayend_pipeline::messages::CrossReferences;
 use dayend_port::Connect;
-use dayend_project::{Case, Definition, Diagnostic, Node, Project, Route, Step, Write, job_name, type_by_spelling};
+use dayend_project::{Case, Definition, Diagnostic, Node, Project, Step, Write, job_name, type_by_spelling};
 use dayend_record::{Arena, Fault, FaultKind, Problem, Result, Type, Value, convert, iso, names};
 use dayend_store::Params;
 use dayend_store::messages::Content;
 use dayend_workflow::Unrecorded;
 
 use super::compare::{Found, Results};
+use crate::error::flawless;
+use crate::routing::open_route;
 use crate::runs::sound;
 use crate::{App, Error, Trial};
 
@@ -56,7 +58,8 @@ impl Stage<'_> {
     fn rules(&self, name: &str, unrecorded: &Unrecorded) -> Result<Found, Error> {
         self.project.file_in("rules", "rules file", name).map_err(|fault| fault.under(&["rules"]))?;
         let (surroundings, in_settings) = self.project.surroundings();
-        let definition = whole(Definition::of_rules(&surroundings, name), in_settings)?;
+        let (definition, in_rules) = Definition::of_rules(&surroundings, name);
+        let definition = flawless((definition, [in_rules, in_settings].concat()))?;
         let mut context = self.context(unrecorded, &definition, 0, &Params::new())?;
         for (name, value) in &self.case.params {
             set(&mut context, &format!("params.{name}"), value).map_err(|fault| fault.under(&["params", name]))?;
@@ -81,9 +84,7 @@ impl Stage<'_> {
 
     fn route(&self, name: &str, unrecorded: &Unrecorded) -> Result<Found, Error> {
         let path = self.project.file_in("routes", "route", name).map_err(|fault| fault.under(&["route"]))?;
-        let (surroundings, in_settings) = self.project.surroundings();
-        let mut route = whole(Route::open(&surroundings, &path), in_settings)?;
-        whole((Some(()), dayend_broker::check(&route)), Vec::new())?;
+        let mut route = open_route(self.project, &path)?;
         let writes: Vec<Write> = route.records.to.iter().map(|outlet| outlet.write.clone()).collect();
         route.records = route.records.without_tables();
         self.give_lookups(&mut route.records.step, &route.surroundings)?;
@@ -186,11 +187,6 @@ pub(super) fn step_of(case: &Case, Definition { name, job, .. }: &Definition) ->
         let fault = Fault::definition(format!("`{name}` has no step `{chosen}` that reads and writes records"));
         fault.hint(names::suggest(chosen, "steps that do", testable.iter().copied()))
     })
-}
-
-fn whole<T>((opened, mut mistakes): (Option<T>, Vec<Diagnostic>), more: Vec<Diagnostic>) -> Result<T, Error> {
-    mistakes.extend(more);
-    opened.filter(|_| mistakes.is_empty()).ok_or(Error::Mistakes(mistakes))
 }
 
 fn set(context: &mut Context, name: &str, value: &Node) -> Result<()> {

@@ -10,7 +10,7 @@ use jiff::civil::Date;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::jobs::period;
+use super::plan::period;
 use super::{Leave, operation};
 use crate::{App, Error};
 

@@ -36,11 +36,13 @@ impl App<'_> {
     ) -> Asking {
         let choices = Choices { allow_duplicate: leave.allow_duplicate, from_start: leave.from_start };
         let asking = Asking::new(&self.actor, served, choices);
+        if request.is_none() {
+            return asking;
+        }
         // A name that is used again, by another caller or for other work, is another request.
-        let named =
-            |_| serde_json::json!([self.actor, std::any::type_name_of_val(what).rsplit("::").next(), what]).to_string();
-        let name = request.as_ref().map(|name| blake3::hash(named(name).as_bytes()).to_string());
-        Asking { name: name.unwrap_or(asking.name), ..asking }
+        let operation = std::any::type_name_of_val(what).rsplit("::").next();
+        let whole = serde_json::json!([self.actor, operation, what]).to_string();
+        Asking { name: blake3::hash(whole.as_bytes()).to_string(), ..asking }
     }
 
     pub(super) fn has_server(&self) -> Result<bool> {

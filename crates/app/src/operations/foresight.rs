@@ -191,8 +191,7 @@ impl Foresee {
         let before = app.store()?.run(self.run)?.snapshot;
         let definition = next.as_ref().map(|next| digest_of(&next.snapshot));
         let new_definition = definition.as_ref().is_some_and(|digest| *digest != before);
-        let mut held_up = super::report::held_up(app, &run)?;
-        held_up.retain(|line| !line.starts_with(super::report::OWN_STEPS));
+        let held_up = super::report::others_held_up(app, &run)?;
         Ok(Foresight { run, steps, new_definition, definition, held_up })
     }
 }

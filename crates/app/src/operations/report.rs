@@ -9,7 +9,6 @@ use serde::{Deserialize, Serialize};
 use super::{ShowRun, operation};
 use crate::{App, Error, RunView, StepView};
 
-pub(super) const OWN_STEPS: &str = "its own steps";
 const LOG_TAIL: u64 = 30;
 const MOST_EVENTS: usize = 200;
 
@@ -81,19 +80,23 @@ impl ReportRun {
             cause,
             timeline,
             log_tail: store.log_tail(run.run, LOG_TAIL)?,
-            held_up: held_up(app, &run)?,
+            held_up: steps_held_up(&run).into_iter().chain(others_held_up(app, &run)?).collect(),
             alerts,
             run,
         })
     }
 }
 
-pub(super) fn held_up(app: &App, run: &RunView) -> Result<Vec<String>> {
-    let site = app.site()?;
+fn steps_held_up(run: &RunView) -> Option<String> {
     let pending: Vec<&str> =
         run.steps.iter().filter(|it| it.state == StepState::Pending).map(|it| it.name.as_str()).collect();
-    let mut lines = Vec::from_iter((!pending.is_empty()).then(|| format!("{OWN_STEPS} {}", pending.join(", "))));
-    lines.extend(run.parent.map(|parent| format!("run {parent}, of which it is a step")));
+    (!pending.is_empty()).then(|| format!("its own steps {}", pending.join(", ")))
+}
+
+/// The runs, jobs and deadlines that wait for it, or did.
+pub(super) fn others_held_up(app: &App, run: &RunView) -> Result<Vec<String>> {
+    let site = app.site()?;
+    let mut lines = Vec::from_iter(run.parent.map(|parent| format!("run {parent}, of which it is a step")));
     let timetable = &site.library.current(site.store)?.timetable;
     let (mut behind, mut next) = (vec![run.job.as_str()], 0);
     while let Some(&job) = behind.get(next) {
