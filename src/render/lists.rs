@@ -80,16 +80,10 @@ pub fn backfilled(slots: &[Backfilled]) -> String {
 
 pub fn jobs(jobs: &[JobView]) -> String {
     listed(jobs, "jobs", ["job", "starts", "next", ""], |job| {
-        let after = (!job.after.is_empty()).then(|| format!("after {}", job.after.join(", ")));
-        let ways: Vec<_> = [job.schedule.clone(), job.trigger.as_ref().map(|it| format!("on {it}")), after]
-            .into_iter()
-            .flatten()
-            .collect();
         let remark = job.paused_by.as_ref().map(|actor| format!("PAUSED by {actor}")).or(job.description.clone());
-        let starts = if ways.is_empty() { "on request".to_owned() } else { ways.join("; ") };
         [
             job.job.clone(),
-            starts,
+            job.started_by(),
             or_blank(job.next_at.map(time)),
             or_blank(remark.as_ref().and_then(|it| it.lines().next())),
         ]

@@ -59,7 +59,7 @@ pub struct JobView {
     pub job: String,
     pub description: Option<String>,
     pub schedule: Option<String>,
-    /// The file that starts it.
+    /// The file or the topic that starts it.
     pub trigger: Option<String>,
     pub after: Vec<String>,
     #[schemars(with = "Option<String>")]
@@ -68,6 +68,14 @@ pub struct JobView {
 }
 
 impl JobView {
+    /// Its schedule, its trigger and the jobs that it is after, for people.
+    pub fn started_by(&self) -> String {
+        let trigger = self.trigger.as_ref().map(|trigger| format!("on {trigger}"));
+        let after = (!self.after.is_empty()).then(|| format!("after {}", self.after.join(", ")));
+        let ways: Vec<String> = [self.schedule.clone(), trigger, after].into_iter().flatten().collect();
+        if ways.is_empty() { "on request".to_owned() } else { ways.join("; ") }
+    }
+
     pub(super) fn of(job: &str, listing: &Listing, paused: &[(String, String)]) -> JobView {
         JobView {
             job: job.to_owned(),

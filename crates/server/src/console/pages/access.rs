@@ -56,6 +56,7 @@ fn page(visit: &Visit, issued: Option<Issued>) -> Answer {
         tr {
             td.lead { strong { (token.name) } " " span.faint { "by " (token.created_by) } }
             (access_cells(&token.access))
+            td data-label="Used" { @if let Some(at) = token.used_at { (visit.clock(at, "%F")) } }
             td data-label="Expires" { @match token.expires_at { Some(at) => (visit.time(at)), None => span.faint { "never" } } }
             td.number { (remove_button(visit, "token", &token.name, "Revoke")) }
         }
@@ -89,7 +90,7 @@ fn page(visit: &Visit, issued: Option<Issued>) -> Answer {
             (visit.form("/access/users", "pad stack foot", user_form))
         }))
         (ui::card("Tokens", html! { "For scripts and other programs" }, html! {
-            @if !tokens.is_empty() { (ui::table(&["Name", "Role", "Limited to", "Groups", "Expires", "~Actions"], token_rows)) }
+            @if !tokens.is_empty() { (ui::table(&["Name", "Role", "Limited to", "Groups", "Used", "Expires", "~Actions"], token_rows)) }
             (visit.form("/access/tokens", "pad stack foot", token_form))
         }))
     };

@@ -8,19 +8,12 @@ const A_PAGE: u64 = 100;
 /// Keeps a job's parameters apart from the form's own fields.
 const PARAM: &str = "param.";
 
-fn started_by(job: &JobView) -> String {
-    let after = (!job.after.is_empty()).then(|| format!("after {}", job.after.join(", ")));
-    let parts = [job.schedule.clone(), job.trigger.as_ref().map(|file| format!("when {file} comes")), after];
-    let text = parts.into_iter().flatten().collect::<Vec<_>>().join("; ");
-    if text.is_empty() { "on request".to_owned() } else { text }
-}
-
 pub fn table(visit: &Visit, jobs: &[JobView]) -> Markup {
     let rows = html! { @for job in jobs {
         tr {
             td.lead { strong { (ui::job_link(&job.job)) } @if job.paused_by.is_some() { " " (ui::state("paused")) } }
             td.whole { @if let Some(description) = &job.description { (description) } }
-            td.faint { (started_by(job)) }
+            td.faint { (job.started_by()) }
             td.number data-label="Next" { @if let Some(at) = job.next_at { (visit.time(at)) } }
         }
     } };
@@ -64,7 +57,7 @@ pub fn page(visit: &Visit, about: Option<&JobView>, tab: &str, content: Markup) 
     let words = html! { @match about {
         Some(job) => {
             @if let Some(description) = &job.description { (description) " · " }
-            (started_by(job)) @if let Some(at) = job.next_at { " · next " (visit.time(at)) }
+            (job.started_by()) @if let Some(at) = job.next_at { " · next " (visit.time(at)) }
             @if let Some(actor) = paused_by { " · paused by " (actor) }
         }
         None => "It is not among the server's jobs",
