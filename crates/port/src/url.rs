@@ -34,7 +34,12 @@ pub fn anchored(url: &str, folder: &Path) -> String {
 /// The text without the password of any URL in it. All that is stored or shown goes through here.
 /// What is left still works as a URL, with the password from the environment or a password file.
 pub fn without_passwords(text: &str) -> String {
-    static IN_AUTHORITY: LazyLock<Regex> = LazyLock::new(|| pattern(r#"(://[^\s:/"]*):(?:[^\s"]|\\")*@"#));
+    // A database's password may hold anything. Other URLs have paths, where an `@` is ordinary.
+    static IN_DATABASE: LazyLock<Regex> =
+        LazyLock::new(|| pattern(r#"((?:postgres|postgresql|mysql|mariadb)://[^\s:/"]*):(?:[^\s"]|\\")*@"#));
+    // A port; or a password that ends before the path; or one with a `/` that should have been escaped.
+    static IN_AUTHORITY: LazyLock<Regex> =
+        LazyLock::new(|| pattern(r#"(://[^\s:/"\[]*):(?:[0-9]+[/?#]|(?:[^\s"/?#]|\\")*@|(?:[^\s"]|\\")*@)"#));
     static IN_QUERY: LazyLock<Regex> = LazyLock::new(|| pattern(r#"([?&](?:ssl)?password=)[^\s&"']*"#));
     // A password that comes from `${env.NAME}` is no secret until it is resolved.
     let cut = |found: &regex::Captures, end: &str| match found[0][found[1].len()..].trim_start_matches(':') {
@@ -42,7 +47,9 @@ pub fn without_passwords(text: &str) -> String {
         _ => format!("{}{end}", &found[1]),
     };
     let text = IN_QUERY.replace_all(text, |found: &regex::Captures| cut(found, ""));
-    IN_AUTHORITY.replace_all(&text, |found: &regex::Captures| cut(found, "@")).into_owned()
+    let text = IN_DATABASE.replace_all(&text, |found: &regex::Captures| cut(found, "@"));
+    let unless_port = |found: &regex::Captures| if found[0].ends_with('@') { cut(found, "@") } else { found[0].into() };
+    IN_AUTHORITY.replace_all(&text, unless_port).into_owned()
 }
 
 fn pattern(text: &str) -> Regex {
@@ -65,6 +72,13 @@ mod tests {
             ("postgres://ann:${env.PW}@db/cms", "postgres://ann:${env.PW}@db/cms"),
             ("postgres://ann@db:5432/cms", "postgres://ann@db:5432/cms"),
             ("sqlite:a:b@c.db", "sqlite:a:b@c.db"),
+            ("postgres://ann:1234/5@db/cms", "postgres://ann@db/cms"),
+            ("https://api:8443/users/ann@corp", "https://api:8443/users/ann@corp"),
+            ("https://api:8443?user=ann@corp", "https://api:8443?user=ann@corp"),
+            ("https://[::1]:8443/users/ann@corp", "https://[::1]:8443/users/ann@corp"),
+            ("https://bob:s3cret@api:8443/users/ann@corp", "https://bob@api:8443/users/ann@corp"),
+            ("https://api:8443/?next=sftp://bob:s3cret@files", "https://api:8443/?next=sftp://bob@files"),
+            ("sftp://bob:s3/cret@files/in", "sftp://bob@files/in"),
         ] {
             assert_eq!(without_passwords(text), expected);
         }
