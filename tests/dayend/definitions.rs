@@ -168,6 +168,15 @@ fn a_written_secret_is_kept_out_of_the_store_or_refused() {
 }
 
 #[test]
+fn a_written_secret_in_shared_rules_is_refused() {
+    let site = Site::new();
+    site.write("rules/tidy.yaml", "lookup: {k: {db: 'postgres://u:a hush@127.0.0.1:1/d', table: t, key: {n: n}}}");
+    site.job("a", "steps: {s: {read: {file: a.csv}, rules: tidy, write: {file: b.csv}}}");
+    site.dayend("project publish", 2).says(&["rules/tidy.yaml:1", "write ${env.NAME}"]);
+    assert_ne!(site.shell("grep -rqs hush .dayend").code, Some(0));
+}
+
+#[test]
 fn a_mistake_in_shared_rules_is_placed_in_their_file() {
     let site = Site::new();
     site.write("rules/tidy.yaml", "map:\n  a: n + 1\n  b: nn + 1\n");

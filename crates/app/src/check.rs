@@ -17,7 +17,8 @@ impl App<'_> {
         let project = Project::find(&path);
         let is_shared = |project: &Project| {
             path == project.settings_path()
-                || ["rules", "calendars", "routes", "tests"].iter().any(|it| path.starts_with(project.folder.join(it)))
+                || path.parent() == Some(&project.folder.join("tests"))
+                || ["rules", "calendars", "routes"].iter().any(|it| path.starts_with(project.folder.join(it)))
         };
         let whole = project.filter(|project| path.is_dir() || path.exists() && is_shared(project));
         let jobs = match &whole {

@@ -111,7 +111,10 @@ impl Definition {
         known: Option<&Surroundings>,
     ) -> Opened {
         let (definition, mut mistakes) = Definition::assemble(name, path, folder, document, BTreeMap::new(), known);
-        mistakes.extend(definition.iter().flat_map(|it| exposed(&it.document, &conceal_job)));
+        if let Some(Definition { document, rule_documents, .. }) = &definition {
+            mistakes.extend(exposed(document, &conceal_job));
+            mistakes.extend(rule_documents.values().flat_map(|rules| exposed(rules, &without_passwords)));
+        }
         (definition, mistakes)
     }
 
