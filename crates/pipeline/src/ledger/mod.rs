@@ -1,6 +1,7 @@
 //! The `dayend_` tables in a target's database. They own each load's identity, position, counts and rejects, so that
 //! those commit with its rows. For a file target they stand in the store's database.
 
+mod claims;
 mod fence;
 mod load;
 pub(crate) mod posting;
@@ -108,30 +109,6 @@ impl Ledger {
             }
         }
         Ok(loads)
-    }
-
-    /// The load that has appended this content to this table, wholly or in part.
-    pub fn claimant(&self, database: &mut dyn Database, target: &str, digest: &str) -> Result<Option<Load>> {
-        let select = self.sql("select load_id from {p}dayend_claims where target = ? and content = ?");
-        let Some(mut claim) = database.query(&select, params![target, digest])?.pop() else { return Ok(None) };
-        self.load(database, &claim.take::<String>()?)
-    }
-
-    /// A finished load with rows keeps its claim. Any other gives way, since a person has chosen to load the content
-    /// again.
-    pub fn claim(&self, database: &mut dyn Database, target: &str, digest: &str, load: &str) -> Result<()> {
-        let sql = match self.claimant(database, target, digest)? {
-            Some(earlier) if earlier.state == LoadState::Finished && earlier.counts().written > 0 => return Ok(()),
-            Some(_) => "update {p}dayend_claims set load_id = ? where target = ? and content = ?",
-            None => "insert into {p}dayend_claims (load_id, target, content) values (?, ?, ?)",
-        };
-        database.execute(&self.sql(sql), params![load, target, digest]).map(drop)
-    }
-
-    pub fn release_claim(&self, database: &mut dyn Database, load: &str, digest: &str) -> Result<()> {
-        database
-            .execute(&self.sql("delete from {p}dayend_claims where load_id = ? and content = ?"), params![load, digest])
-            .map(drop)
     }
 
     /// For a table that is gone: what was loaded into it says nothing about a new one of its name.

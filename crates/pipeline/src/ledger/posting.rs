@@ -7,6 +7,7 @@ use dayend_port::{Database, Mode, params};
 use dayend_project::{Definition, Project, Step, Write, job_name};
 use dayend_record::{Fault, Result};
 
+use super::claims::Claims;
 use super::{Ledger, Load, TargetNote};
 use crate::Context;
 use crate::input::InputNote;
@@ -38,14 +39,15 @@ pub(super) fn refuse_if_renamed(
     database: &mut dyn Database,
     context: &Context,
 ) -> Result<()> {
+    let mut claims = Claims::new(ledger);
     for name in former_names(ledger, database, context)? {
         let mut unfinished = ledger.unfinished_loads(database)?;
         unfinished.retain(|load| load.plan.targets.iter().any(|target| target.name == name));
         for input in inputs.iter().filter(|input| input.has_records()) {
-            let claimant = ledger.claimant(database, &name, &input.digest)?;
+            let claimant = claims.claimant(database, &name, &input.digest)?;
             let was_edited = |load: &&Load| load.plan.inputs.iter().any(|old| old.opens_like(input, u64::MAX));
             claimant
-                .iter()
+                .into_iter()
                 .chain(unfinished.iter().filter(was_edited))
                 .try_for_each(|load| refuse_if_posted(input, load, &name))?;
         }

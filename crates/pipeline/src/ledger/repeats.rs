@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use dayend_port::Database;
 use dayend_record::{Fault, Result};
 
-use super::samples::MOST_COMPARED;
+use super::samples::{MOST_COMPARED, Openings};
 use super::settle::Wish;
 use super::{Ledger, Load};
 use crate::input::Input;
@@ -35,12 +35,13 @@ impl Wish<'_> {
         database: &mut dyn Database,
     ) -> Result<()> {
         let mut loads: HashMap<String, Option<Load>> = HashMap::new();
+        let mut openings = Openings::new(ledger, target);
         for input in inputs {
-            let alike = ledger.opening_like(database, target, input)?;
+            let alike = openings.files_like(database, input)?;
             if loads.is_empty() && !alike.is_empty() && self.tables_are_empty(database)? {
                 return Ok(());
             }
-            for (id, _) in &alike {
+            for (id, _) in alike {
                 if !loads.contains_key(id) {
                     loads.insert(id.clone(), ledger.load(database, id)?.filter(|load| load.counts().written > 0));
                 }

@@ -1,7 +1,9 @@
 //! What an append leaves of each file's records: a sample to compare a later file with, and the file's openings, by
 //! which that one finds the few that it could repeat, however long the history is.
 
-use dayend_port::{Database, Param, params};
+use std::collections::HashMap;
+
+use dayend_port::{Database, Param, SqlRow, params};
 use dayend_record::Result;
 
 use super::{Hold, Ledger, to_json};
@@ -28,28 +30,6 @@ impl Ledger {
     pub(super) fn drop_openings(&self, database: &mut dyn Database, load: &str, place: usize) -> Result<()> {
         let delete = self.sql("delete from {p}dayend_openings where load_id = ? and input = ?");
         database.execute(&delete, params![load, place]).map(drop)
-    }
-
-    /// The files of finished loads that open most like this one, and of those the latest: each as its load's id and
-    /// its place there.
-    pub(super) fn opening_like(
-        &self,
-        database: &mut dyn Database,
-        target: &str,
-        input: &Input,
-    ) -> Result<Vec<(String, usize)>> {
-        let openings = input.sampler.possible_openings();
-        if openings.is_empty() {
-            return Ok(Vec::new());
-        }
-        let select = format!(
-            "select load_id, input from {{p}}dayend_openings join {{p}}dayend_loads on id = load_id
-             where target = ? and opening in ({}) and state = 'finished' group by load_id, input
-             order by count(*) desc, max(started_at) desc, input desc limit {MOST_COMPARED}",
-            vec!["?"; openings.len()].join(", ")
-        );
-        let params: Vec<Param> = std::iter::once(target.into()).chain(openings.into_iter().map(Param::from)).collect();
-        database.query(&self.sql(&select), &params)?.iter_mut().map(|row| Ok((row.take()?, row.take()?))).collect()
     }
 
     /// In a chunk's transaction, adds what was sampled of its records, which lie between two
@@ -90,5 +70,58 @@ impl Ledger {
             sample.merge(&row.take_json()?);
         }
         Ok(sample)
+    }
+}
+
+/// A file of a load: the load's id, and the file's place there.
+type Listed = (String, usize);
+
+/// Looks files up among one target's openings. It asks nothing twice, since every file of a long glob, and of the
+/// history, may open with the same records.
+pub(super) struct Openings<'o> {
+    ledger: &'o Ledger,
+    target: &'o str,
+    is_listed: HashMap<i64, bool>,
+    files_under: HashMap<Vec<i64>, Vec<Listed>>,
+}
+
+impl<'o> Openings<'o> {
+    pub fn new(ledger: &'o Ledger, target: &'o str) -> Openings<'o> {
+        Openings { ledger, target, is_listed: HashMap::new(), files_under: HashMap::new() }
+    }
+
+    /// The files of finished loads that open most like this one, and of those the latest.
+    pub fn files_like(&mut self, database: &mut dyn Database, input: &Input) -> Result<&[Listed]> {
+        let mut openings = input.sampler.possible_openings();
+        let unknown: Vec<i64> = openings.iter().copied().filter(|it| !self.is_listed.contains_key(it)).collect();
+        self.is_listed.extend(unknown.iter().map(|&opening| (opening, false)));
+        let select = "select distinct opening from {p}dayend_openings where target = ? and opening in ({list})";
+        for mut row in self.ask(database, select, &unknown)? {
+            self.is_listed.insert(row.take()?, true);
+        }
+        openings.retain(|opening| self.is_listed[opening]);
+        if !self.files_under.contains_key(&openings) {
+            let select = format!(
+                "select load_id, input from {{p}}dayend_openings join {{p}}dayend_loads on id = load_id
+                 where target = ? and opening in ({{list}}) and state = 'finished'
+                 group by load_id, input order by count(*) desc, max(started_at) desc, input desc limit {MOST_COMPARED}"
+            );
+            let mut files = Vec::new();
+            for mut row in self.ask(database, &select, &openings)? {
+                files.push((row.take()?, row.take()?));
+            }
+            self.files_under.insert(openings.clone(), files);
+        }
+        Ok(&self.files_under[&openings])
+    }
+
+    fn ask(&self, database: &mut dyn Database, select: &str, openings: &[i64]) -> Result<Vec<SqlRow>> {
+        if openings.is_empty() {
+            return Ok(Vec::new());
+        }
+        let select = self.ledger.sql(&select.replace("{list}", &vec!["?"; openings.len()].join(", ")));
+        let mut params = vec![Param::from(self.target)];
+        params.extend(openings.iter().map(|&opening| Param::from(opening)));
+        database.query(&select, &params)
     }
 }

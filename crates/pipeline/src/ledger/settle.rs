@@ -7,6 +7,7 @@ use dayend_port::{Database, Mode, Table};
 use dayend_project::Step;
 use dayend_record::{Fault, Result};
 
+use super::claims::Claims;
 use super::relocate::relocate;
 use super::{Ledger, Load, LoadPlan, LoadState, Reach, TargetNote, posting};
 use crate::Context;
@@ -111,9 +112,10 @@ impl Wish<'_> {
                 ledger.insert(database, &plan)?
             }
         };
+        let mut claims = Claims::new(ledger);
         for note in inputs.iter().flatten().map(|&index| &self.inputs()[index].note).filter(|note| note.has_records()) {
             for target in self.appended_targets() {
-                ledger.claim(database, target, &note.digest, &id)?;
+                claims.claim(database, target, &note.digest, &id)?;
             }
         }
         for target in self.appended_targets().collect::<BTreeSet<_>>() {
@@ -145,7 +147,7 @@ impl Wish<'_> {
         {
             // A half-loaded file keeps the claim on what it was before it was fixed: those rows are in the table too.
             if load.reach(index) == Reach::Untouched {
-                ledger.release_claim(database, &load.id, &plan.inputs[index].digest)?;
+                ledger.release_claim(database, &load, &plan.inputs[index].digest)?;
             }
             plan.inputs[index] = now.map_or_else(InputNote::default, |now| self.inputs()[now].note.clone());
             if plan.inputs[index].digest != load.plan.inputs[index].digest {
@@ -230,11 +232,12 @@ impl Wish<'_> {
     /// The inputs that were not appended before, and a word about each that was.
     fn without_duplicates(&self, ledger: &Ledger, database: &mut dyn Database) -> Result<(Vec<usize>, Vec<String>)> {
         let (mut fresh, mut skipped, mut seen) = (Vec::new(), Vec::new(), HashMap::new());
+        let mut claims = Claims::new(ledger);
         'inputs: for (index, Input { note, .. }) in self.inputs().iter().enumerate() {
             for target in
                 self.appended_targets().filter(|_| note.has_records() && !self.context.choices.allow_duplicate)
             {
-                let claimant = ledger.claimant(database, target, &note.digest)?;
+                let claimant = claims.claimant(database, target, &note.digest)?;
                 let twin = *seen.entry(&note.digest).or_insert(index);
                 if let Some(load) = claimant.filter(|load| self.has_appended(load, &note.digest)) {
                     skipped.push(format!("{} was already appended to {target}, by {}", note.name, load.describe()));
