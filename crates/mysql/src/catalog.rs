@@ -158,6 +158,7 @@ fn add_columns(session: &mut Session, table: &mut Table, details: &mut TableDeta
             native: declared.full.clone(),
             generated,
             required: !(fills_itself || generated || has_triggers),
+            not_null: !declared.nullable,
         });
     }
     Ok(())

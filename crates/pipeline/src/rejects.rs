@@ -29,6 +29,8 @@ pub(crate) fn step_for(step: &Step) -> Option<Step> {
     step.rejects.write.as_deref().map(|write| Step {
         write: vec![write.clone()],
         duplicates: Duplicates::Skip,
+        // A step that runs again may well reject much the same records, and no option of the job reaches this load.
+        allow_grown: true,
         ..Step::default()
     })
 }

@@ -14,6 +14,7 @@ pub struct Column {
     pub generated: bool,
     /// Every row that leaves it out would be refused.
     pub required: bool,
+    pub not_null: bool,
 }
 
 /// Where a column holds less than its [`Type`] does. Databases round or cut many such values without a word.
@@ -70,7 +71,15 @@ impl Literal {
 impl Column {
     /// A column with no limits beyond its type's.
     pub fn plain(name: &str, ty: Option<Type>, native: String) -> Column {
-        Column { name: name.to_owned(), ty, limits: Limits::default(), native, generated: false, required: false }
+        Column {
+            name: name.to_owned(),
+            ty,
+            limits: Limits::default(),
+            native,
+            generated: false,
+            required: false,
+            not_null: false,
+        }
     }
 
     /// The value in this column's type, or why the column would not keep it as it is. `from` is the value's type.

@@ -35,7 +35,8 @@ const FIND_TABLE: &str = "
 const COLUMNS: &str = "
     select a.attname::text, format_type(a.atttypid, a.atttypmod), a.atttypid::int8, a.atttypmod, a.attgenerated <> '',
            a.attnotnull and not a.atthasdef and a.attidentity = '' and t.typdefaultbin is null
-           and not exists (select from pg_trigger where tgrelid = a.attrelid and not tgisinternal)
+           and not exists (select from pg_trigger where tgrelid = a.attrelid and not tgisinternal),
+           a.attnotnull
     from pg_attribute a join pg_type t on t.oid = a.atttypid
     where a.attrelid = ?::oid and a.attnum > 0 and not a.attisdropped order by a.attnum";
 
@@ -110,6 +111,7 @@ pub(super) fn describe(connection: &mut dyn Connection, name: &str) -> Result<(T
             native,
             generated: row.take()?,
             required: row.take()?,
+            not_null: row.take()?,
         });
     }
     for mut row in connection.query(UNIQUE_INDEXES, params![oid])? {

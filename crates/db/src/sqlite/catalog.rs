@@ -41,13 +41,15 @@ pub(super) fn describe(connection: &mut dyn Connection, name: &str) -> Result<(T
     table.exists = true;
     table.hazard = hazard(&name, &words);
     details.fails_late = table.has_triggers || words.iter().any(|word| word == "DEFERRED");
-    let columns =
-        "select name, type, hidden > 1, pk > 0, \"notnull\" and dflt_value is null from pragma_table_xinfo(?)";
+    let columns = "select name, type, hidden > 1, pk > 0, \"notnull\", dflt_value is null from pragma_table_xinfo(?)";
     for mut row in connection.query(columns, params![&name])? {
         let mut column = types::column(&row.take::<String>()?, &row.take::<String>()?, &definition);
-        let (generated, in_primary_key, needs_value): (bool, bool, bool) = (row.take()?, row.take()?, row.take()?);
+        let (generated, in_primary_key): (bool, bool) = (row.take()?, row.take()?);
+        let (not_null, lacks_default): (bool, bool) = (row.take()?, row.take()?);
         column.generated = generated;
-        column.required = needs_value && !generated && !in_primary_key;
+        // The encoder refuses a null in the primary key.
+        column.not_null = not_null || in_primary_key;
+        column.required = not_null && lacks_default && !generated && !in_primary_key;
         details.primary_key.extend(in_primary_key.then(|| column.name.clone()));
         table.columns.push(column);
     }

@@ -77,14 +77,13 @@ impl Search {
         let is_in_place = |&(at, shift): &(usize, &i64)| {
             *shift == 0 || shifts[..at].last() == Some(shift) || shifts.get(at + 1) == Some(shift)
         };
-        let (found, sampled) = (shifts.iter().enumerate().filter(is_in_place).count() as u64, specimens.len() as u64);
-        let is_exact = sample.is_exhaustive();
+        let found = shifts.iter().enumerate().filter(is_in_place).count() as u64;
+        if found == 0 || 4 * found < 3 * specimens.len() as u64 {
+            return None;
+        }
+        let (sampled, is_exact) = ((specimens.len() + sample.left_out) as u64, sample.is_exhaustive());
         let records = if is_exact { sampled } else { sample.records };
-        (found > 0 && 4 * found >= 3 * sampled).then(|| Overlap {
-            shared: records * found / sampled,
-            records,
-            is_exact,
-        })
+        Some(Overlap { shared: records * found / sampled, records, is_exact })
     }
 }
 

@@ -28,6 +28,9 @@ pub(crate) struct Sample {
     pub(super) specimens: Vec<Specimen>,
     /// In the whole file, once its end was seen.
     pub(super) records: u64,
+    /// How many specimens were [left out](Self::leave_out).
+    #[serde(skip)]
+    pub(super) left_out: usize,
 }
 
 /// Multiples of the golden ratio: the lowest are spread evenly over any number of records, in no short period.
@@ -40,9 +43,24 @@ impl Sample {
         self.specimens.is_empty()
     }
 
-    /// Whether it has left no record out.
+    /// Whether every record was sampled.
     pub(super) fn is_exhaustive(&self) -> bool {
-        self.specimens.len() < SAMPLED_RECORDS
+        self.specimens.len() + self.left_out < SAMPLED_RECORDS
+    }
+
+    pub fn record_numbers(&self) -> impl Iterator<Item = u64> {
+        self.specimens.iter().map(|(record, _)| *record)
+    }
+
+    /// Records that were rejected cannot be doubled. If that is all of a long file's sample, it stays: some of the
+    /// others were written.
+    pub fn leave_out(&mut self, rejected: &[u64]) {
+        let mut written = self.specimens.clone();
+        written.retain(|(record, _)| !rejected.contains(record));
+        if !written.is_empty() || self.is_exhaustive() {
+            self.left_out += self.specimens.len() - written.len();
+            self.specimens = written;
+        }
     }
 
     pub fn merge(&mut self, other: &Sample) {

@@ -2,8 +2,9 @@
 
 use std::collections::HashMap;
 
-use dayend_port::Database;
+use dayend_port::{Database, Mode};
 use dayend_record::{Fault, Result};
+use indexmap::IndexSet;
 
 use super::samples::{MOST_COMPARED, Openings};
 use super::settle::Wish;
@@ -18,10 +19,13 @@ impl Wish<'_> {
     pub(super) fn refuse_repeats(&self, inputs: &[&Input], ledger: &Ledger, database: &mut dyn Database) -> Result<()> {
         // Corrections repeat records that were rejected, and are limited by the number of those.
         let is_meant = self.step.allow_grown || self.context.choices.allow_duplicate || self.context.corrects.is_some();
-        if is_meant || self.appended_targets().next().is_none() {
+        let at_risk =
+            self.targets.iter().zip(self.keyed).filter(|&(target, &is_keyed)| target.mode == Mode::Append && !is_keyed);
+        let at_risk: IndexSet<&str> = at_risk.flat_map(|(target, _)| target.names()).collect();
+        if is_meant || at_risk.is_empty() {
             return Ok(());
         }
-        for target in self.appended_targets() {
+        for target in at_risk {
             self.refuse_appended(target, inputs, ledger, database)?;
         }
         refuse_near_copies(inputs)
@@ -49,7 +53,7 @@ impl Wish<'_> {
             let earlier: Vec<(&Load, usize)> =
                 alike.iter().filter_map(|(id, place)| Some((loads[id].as_ref()?, *place))).collect();
             let digests: Vec<&str> = earlier.iter().map(|(load, place)| &*load.plan.inputs[*place].digest).collect();
-            let sample_of = |at: usize| ledger.sample(database, &earlier[at].0.id, earlier[at].1);
+            let sample_of = |at: usize| ledger.sample(database, earlier[at].0, earlier[at].1);
             if let Some((at, overlap)) = input.repeats_any(&digests, sample_of)? {
                 let (load, place) = earlier[at];
                 let message = format!(
@@ -75,17 +79,7 @@ fn refuse_near_copies(inputs: &[&Input]) -> Result<()> {
         input.sampler.openings().into_iter().for_each(|opening| listed.entry(opening).or_default().push(index));
     }
     for (index, input) in inputs.iter().enumerate() {
-        let mut shared_openings: HashMap<usize, usize> = HashMap::new();
-        for files in input.sampler.possible_openings().iter().filter_map(|opening| listed.get(opening)) {
-            // Where many open alike, a copy's name is most likely next to its original's.
-            let near = files.iter().skip(files.partition_point(|&other| other < index).saturating_sub(1));
-            for &other in near.filter(|&&other| other != index).take(MOST_COMPARED) {
-                *shared_openings.entry(other).or_default() += 1;
-            }
-        }
-        let mut alike: Vec<usize> = shared_openings.keys().copied().collect();
-        alike.sort_by_key(|other| (usize::MAX - shared_openings[other], other.abs_diff(index), *other));
-        alike.truncate(MOST_COMPARED);
+        let alike = opening_most_like(index, input, &listed);
         let digests: Vec<&str> = alike.iter().map(|&other| &*inputs[other].note.digest).collect();
         if let Some((at, overlap)) = input.repeats_any(&digests, |at| inputs[alike[at]].read_sample())? {
             let (name, other) = (&input.note.name, &inputs[alike[at]].note.name);
@@ -94,4 +88,18 @@ fn refuse_near_copies(inputs: &[&Input]) -> Result<()> {
         }
     }
     Ok(())
+}
+
+/// The few other inputs that the one at `index` is compared with. `listed` has those under each opening, in order.
+fn opening_most_like(index: usize, input: &Input, listed: &HashMap<i64, Vec<usize>>) -> Vec<usize> {
+    // An opening that few files have says most. Where many have it, a copy's name is most likely next to its original's.
+    let mut candidates = Vec::new();
+    for files in input.sampler.possible_openings().iter().filter_map(|opening| listed.get(opening)) {
+        let from_previous = files.partition_point(|&other| other < index).saturating_sub(1);
+        let near = files[from_previous..].iter().filter(|&&other| other != index).take(MOST_COMPARED);
+        candidates.extend(near.map(|&other| (files.len(), other.abs_diff(index), other)));
+    }
+    candidates.sort_unstable();
+    let distinct: IndexSet<usize> = candidates.into_iter().map(|(.., other)| other).collect();
+    distinct.into_iter().take(MOST_COMPARED).collect()
 }

@@ -6,7 +6,7 @@ use std::collections::HashMap;
 use dayend_port::{Database, Param, SqlRow, params};
 use dayend_record::Result;
 
-use super::{Hold, Ledger, to_json};
+use super::{Hold, Ledger, Load, to_json};
 use crate::input::{Input, Sample};
 
 /// How many files that open like it a file is compared with.
@@ -62,12 +62,22 @@ impl Ledger {
         Ok(())
     }
 
-    /// Over all of the load's partitions.
-    pub(super) fn sample(&self, database: &mut dyn Database, load: &str, place: usize) -> Result<Sample> {
+    /// Of the records that were not rejected, over all of the load's partitions.
+    pub(super) fn sample(&self, database: &mut dyn Database, load: &Load, place: usize) -> Result<Sample> {
         let select = self.sql("select sample from {p}dayend_samples where load_id = ? and input = ?");
         let mut sample = Sample::default();
-        for mut row in database.query(&select, params![load, place])? {
+        for mut row in database.query(&select, params![&load.id, place])? {
             sample.merge(&row.take_json()?);
+        }
+        if load.counts().rejected > 0 && !sample.is_empty() {
+            let mut params = params![&load.id, &load.plan.inputs[place].name].to_vec();
+            params.extend(sample.record_numbers().map(Param::from));
+            let select = format!(
+                "select record from {{p}}dayend_rejects where load_id = ? and file = ? and record in ({})",
+                vec!["?"; params.len() - 2].join(", ")
+            );
+            let mut rejected = database.query(&self.sql(&select), &params)?;
+            sample.leave_out(&rejected.iter_mut().map(SqlRow::take).collect::<Result<Vec<u64>>>()?);
         }
         Ok(sample)
     }

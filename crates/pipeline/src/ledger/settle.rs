@@ -19,6 +19,8 @@ pub(crate) struct Wish<'w> {
     pub targets: &'w [TargetNote],
     /// `None` for an output that runs statements.
     pub tables: &'w [Option<Table>],
+    /// For each output, whether its table's own key refuses a record that comes again.
+    pub keyed: &'w [bool],
     pub reading: &'w Reading,
     pub reads_query: bool,
     pub step: &'w Step,

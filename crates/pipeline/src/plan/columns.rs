@@ -1,10 +1,10 @@
 //! Meets an output's fields with a table's columns.
 
 use dayend_port::{Destination, Mode, Table};
-use dayend_project::Write;
-use dayend_record::{Fault, Field, Result, Type, names};
+use dayend_project::{Step, Write};
+use dayend_record::{Fault, Field, Result, Schema, Type, names};
 
-use super::{Offer, Output, Picks};
+use super::{Offer, Output, Picks, Plan};
 
 /// The columns of a table that is to be created, each with the path of its field.
 pub(crate) fn new_columns(write: &Write, output: &Output) -> Result<Vec<Offer>> {
@@ -103,6 +103,27 @@ pub(crate) fn to_table(write: &Write, output: &Output, table: &Table) -> Result<
         destination.key = upsert_key(&write.key, &destination).map_err(|fault| fault.under(&["key"]))?;
     }
     Ok((destination, Picks::of(chosen)))
+}
+
+/// For each output, whether its table refuses a record that it has already. It does if one of its unique keys takes no
+/// null, and is made of fields just as they were `read`: a key with the business date in it is new every day.
+pub(crate) fn keyed_outputs(step: &Step, plan: &Plan, tables: &[Option<Table>], read: &Schema) -> Vec<bool> {
+    let is_keyed = |write: &Write, output: &Output, table: &Table| {
+        let Ok((destination, picks)) = to_table(write, output, table) else { return false };
+        let mapped: Vec<String> =
+            step.map.keys().chain(write.map.keys()).flat_map(|name| name.split('.')).map(names::fold).collect();
+        let is_as_read = |path: &[usize]| {
+            let mut names_on_path = (1..=path.len()).map(|end| names::fold(&read.field_at(&path[..end]).name));
+            path[0] < read.len() && !names_on_path.any(|name| mapped.contains(&name))
+        };
+        let identifies = |name: &String| {
+            let mut written = destination.columns.iter().zip(&picks.paths);
+            written.any(|(column, path)| column.name == *name && column.not_null && is_as_read(path))
+        };
+        step.program.is_none() && !table.has_triggers && table.unique_keys.iter().any(|key| key.iter().all(identifies))
+    };
+    let outputs = step.write.iter().zip(&plan.outputs).zip(tables);
+    outputs.map(|((write, output), table)| table.as_ref().is_some_and(|it| is_keyed(write, output, it))).collect()
 }
 
 /// Offers a null for each column that an item must feed on a day that has some.

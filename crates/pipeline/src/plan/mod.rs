@@ -16,7 +16,7 @@ use indexmap::IndexMap;
 
 pub(crate) use self::bindings::Bindings;
 pub(crate) use self::carry::Carry;
-pub(crate) use self::columns::{new_columns, to_table};
+pub(crate) use self::columns::{keyed_outputs, new_columns, to_table};
 pub(crate) use self::file::FileOutput;
 pub(crate) use self::output::Output;
 pub(crate) use self::picks::{Offer, Picks};

@@ -1,7 +1,7 @@
 //! A file that was appended comes again, longer or saved another way.
 
-use dayend_pipeline::Choices;
-use dayend_record::FaultKind::Blocked;
+use dayend_pipeline::{Choices, Outcome};
+use dayend_record::FaultKind::{Blocked, Failed};
 
 use crate::support::{Call, Ended, LOAD, Site, claims, spread};
 
@@ -116,4 +116,107 @@ fn snapshots_may_be_allowed_to_grow_and_are_still_appended_once_each() {
         site.write(&format!("day{day}.csv"), &claims(1..=day, &[]));
         assert_eq!(site.call(step).run().counts(), [day, day, 0]);
     }
+}
+
+fn rejects_come_again(site: Site) {
+    site.write("claims.csv", &claims(1..=8, &[]));
+    let strict = format!("{LOAD}, check: {{small: amount < 3}}, rejects: {{limit: 6}}");
+    assert_eq!(site.call(&strict).run().counts(), [8, 2, 6]);
+    load(&site, &claims(1..=9, &[])).fails(Blocked, "2 of the 8 records");
+    assert_eq!(load(&site, &claims(3..=8, &[])).counts(), [6, 6, 0]);
+    site.has_each_once(8);
+}
+
+#[test]
+fn records_that_were_rejected_are_no_repeat() {
+    rejects_come_again(Site::sqlite());
+}
+
+fn keys(site: Site) {
+    for (number, (columns, map, is_safe)) in [
+        ("id bigint primary key, amount bigint", "", true),
+        ("id bigint not null, amount bigint not null, unique (id, amount)", "", true),
+        ("id bigint unique, amount bigint", "", false),
+        ("id bigint primary key, amount bigint", "id: id + 100", false),
+        ("id bigint not null, amount bigint, day bigint not null, unique (id, day)", "day: 1", false),
+    ]
+    .into_iter()
+    .enumerate()
+    {
+        site.sql(&format!("create table t{number} ({columns})"));
+        let step = format!(
+            "read: {{file: claims.csv}}, map: {{{map}}}, write: {{db: db, table: t{number}}}, rejects: {{limit: 9}}"
+        );
+        site.write("claims.csv", &claims(1..=8, &[]));
+        assert_eq!(site.call(&step).run().counts(), [8, 8, 0]);
+        site.write("claims.csv", &claims(1..=10, &[]));
+        let grown = site.call(&step).run();
+        if is_safe { assert_eq!(grown.counts(), [10, 2, 8]) } else { grown.fails(Blocked, "all 8 records") }
+    }
+}
+
+#[test]
+fn a_key_of_the_records_own_is_left_to_refuse_them() {
+    keys(Site::sqlite());
+}
+
+#[test]
+#[ignore = "needs PostgreSQL and MariaDB"]
+fn keys_and_rejects_count_on_a_database_server_too() {
+    for site in [Site::postgres, Site::mariadb] {
+        keys(site());
+        rejects_come_again(site());
+    }
+}
+
+#[test]
+fn a_copy_is_found_far_from_its_original_among_files_that_open_alike() {
+    let site = Site::sqlite();
+    let day = |day: u64, more: u64| {
+        (100 * day..=100 * day + more).fold(claims(1..=8, &[]), |text, id| text + &format!("{id},0\n"))
+    };
+    (1..=9).for_each(|number| site.write(&format!("{number}.csv"), &day(number, 20)));
+    site.write("6b.csv", &day(1, 21));
+    site.call("read: {file: '*.csv'}, write: {db: db, table: claims}").run().fails(Blocked, "both are among");
+}
+
+#[test]
+fn a_sort_that_runs_again_may_write_much_the_same_rejects() {
+    let site = Site::sqlite();
+    let step = "read: {file: claims.csv, csv: {fields: {amount: integer}}}, sort: {by: [amount]}, \
+                write: {file: sorted.csv}, rejects: {limit: 9, write: {db: db, table: bad, create: true}}";
+    for (bad, rejected) in [(&[3, 4, 5, 6][..], 4), (&[3, 4, 5, 6, 7], 5)] {
+        site.write("claims.csv", &claims(1..=9, bad));
+        assert_eq!(site.call(step).run().counts(), [9, 9 - rejected, rejected]);
+    }
+}
+
+/// Version 2 only added tables.
+fn from_version_1(site: Site) {
+    assert_eq!(load(&site, &claims(1..=10, &[])).counts(), [10, 10, 0]);
+    site.write("claims.csv", &claims(101..=300, &[250]));
+    let half_done = site.call(LOAD);
+    half_done.run().fails(Failed, "one reject too many");
+    ["drop table dayend_openings", "drop table dayend_samples", "update dayend_ledger set version = 1"]
+        .iter()
+        .for_each(|sql| site.sql(sql));
+
+    site.write("claims.csv", &claims(101..=300, &[]));
+    assert_eq!(half_done.run().counts(), [200, 200, 0]);
+    assert_eq!(site.count("dayend_ledger where version = 2"), 1);
+    assert!(matches!(load(&site, &claims(1..=10, &[])).outcome, Ok(Outcome::Duplicate(_))));
+    load(&site, &claims(101..=301, &[])).fails(Blocked, "already appended");
+    site.has_each_once(210);
+}
+
+#[test]
+fn a_ledger_of_version_1_is_upgraded() {
+    from_version_1(Site::sqlite());
+}
+
+#[test]
+#[ignore = "needs PostgreSQL and MariaDB"]
+fn a_ledger_of_version_1_is_upgraded_on_a_database_server_too() {
+    from_version_1(Site::postgres());
+    from_version_1(Site::mariadb());
 }

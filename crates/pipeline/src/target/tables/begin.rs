@@ -13,7 +13,7 @@ use crate::ledger::settle::{Verdict, Wish};
 use crate::ledger::{Load, Reach};
 use crate::lookup::locked;
 use crate::partition::Split;
-use crate::plan::Plan;
+use crate::plan::{Plan, keyed_outputs};
 use crate::produce::Task;
 use crate::retry::Retry;
 use crate::target::report_finished;
@@ -56,9 +56,9 @@ impl Tables<'_> {
         // A commit whose answer was lost may have made us the owner already.
         self.owned.iter().try_for_each(|id| self.ledger.release(database, id))?;
         self.ledger.oust_predecessors(database, context)?;
-        let reads_query = self.reads_query();
+        let (reads_query, keyed) = (self.reads_query(), &keyed_outputs(step, plan, &self.tables, &reading.schema));
         // Judged once without the lock, which must not be held through a pass over the inputs.
-        let verdict = Wish { targets: &self.targets, tables: &self.tables, reading, reads_query, step, context }
+        let verdict = Wish { targets: &self.targets, tables: &self.tables, keyed, reading, reads_query, step, context }
             .decide(&self.ledger, database)?;
         match &verdict {
             Verdict::Finished(load) => {
@@ -86,7 +86,7 @@ impl Tables<'_> {
         };
         // An attempt that has lost its step is refused here, before it can touch a load that is between two stages.
         verdict.load().map(|load| context.observer.load_found(&load.id)).transpose()?;
-        let wish = Wish { targets: &self.targets, tables: &self.tables, reading, reads_query, step, context };
+        let wish = Wish { targets: &self.targets, tables: &self.tables, keyed, reading, reads_query, step, context };
         let load = in_transaction(database, |database| {
             self.ledger.lock(database)?;
             let load = wish.carry_out(&verdict, &split, &self.ledger, database)?;
