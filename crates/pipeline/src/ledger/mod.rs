@@ -7,6 +7,7 @@ mod load;
 pub(crate) mod posting;
 mod relocate;
 mod repeats;
+mod resume;
 mod samples;
 mod schema;
 pub(crate) mod settle;
@@ -20,6 +21,7 @@ use dayend_record::{Counts, Reject, Result};
 use jiff::Timestamp;
 
 pub(crate) use self::load::{Checkpoint, Load, LoadPlan, LoadState, Part, Reach, Spread, TargetNote};
+pub(crate) use self::resume::starts_the_same;
 pub(crate) use self::schema::in_definitions;
 pub use self::schema::install_in_store;
 use self::tenure::{Holder, Tenure};

@@ -8,11 +8,10 @@ use dayend_project::Step;
 use dayend_record::{Fault, Result};
 
 use super::claims::Claims;
-use super::relocate::relocate;
 use super::{Ledger, Load, LoadPlan, LoadState, Reach, TargetNote, posting};
 use crate::Context;
 use crate::input::{Input, InputNote, Reading};
-use crate::partition::{KeyHash, Mark, Split};
+use crate::partition::{Mark, Split};
 
 /// The load that a step would like to make.
 pub(crate) struct Wish<'w> {
@@ -49,7 +48,7 @@ pub(crate) struct Resumption {
     /// For each of the load's inputs, the one that stands for it now. `None` if it is done, or never begun and gone.
     pub inputs: Vec<Option<usize>>,
     /// The split and each partition's mark, where an edit has moved them.
-    moved: Option<(Split, Vec<Mark>)>,
+    pub(super) moved: Option<(Split, Vec<Mark>)>,
 }
 
 impl Verdict {
@@ -73,7 +72,7 @@ impl Verdict {
 }
 
 impl Wish<'_> {
-    fn inputs(&self) -> &[Input] {
+    pub(super) fn inputs(&self) -> &[Input] {
         &self.reading.inputs
     }
 
@@ -191,7 +190,7 @@ impl Wish<'_> {
             ledger.refuse_if_live(load)?;
             // So that abandoning this run reaches the load that stands in its way.
             let blame = |fault| self.context.observer.load_found(&load.id).err().unwrap_or(fault);
-            if let Some(resumption) = self.resumable(load, database).map_err(blame)? {
+            if let Some(resumption) = self.resumable(load, &fresh, database).map_err(blame)? {
                 return Ok(Verdict::Resume(load.clone(), resumption));
             }
         }
@@ -267,39 +266,6 @@ impl Wish<'_> {
         }
     }
 
-    /// How `load` goes on, or `None` to start again in its place.
-    fn resumable(&self, load: &Load, database: &mut dyn Database) -> Result<Option<Resumption>> {
-        let written = load.counts().written;
-        let so_far = format!("{written} rows were already written by {}", load.describe());
-        if self.context.choices.from_start {
-            return self.refuse_doubling(&so_far, written, database).map(|()| None);
-        }
-        let obstacle = match self.resumption(load)? {
-            _ if !load.plan.writes_to(self.targets) => "it writes other tables, or in another mode".to_owned(),
-            Err(obstacle) => obstacle,
-            Ok(_) if written > 0 && self.tables_are_empty(database)? => "the table is empty now".to_owned(),
-            Ok(resumption) => return Ok(Some(resumption).filter(|_| load.counts().read > 0)),
-        };
-        if written == 0 {
-            return Ok(None);
-        }
-        Err(Fault::blocked(format!("{so_far}, and it cannot go on: {obstacle}")).hint(
-            "put back what changed and run this again; or remove those rows and add --from-start \
-             (with --allow-duplicate unless the table is empty); or, if this is another file, abandon the run",
-        ))
-    }
-
-    /// Starting again writes the committed rows a second time, unless they are gone or are only overwritten.
-    fn refuse_doubling(&self, so_far: &str, written: u64, database: &mut dyn Database) -> Result<()> {
-        let harmless = written == 0 || self.appended_targets().next().is_none();
-        if harmless || self.context.choices.allow_duplicate || self.tables_are_empty(database)? {
-            return Ok(());
-        }
-        Err(Fault::blocked(format!("{so_far}, and the table is not empty, so starting again could double them")).hint(
-            "drop --from-start to go on from there; or remove those rows, and add --allow-duplicate if others remain",
-        ))
-    }
-
     /// The rows of a load that was abandoned, or is being rerun, are still there, so neither its file nor a fixed copy
     /// may be loaded unasked.
     fn refuse_repeating(&self, load: &Load, fresh: &[usize], database: &mut dyn Database) -> Result<()> {
@@ -337,76 +303,6 @@ impl Wish<'_> {
         Ok(())
     }
 
-    /// For each of the load's inputs, the likest of those at hand.
-    fn counterparts(&self, load: &Load) -> Vec<Option<usize>> {
-        let mut unused: Vec<usize> = (0..self.inputs().len()).collect();
-        let mut found = vec![None; load.plan.inputs.len()];
-        let likenesses: [fn(&InputNote, &InputNote) -> bool; 4] = [
-            |old, new| old.digest == new.digest && old.name == new.name,
-            |old, new| old.digest == new.digest,
-            |old, new| old.name == new.name,
-            InputNote::resembles,
-        ];
-        for (rank, alike) in likenesses.into_iter().enumerate() {
-            for (index, old) in load.plan.inputs.iter().enumerate() {
-                // Among many files a shared first record is too weak a sign, but for the file that stopped the load.
-                let is_current = load.parts.iter().any(|part| part.checkpoint.mark.input == index);
-                if found[index].is_none() && (rank < 3 || is_current) {
-                    found[index] =
-                        unused.iter().position(|&new| alike(old, &self.inputs()[new].note)).map(|at| unused.remove(at));
-                }
-            }
-        }
-        found
-    }
-
-    /// The inner error says what has changed.
-    fn resumption(&self, load: &Load) -> Result<Result<Resumption, String>> {
-        let shape = self.reading.shape(self.context);
-        if let Some(key) = &load.plan.split.key
-            && KeyHash::new(&key.fields, shape).map(|hash| hash.types()).ok().as_ref() != Some(&key.types)
-        {
-            return Ok(Err(format!("it is partitioned by {}, whose type has changed", key.fields.join(", "))));
-        }
-        let mut resumption = Resumption { inputs: self.counterparts(load), moved: None };
-        for (index, old) in load.plan.inputs.iter().enumerate() {
-            let reach = load.reach(index);
-            let edited =
-                resumption.inputs[index].map(|new| &self.inputs()[new].note).filter(|_| reach != Reach::Untouched);
-            if let Some(field) = edited.and_then(|new| old.read_otherwise_in(new)) {
-                return Ok(Err(format!(
-                    "the edit to {} changes how `{field}` is read, in its committed records too",
-                    old.name
-                )));
-            }
-            let is_unchanged = match (&reach, resumption.inputs[index].map(|new| &self.inputs()[new])) {
-                (Reach::Untouched, _) | (Reach::Done, None) => true,
-                (_, None) => return Ok(Err(format!("{} is half loaded, and is not among the inputs", old.name))),
-                (_, Some(new)) if new.note.digest == old.digest => true,
-                (Reach::UpTo(mark), Some(new)) => starts_the_same(new, old, mark)?,
-                (Reach::Scattered, Some(new)) if load.plan.inputs.len() == 1 => {
-                    resumption.moved = relocate(load, new, shape)?;
-                    resumption.moved.is_some()
-                }
-                (Reach::Scattered | Reach::Done, Some(_)) => false,
-            };
-            match reach {
-                Reach::UpTo(mark) if !is_unchanged => {
-                    return Ok(Err(format!(
-                        "the first {} records of {} are committed, and their bytes have changed",
-                        mark.position.records, old.name
-                    )));
-                }
-                _ if !is_unchanged => {
-                    return Ok(Err(format!("committed records of {} have changed or moved", old.name)));
-                }
-                Reach::Done => resumption.inputs[index] = None,
-                _ => {}
-            }
-        }
-        Ok(Ok(resumption))
-    }
-
     pub(super) fn tables_are_empty(&self, database: &mut dyn Database) -> Result<bool> {
         for table in self.tables {
             if table.as_ref().map(|table| database.has_rows(table)).transpose()?.flatten() != Some(false) {
@@ -415,12 +311,4 @@ impl Wish<'_> {
         }
         Ok(true)
     }
-}
-
-/// Whether the bytes before the mark are those that were committed.
-pub(crate) fn starts_the_same(new: &Input, old: &InputNote, mark: &Mark) -> Result<bool> {
-    // At the old end of the file, more bytes could have lengthened the last record.
-    let may_differ_later = mark.position.offset < old.size;
-    Ok(new.note.digest == old.digest
-        || may_differ_later && new.content.prefix_digest(mark.position.offset)?.as_ref() == Some(&mark.prefix_digest))
 }

@@ -220,3 +220,17 @@ fn a_ledger_of_version_1_is_upgraded_on_a_database_server_too() {
     from_version_1(Site::postgres());
     from_version_1(Site::mariadb());
 }
+
+#[test]
+fn a_resumed_glob_leaves_out_a_loaded_file_that_has_taken_a_waiting_ones_name() {
+    let site = Site::sqlite();
+    assert_eq!(load(&site, &claims(1..=10, &[])).counts(), [10, 10, 0]);
+    site.write("in1.csv", &claims(101..=200, &[180]));
+    site.write("in2.csv", &claims(201..=210, &[]));
+    let glob = site.call(&LOAD.replace("claims.csv", "'in?.csv'"));
+    glob.run().fails(Failed, "one reject too many");
+    site.write("in1.csv", &claims(101..=200, &[]));
+    site.write("in2.csv", &claims(1..=10, &[]));
+    assert_eq!(glob.run().counts(), [100, 100, 0]);
+    site.has_each_once(110);
+}
