@@ -51,7 +51,8 @@ fn delete_opens_one_table(session: &mut Session, sql_name: &str) -> Result<bool>
 
 fn sees_every_rule(session: &mut Session, place: &Place) -> Result<bool> {
     // Only a user with a privilege on all databases is told that this one is missing, and so roles count too.
-    if let Err(error) = session.send("show create table dayend_no_such_database.nothing", ()) {
+    // Its name must not fit a grant such as `dayend%`.*.
+    if let Err(error) = session.send("show create table `0nosuchdatabase0`.nothing", ()) {
         match errors::code(&error) {
             Some(TABLE_DENIED) => return Ok(false),
             Some(NO_SUCH_TABLE | NO_SUCH_DATABASE) => {}

@@ -141,7 +141,7 @@ fn a_table_is_not_emptied_by_a_user_who_cannot_see_what_refers_to_it() {
 #[test]
 #[ignore = "needs MariaDB"]
 fn nothing_cascades_into_a_database_that_the_user_cannot_see() {
-    let (server, _) = start("create database hidden; create user ann@'%'; grant all on dayend.* to ann@'%'");
+    let (server, _) = start("create database hidden; create user ann@'%'; grant all on `dayend%`.* to ann@'%'");
     let clear = |name: &str| {
         let mut ann = dayend_mysql::connect(&format!("mysql://ann@127.0.0.1:{}/dayend", server.port)).unwrap();
         let table = ann.describe(name, false).unwrap();
