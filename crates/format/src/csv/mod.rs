@@ -31,7 +31,7 @@ pub struct ReadOptions {
     pub header: Option<bool>,
     /// Lines above the header.
     pub skip: Option<u64>,
-    /// Such as utf-8, windows-1252 or cp037.
+    /// Such as utf-8, windows-1252 or utf-16le.
     pub encoding: Option<String>,
     /// The decimal mark.
     pub decimal: Option<DecimalMark>,
@@ -86,7 +86,7 @@ pub struct WriteOptions {
     pub header: Option<bool>,
     /// `lf` by default.
     pub line_ending: LineEnding,
-    /// Such as utf-8, windows-1252 or cp037.
+    /// Such as utf-8, windows-1252 or utf-16le.
     pub encoding: Option<String>,
     /// On by default for UTF-16 alone.
     pub bom: Option<bool>,

@@ -24,7 +24,7 @@ pub struct ReadOptions {
     pub length: Option<usize>,
     /// Lines, or records of `length`, before the data.
     pub skip: u64,
-    /// Such as utf-8, windows-1252 or cp037.
+    /// Such as utf-8, windows-1252 or utf-16le.
     pub encoding: Option<String>,
     /// The decimal mark.
     pub decimal: Option<DecimalMark>,
@@ -50,7 +50,7 @@ pub struct WriteOptions {
     pub length: Option<usize>,
     /// `lf` by default.
     pub line_ending: LineEnding,
-    /// Such as utf-8, windows-1252 or cp037.
+    /// Such as utf-8, windows-1252 or utf-16le.
     pub encoding: Option<String>,
     /// The decimal mark.
     pub decimal: Option<DecimalMark>,

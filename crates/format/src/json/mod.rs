@@ -21,7 +21,7 @@ pub(crate) use write::JsonWriter;
 pub struct ReadOptions {
     /// The keys that lead to the array, with dots between them.
     pub records: Option<String>,
-    /// Such as utf-8, windows-1252 or cp037.
+    /// Such as utf-8, windows-1252 or utf-16le.
     pub encoding: Option<String>,
     /// The decimal mark.
     pub decimal: Option<DecimalMark>,

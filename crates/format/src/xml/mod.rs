@@ -46,7 +46,7 @@ pub struct WriteOptions {
     pub root: Option<String>,
     /// `record` by default.
     pub record: Option<String>,
-    /// Such as utf-8, windows-1252 or cp037.
+    /// Such as utf-8, windows-1252 or utf-16le.
     pub encoding: Option<String>,
     /// Of the elements that have no prefix.
     pub namespace: Option<String>,
