@@ -18,10 +18,7 @@ impl BoundSql {
             match token.strip_prefix(':').filter(|name| name.starts_with(starts_name)) {
                 Some(name) => {
                     bound.names.push(name.to_owned());
-                    match dialect {
-                        Dialect::Postgres => bound.text.push_str(&format!("${}", bound.names.len())),
-                        Dialect::Sqlite | Dialect::Mysql => bound.text.push('?'),
-                    }
+                    bound.text.push_str(&dialect.placeholder(bound.names.len()));
                 }
                 None => bound.text.push_str(token),
             }
@@ -61,23 +58,21 @@ fn in_name(c: char) -> bool {
 }
 
 fn token_length(sql: &str, before: &str, dialect: Dialect) -> usize {
+    let facts = dialect.facts();
     let through = |from: usize, end: &str| sql[from..].find(end).map_or(sql.len(), |at| from + at + end.len());
     let name_end = |from: usize| sql[from..].find(|c| !in_name(c)).map_or(sql.len(), |at| from + at);
     match sql.as_bytes() {
         [quote @ (b'\'' | b'"' | b'`'), ..] => {
             let escape_string = before.strip_suffix(['e', 'E']).is_some_and(|rest| !rest.ends_with(in_name));
-            let backslashes = match dialect {
-                Dialect::Mysql => *quote != b'`',
-                Dialect::Postgres => *quote == b'\'' && escape_string,
-                Dialect::Sqlite => false,
-            };
+            let backslashes = facts.has_backslash_escapes && *quote != b'`'
+                || facts.has_postgres_strings && *quote == b'\'' && escape_string;
             quoted_length(sql.as_bytes(), backslashes)
         }
         [b'-', b'-', ..] => through(2, "\n"),
-        [b'#', ..] if dialect == Dialect::Mysql => through(1, "\n"),
+        [b'#', ..] if facts.has_hash_comments => through(1, "\n"),
         [b'/', b'*', ..] => through(2, "*/"),
         [b'$', ..]
-            if dialect == Dialect::Postgres && !before.ends_with(in_name) && sql[name_end(1)..].starts_with('$') =>
+            if facts.has_postgres_strings && !before.ends_with(in_name) && sql[name_end(1)..].starts_with('$') =>
         {
             let tag = &sql[..=name_end(1)];
             through(tag.len(), tag)

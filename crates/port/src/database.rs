@@ -64,7 +64,7 @@ impl Destination {
     }
 
     /// The columns that an upsert sets in a row that is there already. Never none, so that the row counts as written.
-    pub fn updated_names(&self) -> Vec<&str> {
+    fn updated_names(&self) -> Vec<&str> {
         let others: Vec<&str> = self.column_names().filter(|name| !self.key_names().any(|key| key == *name)).collect();
         if others.is_empty() { self.key_names().collect() } else { others }
     }

@@ -4,6 +4,7 @@
 mod bindings;
 mod column;
 mod database;
+mod dialect;
 pub mod isolate;
 pub mod messaging;
 mod owner;
@@ -19,6 +20,7 @@ mod write;
 pub use bindings::BoundSql;
 pub use column::{Column, Limits, Literal};
 pub use database::{Connect, Database, Destination, Effect, Mode, Refusals, Table};
+pub use dialect::{Dialect, Facts};
 pub use owner::{LEASE, Owner};
 pub use period::Period;
 pub use read::{
@@ -26,7 +28,7 @@ pub use read::{
     RecordType, Source, TextBytes, Wanted, each_batch,
 };
 pub use rows::EncodedRows;
-pub use sql::{Connection, Dialect, FromSql, Param, SqlRow, SqlValue, in_transaction};
+pub use sql::{Connection, FromSql, Param, SqlRow, SqlValue, in_transaction};
 pub use stop::{Stop, Watchdog};
 pub use topic::{TopicPattern, check_topic};
 pub use write::{Encoder, FileRecords, FileShape, FileWriter, WriteFormat};

@@ -9,13 +9,7 @@ use crate::Dialect;
 
 /// Which database a URL names, or `None` if it is not a database URL.
 pub fn dialect_of(url: &str) -> Option<Dialect> {
-    let (scheme, rest) = url.split_once(':')?;
-    match scheme {
-        "postgres" | "postgresql" if rest.starts_with("//") => Some(Dialect::Postgres),
-        "mysql" | "mariadb" if rest.starts_with("//") => Some(Dialect::Mysql),
-        "sqlite" => Some(Dialect::Sqlite),
-        _ => None,
-    }
+    Dialect::ALL.into_iter().find(|dialect| dialect.facts().url_starts.iter().any(|start| url.starts_with(start)))
 }
 
 /// The path in `sqlite:PATH` or `sqlite://PATH`.

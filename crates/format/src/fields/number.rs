@@ -54,7 +54,7 @@ pub(super) struct Number<'t> {
     negative: bool,
     /// It is in brackets, or its minus follows it.
     has_late_sign: bool,
-    pub has_plus: bool,
+    has_plus: bool,
     pub currency: Option<&'t str>,
     /// Digits, marks and group separators.
     body: &'t str,

@@ -5,7 +5,7 @@ use std::io::Write;
 use std::path::PathBuf;
 use std::sync::{Mutex, PoisonError};
 
-use dayend_port::{BoundSql, Database, Dialect, Source, Table, each_batch};
+use dayend_port::{BoundSql, Database, Source, Table, each_batch};
 use dayend_project::Read;
 use dayend_record::{Arena, Fate, Fault, Field, Result, Schema, Type, Value, names};
 
@@ -56,7 +56,7 @@ impl Query {
         let arena = Arena::new();
         let values = bindings.evaluate(&[], 0, &arena).map_err(Fault::definition)?;
         let mut schema = database.describe_query(&sql, &values).map_err(|fault| fault.under(&[key]))?;
-        if let Some(table) = table.as_ref().filter(|_| database.dialect() != Dialect::Postgres) {
+        if let Some(table) = table.as_ref().filter(|_| database.dialect().facts().marks_types) {
             schema = with_marked_types(schema, table);
         }
         let repeated =

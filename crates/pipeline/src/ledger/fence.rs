@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use dayend_port::{Database, Dialect, params};
+use dayend_port::{Database, params};
 use dayend_record::{Fault, Result};
 
 use super::{Checkpoint, Hold, Holder, Ledger, Load, Part, lock_key, part_key, to_json};
@@ -75,7 +75,7 @@ impl Ledger {
             self.sql("select part from {p}dayend_checkpoints where load_id = ? and part = ? for update skip locked");
         loop {
             database.evict(part_key(&load.id, part), gone)?;
-            if self.dialect != Dialect::Postgres
+            if !self.dialect.facts().waits_for_ever
                 || !database.query(&grab, params![&load.id, part])?.is_empty()
                 || began.elapsed() > PURSUIT
             {

@@ -1,6 +1,6 @@
 //! The ledger's tables, and their versions.
 
-use dayend_port::{Database, Dialect, in_transaction};
+use dayend_port::{Database, in_transaction};
 use dayend_record::{Fault, FaultKind, Result};
 
 use super::Ledger;
@@ -50,12 +50,10 @@ pub(crate) fn in_definitions<T>(
     database: &mut dyn Database,
     work: impl FnOnce(&mut dyn Database) -> Result<T>,
 ) -> Result<T> {
-    match database.dialect() {
-        Dialect::Mysql => work(database),
-        Dialect::Postgres | Dialect::Sqlite => {
-            in_transaction(database, |database| database.lock_definitions().and_then(|()| work(database)))
-        }
+    if database.dialect().facts().definitions_commit {
+        return work(database);
     }
+    in_transaction(database, |database| database.lock_definitions().and_then(|()| work(database)))
 }
 
 impl Ledger {
@@ -96,7 +94,7 @@ impl Ledger {
 
     /// 0 where there is no ledger yet.
     pub fn version(&self, database: &mut dyn Database) -> Result<usize> {
-        if !database.describe(&format!("{}dayend_ledger", self.prefix.replace('`', "\"")), false)?.exists {
+        if !database.describe(&format!("{}dayend_ledger", self.prefix), false)?.exists {
             return Ok(0);
         }
         database

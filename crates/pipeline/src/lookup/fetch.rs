@@ -108,13 +108,7 @@ impl<'f> Fetcher<'f> {
     /// `bound` placeholders come before the keys'.
     fn select(&self, dialect: Dialect, bound: usize, keys: usize) -> String {
         let mut numbers = bound + 1..;
-        let mut placeholder = || {
-            if dialect == Dialect::Postgres {
-                format!("${}", numbers.next().unwrap_or_default())
-            } else {
-                "?".to_owned()
-            }
-        };
+        let mut placeholder = || dialect.placeholder(numbers.next().unwrap_or_default());
         let columns: Vec<String> = self.table.key_columns.iter().map(|column| dialect.quote(&column.name)).collect();
         let condition = if let [column] = &columns[..] {
             format!("{column} in ({})", (0..keys).map(|_| placeholder()).collect::<Vec<_>>().join(", "))

@@ -1,6 +1,6 @@
 //! What a lookup reads, settled before the first record.
 
-use dayend_port::{BoundSql, Column, Database, Dialect, Hints, Position, Table, each_batch, url};
+use dayend_port::{BoundSql, Column, Database, Hints, Position, Table, each_batch, url};
 use dayend_project::{Lookup, Step};
 use dayend_record::{Fate, Fault, Result, Schema, Value, names};
 
@@ -143,26 +143,18 @@ impl LookupTable {
             written.iter().any(|table| table.as_ref().is_none_or(|table| table.has_triggers || reads(table)));
         self.is_live = self.stated_cache.map_or(may_change, |cache| !cache);
         self.is_cached = !self.is_live;
-        // A second connection to a SQLite file would wait for the load's own lock.
-        self.is_on_target = self.is_live || target.dialect() == Dialect::Sqlite;
+        // With one writer, a second connection would wait for the load's own lock.
+        self.is_on_target = self.is_live || target.dialect().facts().has_one_writer;
         Ok(())
     }
 }
 
 fn identity(database: &mut dyn Database) -> Result<String> {
-    let sql = match database.dialect() {
-        Dialect::Sqlite => {
-            return Ok(url::sqlite_path(database.label())
-                .map(std::fs::canonicalize)
-                .transpose()?
-                .unwrap_or_default()
-                .display()
-                .to_string());
-        }
-        Dialect::Postgres => "select extract(epoch from pg_postmaster_start_time())::text || current_database()",
-        Dialect::Mysql => "select concat(@@hostname, ':', @@port)",
-    };
-    database.query_one(sql, &[])?.take()
+    if let Some(query) = database.dialect().facts().identity_query {
+        return database.query_one(query, &[])?.take();
+    }
+    let file = url::sqlite_path(database.label()).map(std::fs::canonicalize).transpose()?;
+    Ok(file.unwrap_or_default().display().to_string())
 }
 
 fn load(reading: &Reading, key_places: &[usize], mut answers: Answers) -> Result<Answers> {

@@ -9,8 +9,9 @@ use dayend_record::{Fault, FaultKind, Result};
 use crate::ledger::in_definitions;
 
 const TABLES: [(&str, &str); 2] = [
-    ("dayend_routes", "(route {key} primary key, name {text} not null, fence bigint not null){engine}"),
-    ("dayend_receipts", "(receipt {key} primary key, delivered_at bigint not null){engine}"),
+    ("dayend_routes", "(route {bytewise_key} primary key, name {text} not null, fence bigint not null){engine}"),
+    // Receipts are compared as bytes, which is quick and keeps a route's together.
+    ("dayend_receipts", "(receipt {bytewise_key} primary key, delivered_at bigint not null){engine}"),
 ];
 const IDS_A_STATEMENT: usize = 500;
 
@@ -53,10 +54,7 @@ impl Receipts {
         }
         evicted?;
         let (prefix, route) = (&receipts.prefix, &receipts.route);
-        let unless_there = match receipts.dialect {
-            Dialect::Mysql => "on duplicate key update fence = fence",
-            _ => "on conflict do nothing",
-        };
+        let unless_there = receipts.dialect.facts().unless_present.replace("{column}", "fence");
         let enrol = format!("insert into {prefix}dayend_routes values (?, ?, 0) {unless_there}");
         in_transaction(database, |database| database.execute(&enrol, params![route, &sender.name]))?;
         Ok(receipts)
@@ -65,10 +63,8 @@ impl Receipts {
     fn install(&self, database: &mut dyn Database) -> Result<()> {
         let mut statements = Vec::new();
         for (name, columns) in TABLES {
-            if !database.describe(&format!("{}{name}", self.prefix.replace('`', "\"")), false)?.exists {
-                // Receipts are compared as bytes, which is quick and keeps a route's together.
-                let key = if self.dialect == Dialect::Postgres { "text collate \"C\"" } else { "{key}" };
-                let columns = self.dialect.table_definition(&columns.replace("{key}", key));
+            if !database.describe(&format!("{}{name}", self.prefix), false)?.exists {
+                let columns = self.dialect.table_definition(columns);
                 statements.push(format!("create table if not exists {}{name} {columns}", self.prefix));
             }
         }
@@ -102,7 +98,7 @@ impl Receipts {
 
     /// Calls `run` with a condition on `receipt` and its values, as often as it takes to cover them all.
     fn in_parts(&self, receipts: &[String], mut run: impl FnMut(&str, &[Param]) -> Result<()>) -> Result<()> {
-        if self.dialect == Dialect::Postgres && !receipts.is_empty() {
+        if self.dialect.facts().has_arrays && !receipts.is_empty() {
             // Hidden from the planner, which would scan a table that it takes to be small.
             return run("receipt = any(array(select unnest(?::text[])))", params![&array_literal(receipts)]);
         }
@@ -124,7 +120,7 @@ impl Receipts {
     pub fn add(&self, database: &mut dyn Database, ids: &[&str]) -> Result<()> {
         let (receipts, table, now) =
             (self.receipts(ids), format!("{}dayend_receipts", self.prefix), self.dialect.now_ms());
-        if self.dialect == Dialect::Postgres {
+        if self.dialect.facts().has_arrays {
             let insert = format!("insert into {table} select unnest(?::text[]), (select {now})");
             return database.execute(&insert, params![&array_literal(&receipts)]).map(drop);
         }

@@ -1,6 +1,6 @@
 //! What comes before a load's first row: its tables are made, and the ledger says whether it is new or half done.
 
-use dayend_port::{Dialect, in_transaction};
+use dayend_port::in_transaction;
 use dayend_project::{Checkpoint as Cadence, Duplicates};
 use dayend_record::{Counts, Result};
 
@@ -100,7 +100,7 @@ impl Tables<'_> {
     fn create_tables(&mut self, plan: &Plan, reading: &Reading) -> Result<()> {
         let has_records = reading.inputs.iter().any(|input| input.note.has_records());
         let mut planned = create::plan_tables(self.step, plan, &self.tables, has_records)?;
-        if locked(&self.database).dialect() == Dialect::Sqlite {
+        if locked(&self.database).dialect().facts().keeps_decimals_as_floats {
             create::size_decimals(&mut planned, &Task::whole(self.step, self.context, reading, Cadence::None))?;
         }
         let database = &mut **locked(&self.database);

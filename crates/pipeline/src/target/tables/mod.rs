@@ -7,7 +7,7 @@ pub(crate) mod writer;
 
 use std::sync::{Arc, Mutex};
 
-use dayend_port::{Database, Dialect, Hints, Mode, Table, in_transaction, url};
+use dayend_port::{Database, Hints, Mode, Table, in_transaction, url};
 use dayend_project::{Checkpoint as Cadence, Step};
 use dayend_record::{Counts, Fault, FaultKind, Field, Result};
 
@@ -231,8 +231,7 @@ impl<'t> Tables<'t> {
     /// One partition's failure does not stop the others: what they commit need not be done again.
     fn pump_all(&self, whole: &Task, load: &Load, books: &Books) -> Result<()> {
         let parts = 0..load.parts.len();
-        // SQLite has one writer at a time.
-        let takes_turns = load.parts.len() == 1 || locked(&self.database).dialect() == Dialect::Sqlite;
+        let takes_turns = load.parts.len() == 1 || locked(&self.database).dialect().facts().has_one_writer;
         let results: Vec<Result<()>> = if takes_turns {
             parts.map(|part| self.pump_one(whole, load, part, books, true)).collect()
         } else {

@@ -1,7 +1,7 @@
 //! A load whose partitions run in several processes: one plans it, each partition has its own, and one closes it.
 //! Nobody holds the load between these stages, so each finds in the ledger all that it needs.
 
-use dayend_port::{Database, Dialect, in_transaction};
+use dayend_port::{Database, in_transaction};
 use dayend_record::{Fault, Result};
 
 use super::{Tables, got_there_first};
@@ -14,14 +14,14 @@ use crate::produce::Task;
 use crate::{Outcome, Share, rejects};
 
 impl Tables<'_> {
-    /// A query's spool and a person's corrections are on this machine alone, and SQLite has one writer.
+    /// A query's spool and a person's corrections are on this machine alone.
     pub(super) fn spreads(&self, load: &Load) -> bool {
         self.context.share == Share::Plan
             && load.parts.len() > 1
             && self.tables.iter().flatten().all(|table| table.exists)
             && !self.reads_query()
             && self.context.corrects.is_none()
-            && locked(&self.database).dialect() != Dialect::Sqlite
+            && !locked(&self.database).dialect().facts().has_one_writer
     }
 
     /// Stores what the other stages must know, and lets go of the load.
