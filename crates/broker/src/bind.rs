@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use dayend_pipeline::messages::{self, Probe};
-use dayend_pipeline::{Choices, Context, Observer, Tone};
+use dayend_pipeline::{Context, Observer, Tone};
 use dayend_port::{Connect, Stop};
 use dayend_project::{Definition, Diagnostic, Route};
 use dayend_record::{Fault, Result, Type, Value};
@@ -41,24 +41,11 @@ impl<'s> Setting<'s> {
         let mut variables = Variables::default();
         variables.set("business_date", Type::Date, Value::Date(business_date));
         Ok(Context {
-            definition: self.surroundings,
-            step_name: &self.surroundings.name,
             variables,
-            business_date,
-            choices: Choices::default(),
-            corrects: None,
-            connect: self.connect,
-            store: None,
-            earlier_load: None,
-            load_before_rerun: None,
             label: format!("route {}", self.surroundings.name),
             token: self.stream.clone(),
-            env: Vec::new(),
             stop: self.stop.clone(),
-            observer: self,
-            share: Default::default(),
-            takes_over: false,
-            rate: Default::default(),
+            ..Context::unrecorded(self.surroundings, business_date, self.connect, self)
         })
     }
 }

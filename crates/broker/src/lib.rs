@@ -27,7 +27,7 @@ mod wire;
 mod worker;
 
 use std::collections::BTreeMap;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use dayend_port::Connect;
 use dayend_project::{Route, Topics};
@@ -107,8 +107,4 @@ impl Broker {
     fn hop(&self, topic: &str) -> String {
         format!("{}/{topic}", self.id)
     }
-}
-
-fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

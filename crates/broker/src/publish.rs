@@ -3,10 +3,10 @@
 use std::sync::Mutex;
 use std::sync::mpsc::{Sender, channel};
 
-use dayend_record::{Fault, Result};
+use dayend_record::{Fault, Result, locked};
 use dayend_store::messages::{Full, Posting, Published};
 
-use crate::{Broker, locked};
+use crate::Broker;
 
 type Receipt = Result<Result<Vec<Published>, Full>>;
 /// It is sent its receipt, or before that `None` if it is to write.

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::sync::{Arc, Condvar, Mutex};
 use std::time::Duration;
 
-use crate::locked;
+use dayend_record::locked;
 
 /// A count of wakings. Whoever notes it before looking for work misses none.
 #[derive(Default)]

@@ -7,13 +7,13 @@ use std::time::{Duration, Instant};
 
 use dayend_port::{LEASE, Stop};
 use dayend_project::Route;
-use dayend_record::Result;
+use dayend_record::{Result, locked};
 use dayend_store::messages::{Lease, Subscriber, Subscription};
 
 use crate::bind::Setting;
 use crate::secrets::secrets_of;
 use crate::worker::{Part, Shift, Tenure};
-use crate::{Broker, Definitions, Host, locked};
+use crate::{Broker, Definitions, Host};
 
 /// What other processes do to the store is seen within the first when they are busy, and the second when not.
 const LOOK_EVERY: [Duration; 2] = [Duration::from_millis(10), Duration::from_millis(250)];

@@ -7,14 +7,14 @@ use std::time::{Duration, Instant};
 use dayend_command::Secrets;
 use dayend_port::{LEASE, Stop};
 use dayend_project::Route;
-use dayend_record::{Fault, FaultKind, Result};
+use dayend_record::{Fault, FaultKind, Result, locked};
 use dayend_store::messages::{Delivery, Fate, Lane, Lease, Page, Settlement};
 use jiff::Timestamp;
 
 use crate::bind::{Bound, Setting};
 use crate::deliver::{Courier, Item, hold_followers};
 use crate::isolate::{Failure, Suspect};
-use crate::{Broker, Host, locked};
+use crate::{Broker, Host};
 
 const FIRST_WAIT: Duration = Duration::from_millis(100);
 const LONGEST_WAIT: Duration = Duration::from_secs(5);

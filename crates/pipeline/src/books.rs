@@ -1,10 +1,10 @@
 //! A step's counts over all its partitions, which share one reject limit.
 
 use std::ops::Range;
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Mutex, MutexGuard};
 
 use dayend_project::RejectLimit;
-use dayend_record::{Counts, Fault, Reject, Result};
+use dayend_record::{Counts, Fault, Reject, Result, locked};
 
 use crate::input::InputNote;
 use crate::ledger::Load;
@@ -81,7 +81,7 @@ impl<'b> Books<'b> {
     }
 
     fn parts(&self) -> MutexGuard<'_, Vec<PartBooks>> {
-        self.parts.lock().unwrap_or_else(PoisonError::into_inner)
+        locked(&self.parts)
     }
 
     pub fn part_count(&self) -> usize {

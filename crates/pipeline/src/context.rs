@@ -168,7 +168,36 @@ pub trait Observer: Sync {
     }
 }
 
-impl Context<'_> {
+impl<'c> Context<'c> {
+    /// For work outside any run, which has no store, no variables and no earlier attempt.
+    pub fn unrecorded(
+        definition: &'c Definition,
+        business_date: Date,
+        connect: &'c Connect,
+        observer: &'c dyn Observer,
+    ) -> Context<'c> {
+        Context {
+            definition,
+            step_name: &definition.name,
+            variables: Variables::default(),
+            business_date,
+            choices: Choices::default(),
+            corrects: None,
+            connect,
+            store: None,
+            earlier_load: None,
+            load_before_rerun: None,
+            label: String::new(),
+            token: format!("unrecorded/{}", uuid::Uuid::new_v4()),
+            env: Vec::new(),
+            stop: Stop::default(),
+            observer,
+            share: Share::Whole,
+            takes_over: false,
+            rate: LiveRate::default(),
+        }
+    }
+
     pub(crate) fn note(&self, text: &str) {
         self.observer.say(Tone::Note, text);
     }

@@ -1,13 +1,13 @@
 //! What is only ever appended: logs, and the copy of each step's rejects.
 
 use dayend_port::{Param, params};
-use dayend_record::{Problem, Reject, Result};
+use dayend_record::{Problem, Reject, Result, locked};
 use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::model::{take_instant, words};
-use crate::session::{PendingLine, Session, locked};
+use crate::session::{PendingLine, Session};
 use crate::{Claim, Store};
 
 const PAGE: u64 = 1000;

@@ -2,12 +2,12 @@
 
 use std::collections::BTreeSet;
 use std::sync::atomic::{AtomicUsize, Ordering};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::thread::Thread;
 use std::time::{Duration, Instant};
 
 use dayend_port::{Connection, Database, Dialect, Param, SqlRow, in_transaction, params, url};
-use dayend_record::{Fault, FaultKind, Result};
+use dayend_record::{Fault, FaultKind, Result, locked};
 use jiff::Timestamp;
 
 use crate::model::take_time;
@@ -70,10 +70,6 @@ pub(crate) struct Head {
     pub is_news: bool,
     /// The workers that it concerns.
     pub concerns: BTreeSet<String>,
-}
-
-pub(crate) fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 pub(crate) fn to_json(value: &impl serde::Serialize) -> String {

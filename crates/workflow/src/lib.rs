@@ -17,8 +17,6 @@ mod unanswered;
 mod volumes;
 mod worker;
 
-use std::sync::{Mutex, MutexGuard, PoisonError};
-
 pub use advance::exit_code_of;
 pub use check::{Findings, check};
 pub use dispatch::{Assignment, Dispatcher, Finish, Turn};
@@ -28,7 +26,3 @@ pub use library::{Catalog, Library, Loaded, is_trial, parse_snapshot, stamp_of};
 pub use request::{Asking, Request, SCHEDULER};
 pub use scope::describe_item;
 pub use worker::{Health, Membership};
-
-fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}

@@ -10,10 +10,8 @@ use dayend_project::{
     Calendars, Definition, Diagnostic, Document, Files, Kind, Listing, OnResume, Phase, SETTINGS_FILE, Settings,
     Snapshot, Surroundings, Timetable, job_name, read_calendar, restore_secrets,
 };
-use dayend_record::{Fault, Result, names};
+use dayend_record::{Fault, Result, locked, names};
 use dayend_store::{Entries, Params, Run, RunState, StepSeed, Store};
-
-use crate::locked;
 
 /// Parsed definitions are large, and parsing one again is quick.
 const MOST_KEPT: usize = 256;

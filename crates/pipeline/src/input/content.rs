@@ -7,10 +7,10 @@ use std::collections::VecDeque;
 use std::io::{self, Read};
 use std::path::Path;
 use std::sync::mpsc::{Receiver, Sender, channel};
-use std::sync::{Arc, Mutex, PoisonError, Weak};
+use std::sync::{Arc, Mutex, Weak};
 
 use dayend_port::{Content, Stop};
-use dayend_record::{Fault, Result};
+use dayend_record::{Fault, Result, locked};
 
 use super::unpack::Packed;
 
@@ -80,7 +80,7 @@ impl FileContent {
 
 impl Hashed {
     fn recent(&self) -> std::sync::MutexGuard<'_, VecDeque<(usize, Weak<Vec<u8>>)>> {
-        self.recent.lock().unwrap_or_else(PoisonError::into_inner)
+        locked(&self.recent)
     }
 }
 

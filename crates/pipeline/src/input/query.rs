@@ -7,7 +7,7 @@ use std::sync::{Mutex, PoisonError};
 
 use dayend_port::{BoundSql, Database, Source, Table, each_batch};
 use dayend_project::Read;
-use dayend_record::{Arena, Fate, Fault, Field, Result, Schema, Type, Value, names};
+use dayend_record::{Arena, Fate, Fault, Field, Result, Schema, Type, Value, locked, names};
 
 use super::spool;
 use crate::Context;
@@ -89,7 +89,7 @@ impl Query {
     }
 
     pub fn read(&self, consume: &mut dyn FnMut(&mut dyn Source) -> Result<()>) -> Result<()> {
-        let mut connection = self.connection.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut connection = locked(&self.connection);
         if std::mem::replace(&mut connection.doubtful, true) {
             connection.database.reconnect()?;
         }

@@ -2,11 +2,10 @@
 
 use std::collections::{HashMap, HashSet};
 use std::fmt;
-use std::sync::PoisonError;
 use std::sync::atomic::Ordering;
 
 use dayend_port::{Position, Source, each_batch};
-use dayend_record::{FaultKind, Result, Row};
+use dayend_record::{FaultKind, Result, Row, locked};
 
 use super::Input;
 use super::sample::{RecordHasher, Sample, Specimen};
@@ -95,7 +94,7 @@ impl Input {
         digests: &[&str],
         mut sample_of: impl FnMut(usize) -> Result<Sample>,
     ) -> Result<Option<(usize, Overlap)>> {
-        let mut known = self.overlaps.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut known = locked(&self.overlaps);
         let new = digests.iter().enumerate().filter(|(_, digest)| !known.contains_key(**digest));
         let new: Vec<(&str, Sample)> = new.map(|(at, digest)| Ok((*digest, sample_of(at)?))).collect::<Result<_>>()?;
         if !new.is_empty() {

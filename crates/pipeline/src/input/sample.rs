@@ -2,9 +2,9 @@
 //! choice of places, are part of the ledger's format.
 
 use std::ops::RangeInclusive;
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Mutex, MutexGuard};
 
-use dayend_record::{Row, Schema, Type, Value, names};
+use dayend_record::{Row, Schema, Type, Value, locked, names};
 use serde::{Deserialize, Serialize};
 
 use crate::partition::chain;
@@ -109,7 +109,7 @@ impl Sampler {
     }
 
     fn sample(&self) -> MutexGuard<'_, Sample> {
-        self.sample.lock().unwrap_or_else(PoisonError::into_inner)
+        locked(&self.sample)
     }
 
     pub(super) fn see(&self, rows: &[Row], hasher: &mut RecordHasher) {

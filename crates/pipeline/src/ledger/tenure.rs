@@ -2,12 +2,13 @@
 
 use std::collections::HashSet;
 use std::sync::mpsc::{Sender, channel};
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Mutex, MutexGuard};
 use std::thread::JoinHandle;
 use std::time::Duration;
 use std::{fs, thread};
 
 use dayend_port::{LEASE, Owner};
+use dayend_record::locked;
 use serde::{Deserialize, Serialize};
 
 use crate::{Context, Share};
@@ -87,7 +88,7 @@ impl Tenure {
     }
 
     pub fn ousted(&self) -> MutexGuard<'_, HashSet<String>> {
-        self.ousted.lock().unwrap_or_else(PoisonError::into_inner)
+        locked(&self.ousted)
     }
 }
 

@@ -3,10 +3,10 @@
 use std::sync::{Arc, Mutex};
 
 use dayend_port::{BoundSql, Dialect, each_batch};
-use dayend_record::{Arena, Fate, Fault, Result, Schema, Type, Value, pack};
+use dayend_record::{Arena, Fate, Fault, Result, Schema, Type, Value, locked, pack};
 
 use super::table::{LookupTable, Rows, Stored};
-use super::{Answers, SharedDatabase, locked, pack_key};
+use super::{Answers, SharedDatabase, pack_key};
 use crate::Context;
 
 /// SQLite nests a chain of ORs no deeper than a thousand.

@@ -3,7 +3,7 @@
 mod fetch;
 mod table;
 
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use dayend_port::Database;
 use dayend_record::{Arena, Batch, Problem, Result, Value, pack};
@@ -20,10 +20,6 @@ const CACHE_BYTES: usize = 32 << 20;
 
 /// A connection that the writing side lends to lookups.
 pub(crate) type SharedDatabase = Arc<Mutex<Box<dyn Database>>>;
-
-pub(crate) fn locked(database: &SharedDatabase) -> MutexGuard<'_, Box<dyn Database>> {
-    database.lock().unwrap_or_else(PoisonError::into_inner)
-}
 
 /// Packed keys, and for each a packed answer: the row as a group, null for none, or the text of a problem.
 #[derive(Default)]

@@ -99,25 +99,7 @@ impl Site {
     }
 
     pub fn context(&self) -> Context<'_> {
-        Context {
-            definition: self.definition.as_ref().unwrap(),
-            step_name: "one",
-            variables: Default::default(),
-            business_date: jiff::civil::date(2027, 1, 4),
-            choices: Default::default(),
-            corrects: None,
-            connect: &self.connect,
-            store: None,
-            earlier_load: None,
-            load_before_rerun: None,
-            label: String::new(),
-            token: uuid::Uuid::new_v4().to_string(),
-            env: Vec::new(),
-            stop: Default::default(),
-            observer: &Silent,
-            share: Default::default(),
-            takes_over: false,
-            rate: Default::default(),
-        }
+        let (definition, date) = (self.definition.as_ref().unwrap(), jiff::civil::date(2027, 1, 4));
+        Context { step_name: "one", ..Context::unrecorded(definition, date, &self.connect, &Silent) }
     }
 }

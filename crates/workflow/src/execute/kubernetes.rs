@@ -9,13 +9,13 @@ use std::time::Duration;
 use dayend_command::Secrets;
 use dayend_kubernetes::{Event, Exit, Options, Task};
 use dayend_port::{Stop, url};
-use dayend_record::{Fault, Result};
+use dayend_record::{Fault, Result, locked};
 use dayend_store::{Claim, LogLevel};
 use serde::{Deserialize, Serialize};
 
 use super::{Controls, Execution, is_repeatable, stopped};
+use crate::Engine;
 use crate::dispatch::{Assignment, Finish};
-use crate::{Engine, locked};
 
 /// How soon a pod's lines reach the store, together with their count.
 const RELAY_EVERY: Duration = Duration::from_millis(500);

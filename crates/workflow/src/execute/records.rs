@@ -4,14 +4,13 @@ use std::sync::{Mutex, MutexGuard};
 use std::time::{Duration, Instant};
 
 use dayend_pipeline::{Context, Corrected, Observer, Outcome, Progress, Share, Tone};
-use dayend_record::{Counts, Fault, Reject, Result, thousands};
+use dayend_record::{Counts, Fault, Reject, Result, locked, thousands};
 use dayend_store::{Ending, LogLevel, Partition, RunFilter, StepState};
 
 use super::Execution;
 use super::pace::Speedometer;
 use crate::advance::{EXIT_CLEAN, EXIT_DONE_ALREADY, EXIT_WARNING, failure};
 use crate::dispatch::Finish;
-use crate::locked;
 
 /// The target owns the counts, so the store's copy may lag this much and spare its syncs.
 const COPY_EVERY: Duration = Duration::from_millis(500);

@@ -1,6 +1,6 @@
 //! A job's one step with no run and no store: printing records, and applying rules to one.
 
-use dayend_pipeline::{Choices, Context, Observer, Outcome, Tone};
+use dayend_pipeline::{Context, Observer, Outcome, Tone};
 use dayend_port::{Connect, Stop};
 use dayend_project::Definition;
 use dayend_record::{Reject, Result};
@@ -35,24 +35,10 @@ impl Unrecorded<'_> {
     ) -> Result<Context<'c>> {
         let scope = JobScope::new(definition, Some((params, business_date)))?;
         Ok(Context {
-            definition,
             step_name: definition.job.name_of(step),
             variables: if definition.job.steps.is_empty() { scope.base().clone() } else { scope.for_step(step, None) },
-            business_date,
-            choices: Choices::default(),
-            corrects: None,
-            connect: self.connect,
-            store: None,
-            earlier_load: None,
-            load_before_rerun: None,
-            label: String::new(),
-            token: format!("unrecorded/{}", uuid::Uuid::new_v4()),
-            env: Vec::new(),
             stop: self.stop.clone(),
-            observer: self,
-            share: Default::default(),
-            takes_over: false,
-            rate: Default::default(),
+            ..Context::unrecorded(definition, business_date, self.connect, self)
         })
     }
 

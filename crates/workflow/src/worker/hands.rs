@@ -5,11 +5,11 @@ use std::time::{Duration, Instant};
 
 use dayend_port::Mode;
 use dayend_project::{Checkpoint, Phase};
+use dayend_record::locked;
 use dayend_store::{Claim, Work};
 
 use crate::dispatch::{Assignment, is_for};
 use crate::execute::Controls;
-use crate::locked;
 
 /// How soon a signal or a timeout is acted on.
 pub(super) const TICK: Duration = Duration::from_millis(25);

@@ -6,12 +6,12 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
 use dayend_port::{Owner, Stop};
-use dayend_record::{FaultKind, Result};
+use dayend_record::{FaultKind, Result, locked};
 use dayend_store::{Node, RunState};
 
 use super::Worker;
 use super::hands::{Hands, Interruption, TICK};
-use crate::{Engine, locked};
+use crate::Engine;
 
 const HEARTBEAT: Duration = Duration::from_secs(2);
 /// A node that cannot renew its lease stops its work this long before the others may take it: a command that ignores

@@ -2,7 +2,7 @@
 
 use dayend_port::in_transaction;
 use dayend_project::{Checkpoint as Cadence, Duplicates};
-use dayend_record::{Counts, Result};
+use dayend_record::{Counts, Result, locked};
 
 use super::writer::encodings;
 use super::{Tables, busy_is_blocked, create, got_there_first};
@@ -11,7 +11,6 @@ use crate::control::first_pass;
 use crate::input::{Input, InputNote, Reading};
 use crate::ledger::settle::{Verdict, Wish};
 use crate::ledger::{Load, Reach};
-use crate::lookup::locked;
 use crate::partition::Split;
 use crate::plan::{Plan, keyed_outputs};
 use crate::produce::Task;

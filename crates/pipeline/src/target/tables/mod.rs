@@ -9,7 +9,7 @@ use std::sync::{Arc, Mutex};
 
 use dayend_port::{Database, Hints, Mode, Table, in_transaction, url};
 use dayend_project::{Checkpoint as Cadence, Step};
-use dayend_record::{Counts, Fault, FaultKind, Field, Result};
+use dayend_record::{Counts, Fault, FaultKind, Field, Result, locked};
 
 use self::begin::Settled;
 use self::writer::{TableWriter, encodings};
@@ -18,7 +18,7 @@ use crate::books::Books;
 use crate::commit::pump;
 use crate::input::{Feed, Query, Reading};
 use crate::ledger::{Hold, Ledger, Load, LoadState, Reach, TargetNote, posting};
-use crate::lookup::{SharedDatabase, locked};
+use crate::lookup::SharedDatabase;
 use crate::order::order_matters_to_lookup;
 use crate::plan::{Plan, first_fault, in_write};
 use crate::produce::Task;

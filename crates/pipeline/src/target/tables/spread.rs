@@ -2,13 +2,12 @@
 //! Nobody holds the load between these stages, so each finds in the ledger all that it needs.
 
 use dayend_port::{Database, in_transaction};
-use dayend_record::{Fault, Result};
+use dayend_record::{Fault, Result, locked};
 
 use super::{Tables, got_there_first};
 use crate::books::Books;
 use crate::input::{Feed, Reading, not_as_planned};
 use crate::ledger::{Hold, Load, LoadPlan, LoadState, Spread};
-use crate::lookup::locked;
 use crate::partition::KeyHash;
 use crate::produce::Task;
 use crate::{Outcome, Share, rejects};

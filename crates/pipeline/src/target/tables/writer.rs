@@ -2,11 +2,11 @@
 
 use dayend_port::{BoundSql, Database, Dialect, EncodedRows, Encoder, Mode, Refusals, Table, in_transaction};
 use dayend_project::{Step, Write};
-use dayend_record::{Arena, Fault, Problem, Reject, Result, Value, pack};
+use dayend_record::{Arena, Fault, Problem, Reject, Result, Value, locked, pack};
 
 use crate::commit::Target;
 use crate::ledger::{Checkpoint, Hold, Ledger, LoadState};
-use crate::lookup::{SharedDatabase, locked};
+use crate::lookup::SharedDatabase;
 use crate::plan::{Picks, Plan, Shape, in_write, to_table};
 use crate::produce::{Encoding, Task};
 
