@@ -17,8 +17,13 @@ pub(crate) fn bind_controls(step: &Step, shape: Shape) -> Vec<Result<Aggregate>>
     step.control.iter().map(bind).collect()
 }
 
+pub(crate) fn first_pass(step: &Step, reading: &mut Reading, context: &Context) -> Result<()> {
+    let all: Vec<usize> = (0..reading.inputs.len()).collect();
+    first_pass_over(step, reading, &all, context)
+}
+
 /// Verifies and counts those of the `chosen` inputs whose notes do not already say what the step needs to know.
-pub(crate) fn first_pass(step: &Step, reading: &mut Reading, chosen: &[usize], context: &Context) -> Result<()> {
+pub(crate) fn first_pass_over(step: &Step, reading: &mut Reading, chosen: &[usize], context: &Context) -> Result<()> {
     let wants_controls = !step.control.is_empty() && context.corrects.is_none();
     let wants_count = matches!(step.rejects.limit, RejectLimit::Percent(_));
     for &index in chosen {

@@ -9,9 +9,9 @@ use indexmap::IndexMap;
 use serde_json::value::RawValue;
 
 use crate::Context;
+use crate::judge::{UserProgram, in_one, judge};
 use crate::lookup::{LookupTable, Lookups};
 use crate::plan::{Plan, Shape, first_fault};
-use crate::produce::{UserProgram, in_one, judge};
 use crate::typing::{Mentions, Retyping, expressions, unknown_name};
 
 #[derive(Clone, Debug, PartialEq, Eq)]

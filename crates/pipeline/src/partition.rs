@@ -5,8 +5,8 @@ use dayend_project::Step;
 use dayend_record::{Arena, Batch, Result, Row, Value};
 use dayend_rules::Expression;
 use serde::{Deserialize, Serialize};
-use xxhash_rust::xxh3::xxh3_64_with_seed;
 
+use crate::hash::chain;
 use crate::input::Input;
 use crate::plan::{Carry, Plan, Shape};
 
@@ -195,8 +195,4 @@ impl KeyHash {
     pub fn owner<'a>(&self, row: &Row<'a>, count: usize, arena: &'a Arena) -> usize {
         (self.hash(row, arena) % count as u64) as usize
     }
-}
-
-pub(crate) fn chain(hash: u64, bytes: &[u8]) -> u64 {
-    xxh3_64_with_seed(bytes, hash)
 }

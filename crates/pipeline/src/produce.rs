@@ -1,21 +1,21 @@
 //! The decoding side: records go through the rules and come out as encoded pieces.
 
 use std::sync::atomic::{AtomicUsize, Ordering};
-use std::sync::mpsc::Receiver;
 use std::time::{Duration, Instant};
 
 use dayend_port::{Encoder, Source};
-use dayend_program::Running;
 use dayend_project::{Checkpoint as Cadence, Step};
-use dayend_record::{Arena, Batch, Fate, Fault, Problem, Result};
+use dayend_record::{Arena, Batch, Fate, Fault, Result};
 
+use crate::Context;
+use crate::hash::chain;
 use crate::input::{Input, Reading};
+use crate::judge::{UserProgram, in_one, judge};
 use crate::ledger::Checkpoint;
 use crate::lookup::{Lookups, SharedDatabase};
-use crate::partition::{KeyHash, Mark, Portion, chain};
+use crate::partition::{KeyHash, Mark, Portion};
 use crate::piece::Piece;
 use crate::plan::{Carry, Picks, Plan, first_fault};
-use crate::{Context, Tone};
 
 /// Large enough that a piece's round trips cost little, and small enough that two of them take little memory.
 const PIECE_BYTES: usize = 2 << 20;
@@ -146,45 +146,6 @@ impl<'t> Task<'t> {
     }
 }
 
-/// The step's `program`, and what it has printed since we last looked.
-pub(crate) struct UserProgram<'u> {
-    running: Option<Running>,
-    printed: Receiver<String>,
-    context: &'u Context<'u>,
-}
-
-impl<'u> UserProgram<'u> {
-    pub fn start(step: &Step, plan: &Plan, context: &'u Context<'u>) -> Result<Option<UserProgram<'u>>> {
-        let (Some((_, program)), Some(options)) = (&plan.program, &step.program) else {
-            return Ok(None);
-        };
-        let mut launch = context.launch(&options.run, &step.env).map_err(|fault| fault.under(&["program", "run"]))?;
-        launch.token = context.token_of(context.share);
-        let (log, printed) = Context::output_log();
-        Ok(Some(UserProgram {
-            running: Some(program.start(launch, &context.stop, &context.secrets(), log)?),
-            printed,
-            context,
-        }))
-    }
-
-    /// Waits for it to exit cleanly.
-    pub fn finish(mut self) -> Result<()> {
-        self.running.take().map_or(Ok(()), Running::finish)
-    }
-
-    fn relay(&self) {
-        self.printed.try_iter().for_each(|line| self.context.observer.say(Tone::Output, &line));
-    }
-}
-
-impl Drop for UserProgram<'_> {
-    fn drop(&mut self) {
-        self.running = None;
-        self.relay();
-    }
-}
-
 struct Producer<'p> {
     task: &'p Task<'p>,
     encodings: &'p mut [Encoding],
@@ -239,8 +200,8 @@ impl Producer<'_> {
         if !self.task.is_serial() {
             self.task.seal(&mut end)?;
         }
-        if let Some(program) = self.program.as_mut().filter(|_| self.task.share.is_done(&end)) {
-            program.running.take().map_or(Ok(()), Running::finish)?;
+        if let Some(program) = self.program.take_if(|_| self.task.share.is_done(&end)) {
+            program.finish()?;
         }
         (self.piece.fraction, self.piece.end) = (self.task.fraction_at(&end), end.clone());
         (self.mark, self.read) = (end, self.read + self.piece.len() as u64);
@@ -303,38 +264,4 @@ impl Producer<'_> {
             }
         }
     }
-}
-
-/// Puts the live rows through the step's rules, in their order.
-pub(crate) fn judge(
-    batch: &mut Batch,
-    plan: &Plan,
-    lookups: &mut Lookups,
-    program: Option<&mut UserProgram>,
-) -> Result<()> {
-    for row in batch.rows.iter_mut().filter(|row| row.is_live() && !plan.written_types[row.record_type]) {
-        row.fate = Fate::Filtered;
-    }
-    lookups.apply(batch, plan)?;
-    if let Some(((map, _), program)) = plan.program.as_ref().zip(program) {
-        map.apply(batch);
-        program.running.iter_mut().try_for_each(|running| running.apply(batch))?;
-        program.relay();
-    }
-    if !plan.rules.is_empty() {
-        plan.rules.apply(batch);
-    }
-    Ok(())
-}
-
-/// A reject names one field. Its reason mentions a few more, so that the record can be fixed in one go.
-#[cold]
-pub(crate) fn in_one(problems: Vec<Problem>) -> Problem {
-    let mut problems = problems.into_iter();
-    let mut first = problems.next().unwrap_or_else(|| Problem::in_record("rejected"));
-    problems.by_ref().take(3).for_each(|problem| first.reason.push_str(&format!("; also {problem}")));
-    if problems.len() > 0 {
-        first.reason.push_str(&format!("; and {} more", problems.len()));
-    }
-    first
 }

@@ -36,8 +36,7 @@ pub fn rehearse(step: &Step, context: &Context) -> Result<Rehearsal> {
     let plan = Plan::bind(step, shape, None).map_err(first_fault)?;
     let bind = |(index, (write, output))| encoding_of(write, output, shape).map_err(in_write(index));
     let mut encodings = step.write.iter().zip(&plan.outputs).enumerate().map(bind).collect::<Result<Vec<_>>>()?;
-    let all: Vec<usize> = (0..reading.inputs.len()).collect();
-    first_pass(step, &mut reading, &all, context)?;
+    first_pass(step, &mut reading, context)?;
 
     let no_limit = RejectLimit::Count(u32::MAX.into());
     let books = Books::open(context.observer, no_limit, &reading.notes(), reading.surround(), &[Counts::default()])?;

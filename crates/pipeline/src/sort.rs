@@ -29,8 +29,7 @@ pub(crate) fn run(step: &Step, options: &dayend_sort::Options, context: &Context
         context,
     )
     .map_err(|fault| fault.under(&["read"]))?;
-    let all: Vec<usize> = (0..reading.inputs.len()).collect();
-    first_pass(step, &mut reading, &all, context)?;
+    first_pass(step, &mut reading, context)?;
     let path = context
         .path(step.write[0].file.as_deref().unwrap_or_default())
         .map_err(|fault| fault.under(&["write", "file"]))?;

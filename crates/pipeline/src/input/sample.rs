@@ -7,7 +7,7 @@ use std::sync::{Mutex, MutexGuard};
 use dayend_record::{Row, Schema, Type, Value, locked, names};
 use serde::{Deserialize, Serialize};
 
-use crate::partition::chain;
+use crate::hash::chain;
 
 /// How many records at the head of a file it is looked up by.
 pub(super) const HEAD_RECORDS: usize = 32;

@@ -4,8 +4,9 @@ use dayend_port::{Position, Source};
 use dayend_record::{Arena, Batch, Result};
 
 use super::Load;
+use crate::hash::chain;
 use crate::input::Input;
-use crate::partition::{KeyHash, Mark, Split, chain};
+use crate::partition::{KeyHash, Mark, Split};
 use crate::plan::Shape;
 
 /// A split load's one input has been edited. This finds each partition's committed records in the new content, where

@@ -12,9 +12,9 @@ use super::bind::{Bound, Purpose, Recipe, pad_groups};
 use super::decode::{Decoder, Form, Syntax};
 use super::tables::Tables;
 use super::{CrossReferences, Message, Parcel, Prepared, envelope};
+use crate::judge::{UserProgram, in_one, judge};
 use crate::lookup::{LookupTable, Lookups, SharedDatabase};
 use crate::plan::{Carry, Picks, Shape};
-use crate::produce::{UserProgram, in_one, judge};
 use crate::typing::{Look, Mentions, OpenField, expressions, unknown_name};
 use crate::{Context, files_matching};
 

@@ -1,4 +1,3 @@
-use std::fs::File;
 use std::io;
 use std::path::Path;
 use std::time::Duration;
@@ -15,6 +14,7 @@ use super::tables::Tables;
 use super::{CrossReferences, Delivery, Message, Parcel, Prepared, Probe};
 use crate::Context;
 use crate::check::check_route;
+use crate::hash::file_digest;
 use crate::plan::in_write;
 use crate::target::files::aside::{Attempt, at, put_in_place};
 use crate::target::hints;
@@ -209,9 +209,9 @@ impl<'c> Route<'c> {
 }
 
 fn holds_other(path: &Path, digest: &str) -> io::Result<bool> {
-    match File::open(path) {
+    match file_digest(path) {
         Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(false),
-        file => Ok(blake3::Hasher::new().update_reader(file?)?.finalize().to_hex().as_str() != digest),
+        found => Ok(found? != digest),
     }
 }
 

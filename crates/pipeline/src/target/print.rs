@@ -25,8 +25,7 @@ pub(crate) fn run(step: &Step, feed: &Feed, context: &Context) -> Result<Outcome
             .hint("write a file")
             .under(&["write"])
     })?;
-    let all: Vec<usize> = (0..reading.inputs.len()).collect();
-    first_pass(step, &mut reading, &all, context)?;
+    first_pass(step, &mut reading, context)?;
     let books =
         Books::open(context.observer, step.rejects.limit, &reading.notes(), reading.surround(), &[Counts::default()])?;
     let task = Task::whole(step, context, &reading, Cadence::Adaptive);

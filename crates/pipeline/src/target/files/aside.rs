@@ -11,6 +11,8 @@ use dayend_project::Packing;
 use dayend_record::{Fault, Result};
 use serde::{Deserialize, Serialize};
 
+use crate::hash::file_digest;
+
 /// Names one attempt's temporary files, and knows those of earlier attempts at the same targets.
 pub(crate) struct Attempt {
     /// The same for every attempt, even after the store is lost.
@@ -210,13 +212,9 @@ impl Write for Aside {
 /// Renames each file into place. One that an earlier attempt has renamed is recognised by its hash.
 pub(crate) fn put_in_place(files: &[Ready]) -> Result<()> {
     for Ready { aside, path, digest } in files {
-        let is_ours = || {
-            File::open(path)
-                .and_then(|file| Ok(blake3::Hasher::new().update_reader(file)?.finalize().to_string() == *digest))
-        };
         match fs::rename(aside, path) {
             Err(error) if error.kind() != io::ErrorKind::NotFound => return Err(at(path)(error)),
-            Err(_) if !is_ours().unwrap_or(false) => {
+            Err(_) if !file_digest(path).is_ok_and(|found| found == *digest) => {
                 let message = format!(
                     "{} was put in place by an interrupted attempt, and has been moved or changed since",
                     path.display()

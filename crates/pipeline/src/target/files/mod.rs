@@ -53,8 +53,7 @@ pub(crate) fn run(step: &Step, feed: &Feed, context: &Context) -> Result<Outcome
     let mut reading =
         Reading::open(step, feed, &hints(step, std::iter::empty(), context), !step.needs_first_pass(), context)?;
     let outputs = bind_outputs(step, &reading, context)?;
-    let all: Vec<usize> = (0..reading.inputs.len()).collect();
-    first_pass(step, &mut reading, &all, context)?;
+    first_pass(step, &mut reading, context)?;
 
     let note = |output: &FileOutput| TargetNote {
         name: context.definition.folder.join(&output.name).display().to_string(),

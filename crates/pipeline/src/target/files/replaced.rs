@@ -13,6 +13,7 @@ use jiff::Timestamp;
 
 use super::aside::{Ready, sync_folder};
 use crate::Context;
+use crate::hash::file_digest;
 
 /// Of one path, so that a file which is refreshed all day pushes out no other's.
 const MOST_VERSIONS: usize = 100;
@@ -54,8 +55,7 @@ pub(crate) fn keep_replaced(files: &[Ready], context: &Context) -> Result<()> {
 fn would_lose_bytes(Ready { aside, path, digest }: &Ready) -> io::Result<bool> {
     // With no file aside, the rename is done. One over a link leaves the link's file alone.
     let (Ok(new), Ok(old)) = (aside.metadata(), path.symlink_metadata()) else { return Ok(false) };
-    let hash = || Ok::<_, io::Error>(blake3::Hasher::new().update_reader(File::open(path)?)?.finalize().to_string());
-    Ok(old.is_file() && old.len() > 0 && (old.len() != new.len() || hash()? != *digest))
+    Ok(old.is_file() && old.len() > 0 && (old.len() != new.len() || file_digest(path)? != *digest))
 }
 
 fn keep(file: &Ready, root: &Path, oldest: Timestamp) -> Result<Option<PathBuf>> {

@@ -7,7 +7,7 @@ use dayend_record::{Counts, Result, locked};
 use super::writer::encodings;
 use super::{Tables, busy_is_blocked, create, got_there_first};
 use crate::Outcome;
-use crate::control::first_pass;
+use crate::control::{first_pass, first_pass_over};
 use crate::input::{Input, InputNote, Reading};
 use crate::ledger::settle::{Verdict, Wish};
 use crate::ledger::{Load, Reach};
@@ -42,8 +42,7 @@ impl Tables<'_> {
     fn prepare(&mut self, plan: &Plan, reading: &mut Reading) -> Result<()> {
         self.ledger.install(&mut **locked(&self.database))?;
         if self.tables.iter().flatten().any(|table| !table.exists) {
-            let all: Vec<usize> = (0..reading.inputs.len()).collect();
-            first_pass(self.step, reading, &all, self.context)?;
+            first_pass(self.step, reading, self.context)?;
             self.create_tables(plan, reading)?;
         }
         Ok(())
@@ -73,7 +72,7 @@ impl Tables<'_> {
         }
         let inputs = verdict.inputs();
         let chosen: Vec<usize> = inputs.iter().flatten().copied().collect();
-        first_pass(step, reading, &chosen, context)?;
+        first_pass_over(step, reading, &chosen, context)?;
         let split = match verdict {
             Verdict::Begin { .. } => Split::plan(
                 step,
