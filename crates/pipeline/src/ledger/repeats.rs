@@ -92,7 +92,8 @@ fn refuse_near_copies(inputs: &[&Input]) -> Result<()> {
 
 /// The few other inputs that the one at `index` is compared with. `listed` has those under each opening, in order.
 fn opening_most_like(index: usize, input: &Input, listed: &HashMap<i64, Vec<usize>>) -> Vec<usize> {
-    // An opening that few files have says most. Where many have it, a copy's name is most likely next to its original's.
+    // An opening that few files have says most. Where many have it, a copy's name is most likely next to its
+    // original's.
     let mut candidates = Vec::new();
     for files in input.sampler.possible_openings().iter().filter_map(|opening| listed.get(opening)) {
         let from_previous = files.partition_point(|&other| other < index).saturating_sub(1);
