@@ -1,6 +1,7 @@
 """Runs the benchmarks, and prints a Markdown table."""
 
 import argparse
+import os
 import tempfile
 from pathlib import Path
 
@@ -31,6 +32,13 @@ PARTS = {
 }
 
 
+def uncache(binary: Path) -> None:
+    """What a linker has just written is cached in stretches of megabytes, each of which counts as resident in full."""
+    with binary.open() as file:
+        os.fsync(file.fileno())
+        os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("dayend", type=Path, help="a release build")
@@ -40,6 +48,7 @@ def main() -> None:
     arguments = parser.parse_args()
     if unknown := set(arguments.parts) - set(PARTS):
         parser.error(f"there is no part called {unknown.pop()}")
+    uncache(arguments.dayend)
     with tempfile.TemporaryDirectory(prefix="dayend-bench-") as folder:
         bench = Bench(arguments.dayend.resolve(), Path(folder), arguments.rows, arguments.rounds)
         try:
