@@ -1,7 +1,7 @@
 //! The writing side: pieces go to the target, and a chunk of them commits with its checkpoint.
 
 use std::sync::atomic::AtomicUsize;
-use std::sync::mpsc::sync_channel;
+use std::sync::mpsc::{channel, sync_channel};
 use std::time::{Duration, Instant};
 
 use dayend_port::{EncodedRows, Refusals};
@@ -36,6 +36,11 @@ pub(crate) trait Target {
     /// The rejects that other processes have committed to the load. They commit no more until this chunk ends.
     fn rejected_elsewhere(&mut self) -> Result<u64> {
         Ok(0)
+    }
+
+    /// How many full pieces may wait for it. One that is slower than the reading gains nothing by any.
+    fn pieces_waiting(&self) -> usize {
+        0
     }
 
     /// Whether it needs a checkpoint now, whatever the cadence.
@@ -117,8 +122,8 @@ impl Committer<'_> {
                 .produce(encodings, &from, piece_records, &mut |mut piece| self.take(&mut piece).map(|()| piece));
         }
         std::thread::scope(|scope| {
-            // Two pieces take turns: one is filled while the other is written.
-            let ((full_sender, full), (empty_sender, empty)) = (sync_channel(0), sync_channel(1));
+            // Besides those that wait, one piece is being filled and one is being written.
+            let ((full_sender, full), (empty_sender, empty)) = (sync_channel(self.target.pieces_waiting()), channel());
             let producer = scope.spawn(move || {
                 task.produce(encodings, &from, piece_records, &mut |piece| {
                     full_sender.send(piece).map_err(|_| Fault::stopped())?;
@@ -127,7 +132,7 @@ impl Committer<'_> {
             });
             let taken = full
                 .into_iter()
-                .try_for_each(|mut piece| self.take(&mut piece).map(|()| drop(empty_sender.try_send(piece))));
+                .try_for_each(|mut piece| self.take(&mut piece).map(|()| drop(empty_sender.send(piece))));
             let produced = producer.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic));
             // The decoding thread may be the first to hear of a stop.
             if taken.is_ok() && produced.as_ref().is_err_and(|fault| fault.kind == FaultKind::Stopped) {

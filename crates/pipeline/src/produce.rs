@@ -17,7 +17,7 @@ use crate::partition::{KeyHash, Mark, Portion};
 use crate::piece::Piece;
 use crate::plan::{Carry, Picks, Plan, first_fault};
 
-/// Large enough that a piece's round trips cost little, and small enough that two of them take little memory.
+/// Large enough that a piece's round trips cost little, and small enough that a few of them take little memory.
 const PIECE_BYTES: usize = 2 << 20;
 const PIECE_RECORDS: usize = 16_384;
 /// Statements take round trips for each record, and a stop or a new rate waits for the piece in hand.

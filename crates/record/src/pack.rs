@@ -32,25 +32,25 @@ pub fn write(value: &Value, out: &mut Vec<u8>) {
         Value::Null => out.push(NULL),
         Value::Text(text) => match u8::try_from(text.len()) {
             Ok(size) => {
-                write_tagged(SHORT_TEXT, &[size], out);
+                out.extend_from_slice(&[SHORT_TEXT, size]);
                 out.extend_from_slice(text.as_bytes());
             }
             Err(_) => write_sized(TEXT, text.len(), text.as_bytes(), out),
         },
         Value::Integer(integer) => match i32::try_from(integer) {
-            Ok(small) => write_tagged(SMALL_INTEGER, &small.to_le_bytes(), out),
+            Ok(small) => write_four(SMALL_INTEGER, small.to_le_bytes(), out),
             Err(_) => write_tagged(INTEGER, &integer.to_le_bytes(), out),
         },
         Value::Decimal(decimal) => {
             match i32::try_from(decimal.units()) {
-                Ok(small) => write_tagged(SMALL_DECIMAL, &small.to_le_bytes(), out),
+                Ok(small) => write_four(SMALL_DECIMAL, small.to_le_bytes(), out),
                 Err(_) => write_tagged(DECIMAL, &decimal.units().to_le_bytes(), out),
             }
             out.push(decimal.scale());
         }
         Value::Float(float) => write_tagged(FLOAT, &float.to_le_bytes(), out),
         Value::Boolean(boolean) => write_tagged(BOOLEAN, &[boolean.into()], out),
-        Value::Date(date) => write_tagged(DATE, &date_bytes(date), out),
+        Value::Date(date) => write_four(DATE, date_bytes(date), out),
         Value::Time(time) => write_tagged(TIME, &time_bytes(time), out),
         Value::Timestamp(at) | Value::Timestamptz(at) => {
             let tag = if matches!(value, Value::Timestamp(_)) { TIMESTAMP } else { TIMESTAMPTZ };
@@ -68,6 +68,12 @@ pub fn write(value: &Value, out: &mut Vec<u8>) {
 fn write_tagged(tag: u8, bytes: &[u8], out: &mut Vec<u8>) {
     out.push(tag);
     out.extend_from_slice(bytes);
+}
+
+/// In one append, for the commonest values.
+#[inline]
+fn write_four(tag: u8, [a, b, c, d]: [u8; 4], out: &mut Vec<u8>) {
+    out.extend_from_slice(&[tag, a, b, c, d]);
 }
 
 #[inline]

@@ -18,7 +18,7 @@ use super::unpack::Packed;
 const BLOCK_BYTES: u64 = 256 << 10;
 /// More than any source reads ahead of its position, as a rule.
 const RECENT_BLOCKS: usize = 4;
-const BLOCKS_AHEAD: usize = 3;
+const BLOCKS_AHEAD: usize = 2;
 
 type Block = Arc<Vec<u8>>;
 

@@ -6,7 +6,7 @@ use std::io::{BufRead, BufReader, Read};
 use std::sync::Arc;
 
 use dayend_port::{Content, Hints, Layout, Position, ReadFormat, Source, Stop};
-use dayend_record::{Batch, Fault, Origin, Problem, Result, Schema, Value, pack};
+use dayend_record::{Arena, Batch, Fault, Origin, Problem, Result, Schema, Value, pack};
 
 #[inline]
 pub(crate) fn write_row(values: &[Value], problem: Option<&Problem>, out: &mut Vec<u8>) {
@@ -46,6 +46,18 @@ impl<R: Read> SpoolSource<R> {
         Ok(Some(u32::from_le_bytes(length) as usize))
     }
 
+    #[inline]
+    fn take_into<'a>(&mut self, arena: &'a Arena, length: usize) -> Result<&'a [u8]> {
+        if let Some(buffered) = self.bytes.buffer().get(..length) {
+            let taken = arena.alloc_slice_copy(buffered);
+            self.bytes.consume(length);
+            return Ok(taken);
+        }
+        let taken = arena.alloc_slice_fill_copy(length, 0);
+        self.bytes.read_exact(taken)?;
+        Ok(taken)
+    }
+
     pub fn until(self, stop: Stop) -> SpoolSource<R> {
         SpoolSource { stop, ..self }
     }
@@ -58,9 +70,8 @@ impl<R: Read> Source for SpoolSource<R> {
         while !batch.is_full()
             && let Some(length) = self.next_length()?
         {
-            let packed = arena.alloc_slice_fill_copy(length, 0);
-            self.bytes.read_exact(packed)?;
-            let (mut packed, origin) = (&*packed, Origin { record: self.position.records, ..Origin::default() });
+            let mut packed = self.take_into(arena, length)?;
+            let origin = Origin { record: self.position.records, ..Origin::default() };
             batch.weigh(packed.len());
             let row = batch.push(origin, &[]);
             for value in &mut row.values[..self.width] {

@@ -363,6 +363,11 @@ impl Target for FileTarget<'_> {
         }
     }
 
+    /// So that reading goes on while the file is synced.
+    fn pieces_waiting(&self) -> usize {
+        4
+    }
+
     fn wants_commit(&self) -> bool {
         self.pending.is_large()
     }
