@@ -7,7 +7,7 @@ use tempfile::TempDir;
 use crate::server::{Process, free_port, issue_certificate, listens};
 
 const SERVER: &str = r#"
-import pathlib, re, sys
+import pathlib, re, sys, time
 from pyftpdlib import authorizers, handlers, servers
 
 port, tls = int(sys.argv[1]), sys.argv[2]
@@ -36,6 +36,10 @@ class Handler(handlers.FTPHandler if tls == "none" else handlers.TLS_FTPHandler)
     def respond(self, reply, *rest, **named):
         offer = re.match(r"227 .*,(\d+),(\d+)\)", reply)
         if offer and (here / "announced").exists():
+            # A connection that the proxy has yet to lead on is the last offer's, and must not be given this one.
+            patience = time.monotonic() + 1
+            while (here / "passive").exists() and time.monotonic() < patience:
+                time.sleep(0.001)
             (here / "passive").write_text(str(int(offer[1]) * 256 + int(offer[2])))
             reply = "227 Passive (127,0,0,1,%d,%d)" % divmod(int((here / "announced").read_text()), 256)
         super().respond(reply, *rest, **named)
@@ -89,10 +93,13 @@ impl Ftp {
         self.home.path().join("files")
     }
 
-    /// Sends data connections to a proxy's port. The answer tells the proxy where the latest one belongs.
-    pub fn announce_data_port(&self, port: u16) -> impl Fn() -> u16 + Send + use<> {
+    /// Sends data connections to a proxy's port. The answer tells the proxy where the latest one belongs, once.
+    pub fn announce_data_port(&self, port: u16) -> impl Fn() -> Option<u16> + Send + use<> {
         fs::write(self.home.path().join("announced"), port.to_string()).expect("a file");
         let passive = self.home.path().join("passive");
-        move || fs::read_to_string(&passive).ok().and_then(|port| port.parse().ok()).expect("a passive port")
+        move || {
+            let port = fs::read_to_string(&passive).ok()?.parse().ok();
+            fs::remove_file(&passive).ok().and(port)
+        }
     }
 }

@@ -33,7 +33,7 @@ impl Partner {
         let proxy = Proxy::default();
         let through_proxy = |url: String, port: u16| {
             let (own, listener) = listen();
-            proxy.serve(listener, move || port);
+            proxy.serve(listener, move || Some(port));
             url.replace(&format!("127.0.0.1:{port}"), &format!("127.0.0.1:{own}"))
         };
         let url = match &server {

@@ -34,11 +34,11 @@ pub struct Proxy(Arc<Mutex<State>>);
 
 impl Proxy {
     /// Forwards each connection to the port that `upstream` gives at that moment.
-    pub fn serve(&self, listener: TcpListener, upstream: impl Fn() -> u16 + Send + 'static) {
+    pub fn serve(&self, listener: TcpListener, upstream: impl Fn() -> Option<u16> + Send + 'static) {
         let proxy = self.clone();
         thread::spawn(move || {
             for client in listener.incoming().flatten() {
-                let Ok(server) = TcpStream::connect(("127.0.0.1", upstream())) else { continue };
+                let Some(Ok(server)) = upstream().map(|port| TcpStream::connect(("127.0.0.1", port))) else { continue };
                 let mut state = proxy.0.lock().unwrap();
                 for (from, to) in [(&client, &server), (&server, &client)] {
                     to.set_nodelay(true).unwrap();
