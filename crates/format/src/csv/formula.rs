@@ -9,13 +9,14 @@ pub(super) fn needs_guard(text: &[u8]) -> bool {
     let apostrophes = text.iter().take_while(|&&byte| byte == b'\'').count();
     match &text[apostrophes..] {
         [b'=' | b'@' | b'\t' | b'\r', ..] => true,
-        [b'+' | b'-', rest @ ..] => !is_number(rest),
+        [b'+' | b'-', rest @ ..] => !is_inert(rest),
         _ => false,
     }
 }
 
-fn is_number(text: &[u8]) -> bool {
-    text.iter().any(u8::is_ascii_digit) && text.iter().all(|byte| matches!(byte, b'0'..=b'9' | b'.' | b','))
+/// What follows the sign of a number, a telephone number or a lone dash. It can call nothing and work nothing out.
+fn is_inert(text: &[u8]) -> bool {
+    text.iter().all(|byte| matches!(byte, b'0'..=b'9' | b'.' | b',' | b' '))
 }
 
 #[inline]

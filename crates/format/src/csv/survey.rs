@@ -120,8 +120,9 @@ impl CsvReader {
             let line = window.line();
             let text = input.check(&window.text()[..record.length], line)?;
             let texts = cells.iter().map(|cell| cell.text(text, &top.dialect, &arena));
-            let texts = texts
-                .map(|text| if self.options.formulas == Some(ReadFormulas::Unguard) { unguard(text) } else { text });
+            // These rows give only the names, where an apostrophe before a sign is a guard.
+            let texts =
+                texts.map(|text| if self.options.formulas == Some(ReadFormulas::Keep) { text } else { unguard(text) });
             let row = TopRow { line, cells: texts.take(fields::MAX_FIELDS + 1).map(String::from).collect() };
             window.advance(record.length, record.breaks);
             if row.cells.iter().any(|cell| !cell.trim().is_empty()) {

@@ -173,6 +173,7 @@ fn an_apostrophe_before_a_formula_could_be_a_guard() {
     check("csv", "", file, r#"a:text b:text | reject 2: …read.csv.formulas… | "'tis","'-5""#);
     check(r#"csv {"formulas": "keep"}"#, "", file, r#"a:text b:text | "'=1","x" | "'tis","'-5""#);
     check(r#"csv {"formulas": "unguard"}"#, "", file, r#"a:text b:text | "=1","x" | "'tis","'-5""#);
+    check("csv", "", "'@id,'-d\nx,y\n", r#"@id:text -d:text | "x","y""#);
 }
 
 #[test]

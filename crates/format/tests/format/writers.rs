@@ -51,6 +51,7 @@ fn a_formula_reaches_a_spreadsheet_as_text() {
     let texts = "a:text b:text c:text d:text e:text f:text";
     check("csv", texts, "=1+1|@x|-1+1|\t=1|\r=1|'=1", "…\n'=1+1,'@x,'-1+1,\"'\t=1\",\"'\r=1\",''=1\n");
     check("csv", "a:text b:text c:decimal d:text", "-5|+15551234567|-1.5|'tis", "…\n-5,+15551234567,-1.5,'tis\n");
+    check("csv", "a:text b:text c:text", "+1 604 555|-|+1-604", "…\n+1 604 555,-,'+1-604\n");
     check("csv", "=a:text", "x", "'=a\nx\n");
     check(r#"csv {"formulas": "keep"}"#, "a:text", "=1", "a\n=1\n");
 }
