@@ -138,6 +138,12 @@ impl App<'_> {
                 Err(Fault::definition("that is no database URL that Dayend knows")
                     .hint("a database is postgres://..., mysql://... or sqlite:PATH"))
             }
+            None if let Some(name) = place.strip_prefix("${env.").and_then(|rest| rest.strip_suffix('}'))
+                && !name.contains('}') =>
+            {
+                Err(Fault::definition(format!("`{place}` would be taken for a file's name"))
+                    .hint(format!("on a command line, let the shell fill it in: \"${name}\"")))
+            }
             None if [".db", ".sqlite", ".sqlite3"].iter().any(|end| place.ends_with(end)) => {
                 Err(Fault::definition(format!("`{place}` would be taken for a file of records"))
                     .hint(format!("for a database, write sqlite:{place}")))

@@ -182,7 +182,8 @@ impl Store {
                 let note = "insert into dayend_token_makers values (?, ?) on conflict do nothing";
                 session.execute(note, params![name, created_by])?;
             }
-            session.audit(created_by, action, None, &format!("{name} {stored}")).map(|()| true)
+            let detail = format!("{name} {stored}, expires {}", token.expiry());
+            session.audit(created_by, action, None, &detail).map(|()| true)
         })
     }
 

@@ -72,6 +72,7 @@ fn a_token_lasts_a_year_unless_told_and_says_when_it_has_expired() {
     assert_eq!(time("expires_at").duration_since(time("created_at")).as_hours(), 365 * 24);
     assert!(site.dayend("token create lasting --expires never --json", 0).json()["expires_at"].is_null());
     site.dayend("token create odd --expires soon", 2).says(&["or never"]);
+    site.dayend("token create odd --expires 90", 2).says(&["such as 12h or 730d"]);
 
     let (brief, server) = (site.token("brief", "--role operator --expires 1ms"), site.serve(""));
     let (status, body) = server.call(&brief, "GET /api/v1/jobs", "");

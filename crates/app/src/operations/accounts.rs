@@ -191,7 +191,9 @@ fn expiry(from: Timestamp, lasts: &str) -> Result<Option<Timestamp>> {
     if lasts == "never" {
         return Ok(None);
     }
-    let end = lasts.parse::<Period>().ok().and_then(|lasts| from.checked_add(lasts.0).ok());
+    // Whoever writes a bare 90 here means days, where elsewhere it is seconds.
+    let period = lasts.parse::<Period>().ok().filter(|_| lasts.contains(char::is_alphabetic));
+    let end = period.and_then(|lasts| from.checked_add(lasts.0).ok());
     let found = dayend_record::quote(lasts);
     end.map(Some).ok_or_else(|| {
         Fault::definition(format!(
