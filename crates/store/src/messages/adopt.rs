@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use dayend_port::params;
 use dayend_record::{Fault, Result};
 
-use super::take::PAGE_MESSAGES;
+use super::offers::PAGE_MESSAGES;
 use super::{Lane, Lease};
 use crate::Store;
 use crate::session::{Session, to_json};

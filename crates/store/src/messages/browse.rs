@@ -8,6 +8,7 @@ use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::events::NewEvent;
 use super::{Lane, Message, Subscription, label_in};
 use crate::Store;
 use crate::journal::storable;
@@ -254,8 +255,7 @@ impl Store {
 
     /// Notes on a message that a run has taken it. It is then no longer unrouted.
     pub fn note_taken(&self, id: i64, by: &str) -> Result<()> {
-        let event =
-            || super::settle::NewEvent { message: id, event: "taken", actor: None, detail: Some(by.into()), body: &[] };
+        let event = || NewEvent { message: id, event: "taken", actor: None, detail: Some(by.into()), body: &[] };
         self.change_unlocked(|session| session.claim_unrouted(&[id]).and_then(|_| session.add_events("", &[event()])))
     }
 }

@@ -5,7 +5,8 @@ use std::time::Duration;
 use dayend_port::params;
 use dayend_record::{Fault, Result};
 
-use super::take::{HOLD_COLUMNS, Hold, PAGE_MESSAGES};
+use super::offers::PAGE_MESSAGES;
+use super::take::{HOLD_COLUMNS, Hold};
 use super::{Delivery, Fate, Lane, Message, Settlement, Subscription, SubscriptionKind, new_mark};
 use crate::Store;
 use crate::session::{Session, to_json};

@@ -6,8 +6,10 @@ use dayend_port::params;
 use dayend_record::Result;
 use jiff::Timestamp;
 
-use super::settle::{NewEvent, cause_of, shortened};
-use super::take::{HOLD_COLUMNS, Hold, PAGE_MESSAGES, in_lane};
+use super::events::NewEvent;
+use super::offers::PAGE_MESSAGES;
+use super::settle::{cause_of, shortened};
+use super::take::{HOLD_COLUMNS, Hold, in_lane};
 use super::{Delivery, Fate, Posting, Settlement, new_mark};
 use crate::Store;
 use crate::journal::storable;

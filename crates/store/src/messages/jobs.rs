@@ -3,7 +3,7 @@
 use dayend_port::params;
 use dayend_record::Result;
 
-use super::settle::NewEvent;
+use super::events::NewEvent;
 use crate::Store;
 use crate::journal::storable;
 use crate::session::Session;

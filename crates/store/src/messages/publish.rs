@@ -6,7 +6,7 @@ use std::fmt;
 use dayend_port::{Param, TopicPattern, params};
 use dayend_record::{Fault, Result, thousands};
 
-use super::take::{PAGE_BYTES, PAGE_MESSAGES};
+use super::offers::Offers;
 use super::{Details, Lease, Posting, new_mark};
 use crate::Store;
 use crate::session::{Session, to_json};
@@ -34,27 +34,6 @@ impl fmt::Display for Full {
 
 /// For each batch, its messages' ids or why none of them was stored. Then the subscriptions that have news.
 pub type Appended = (Vec<Result<Vec<Published>, Full>>, Vec<String>);
-
-/// Runs of consecutive ids, each small enough to read as one page.
-#[derive(Default)]
-pub(super) struct Offers(Vec<Offer>);
-
-struct Offer {
-    first: i64,
-    last: i64,
-    bytes: usize,
-}
-
-impl Offers {
-    pub fn push(&mut self, id: i64, bytes: usize) {
-        match self.0.last_mut() {
-            Some(run) if run.last + 1 == id && id - run.first < PAGE_MESSAGES && run.bytes + bytes <= PAGE_BYTES => {
-                (run.last, run.bytes) = (id, run.bytes + bytes);
-            }
-            _ => self.0.push(Offer { first: id, last: id, bytes }),
-        }
-    }
-}
 
 struct Taker {
     name: String,
@@ -195,7 +174,7 @@ impl Session<'_> {
         self.insert_messages(&fresh, at, mark)?;
         let named: Vec<Vec<Param>> = new_names.iter().map(|(name, id)| params![name, *id, at].to_vec()).collect();
         self.database.insert_rows("dayend_message_names (name, message_id, at)", &named)?;
-        takers.retain(|taker| !taker.offers.0.is_empty());
+        takers.retain(|taker| !taker.offers.is_empty());
         takers.iter().try_for_each(|taker| self.add_offers(&taker.name, &taker.offers))?;
         Ok((results, takers.into_iter().map(|taker| taker.name).collect()))
     }
@@ -227,15 +206,6 @@ impl Session<'_> {
         let into = "dayend_messages (id, at, mark, takers, unrouted, parent, topic, is_private, message_key, sender,
                       headers, details, body)";
         self.database.insert_rows(into, &rows.collect::<Vec<_>>())
-    }
-
-    pub(super) fn add_offers(&mut self, subscription: &str, Offers(runs): &Offers) -> Result<()> {
-        let rows: Vec<Vec<Param>> =
-            runs.iter().map(|run| params![subscription, run.last, run.first, run.bytes].to_vec()).collect();
-        self.database.insert_rows("dayend_offers (subscription, last_id, first_id, bytes)", &rows)?;
-        let count: i64 = runs.iter().map(|run| run.last - run.first + 1).sum();
-        let update = "update dayend_subscriptions set offered = offered + ? where name = ?";
-        self.execute(update, params![count, subscription]).map(drop)
     }
 }
 

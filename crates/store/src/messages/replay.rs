@@ -7,7 +7,7 @@ use dayend_record::Result;
 use jiff::Timestamp;
 
 use super::Subscription;
-use super::publish::Offers;
+use super::offers::Offers;
 use crate::Store;
 use crate::session::{Session, to_json};
 

@@ -6,7 +6,7 @@ use std::time::Duration;
 use dayend_port::params;
 use dayend_record::Result;
 
-use super::take::PAGE_MESSAGES;
+use super::offers::PAGE_MESSAGES;
 use crate::Store;
 use crate::admit::UNFINISHED;
 use crate::model::take_duration;

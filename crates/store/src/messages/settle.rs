@@ -3,9 +3,10 @@
 use std::collections::{BTreeSet, HashSet};
 use std::time::Duration;
 
-use dayend_port::{Param, params};
+use dayend_port::params;
 use dayend_record::Result;
 
+use super::events::NewEvent;
 use super::message::indexable;
 use super::take::in_lane;
 use super::{Delivery, JobStart, Lane, Lease, Posting, Xref, new_mark};
@@ -88,14 +89,6 @@ impl Settlement {
 pub struct Settled {
     /// The subscriptions that may have something new to do.
     pub woken: Vec<String>,
-}
-
-pub(super) struct NewEvent<'e> {
-    pub message: i64,
-    pub event: &'e str,
-    pub actor: Option<&'e str>,
-    pub detail: Option<String>,
-    pub body: &'e [u8],
 }
 
 impl Store {
@@ -245,20 +238,6 @@ impl Session<'_> {
             self.run_listed(update, params![&to_json(&skipped)])?;
         }
         Ok(())
-    }
-
-    pub(super) fn add_events(&mut self, subscription: &str, events: &[NewEvent]) -> Result<()> {
-        if events.is_empty() {
-            return Ok(());
-        }
-        let now = self.number("select {now}", &[])?;
-        let rows: Vec<Vec<Param>> = (events.iter())
-            .map(|it| {
-                params![it.message, subscription, now, it.event, it.actor, it.detail.as_deref(), it.body].to_vec()
-            })
-            .collect();
-        let into = "dayend_message_events (message_id, subscription, at, event, actor, detail, body)";
-        self.database.insert_rows(into, &rows)
     }
 }
 

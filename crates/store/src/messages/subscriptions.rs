@@ -5,7 +5,7 @@ use std::time::Duration;
 use dayend_port::{LEASE, Owner, SqlRow, TopicPattern, params};
 use dayend_record::{Fault, Result, names};
 
-use super::publish::Offers;
+use super::offers::Offers;
 use crate::Store;
 use crate::journal::storable;
 use crate::model::{take_duration, words};

@@ -7,12 +7,11 @@ use dayend_port::{SqlRow, params};
 use dayend_record::Result;
 
 use super::message::MESSAGE_COLUMNS;
+use super::offers::{PAGE_BYTES, PAGE_MESSAGES};
 use super::{Lease, Message, Subscription};
 use crate::Store;
 use crate::session::{Session, to_json};
 
-pub(super) const PAGE_MESSAGES: i64 = 2000;
-pub(super) const PAGE_BYTES: usize = 4 << 20;
 /// With this many lanes ready, their first messages make a page by themselves.
 const MOST_LANES_FOLLOWED: usize = 100;
 

@@ -4,8 +4,8 @@ use dayend_port::params;
 use dayend_record::Result;
 use serde::{Deserialize, Serialize};
 
+use super::events::NewEvent;
 use super::message::indexable;
-use super::settle::NewEvent;
 use crate::Store;
 use crate::journal::storable;
 use crate::session::{Session, to_json};
