@@ -137,7 +137,7 @@ impl Definition {
             let (file, in_job) = document.read::<JobFile>();
             diagnostics.extend(in_job);
             let (job, mut faults) = file?.into_job();
-            faults.extend(job.policy.check(&job, &settings));
+            faults.extend(job.policy.check(&job.params, &settings));
             diagnostics.extend(faults.iter().map(|fault| document.place(fault)));
             let (name, path, files) = (name.to_owned(), path.map(Path::to_owned), Files::new(folder, files));
             let mut definition = Definition {

@@ -9,7 +9,7 @@ use indexmap::IndexMap;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use crate::{ClockTime, Limits, Param, Policy, Step, Trigger, Window};
+use crate::{ClockTime, Limits, Param, Phase, Policy, Step, Trigger, Window};
 
 /// A job: a file in `jobs/`.
 #[derive(Deserialize, JsonSchema)]
@@ -73,23 +73,6 @@ pub struct Job {
     pub steps: IndexMap<String, Step>,
     pub policy: Policy,
     phases: Vec<Phase>,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Phase {
-    Main,
-    OnFailure,
-    Finally,
-}
-
-impl Phase {
-    pub fn key(self) -> &'static str {
-        match self {
-            Phase::Main => "steps",
-            Phase::OnFailure => "on_failure",
-            Phase::Finally => "finally",
-        }
-    }
 }
 
 impl JobFile {

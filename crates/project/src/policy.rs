@@ -7,7 +7,7 @@ use indexmap::IndexMap;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use crate::{ClockTime, Job, Settings, refusal};
+use crate::{ClockTime, Limits, Param, Settings, refusal};
 
 pub const PRIORITIES: std::ops::RangeInclusive<i64> = -1000..=1000;
 /// The parameter in which a file's path arrives.
@@ -57,16 +57,6 @@ pub struct Trigger {
     pub when: Option<String>,
 }
 
-/// Of a job or of a user.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields, default)]
-pub struct Limits {
-    /// How many runs may go at once.
-    pub runs: Option<u64>,
-    /// Run time in a business day. Once it is used, the next run waits for the next day.
-    pub time_a_day: Option<Period>,
-}
-
 /// The hours in which a run may start. They may reach past midnight.
 #[derive(Clone, Copy, Debug, PartialEq, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -77,15 +67,8 @@ pub struct Window {
     pub to: ClockTime,
 }
 
-impl Limits {
-    pub(crate) fn check(&self) -> Option<Fault> {
-        (self.runs == Some(0))
-            .then(|| refusal(&["runs"], "expected 1 or more, found 0", "`dayend pause JOB` keeps a job from starting"))
-    }
-}
-
 impl Trigger {
-    fn check(&self, job: &Job) -> Vec<Fault> {
+    fn check(&self, params: &IndexMap<String, Param>) -> Vec<Fault> {
         let mut faults = Vec::new();
         let for_topic = Trigger { topic: self.topic.clone(), when: self.when.clone(), ..Trigger::default() };
         if self.topic.is_some() || self.when.is_some() {
@@ -94,7 +77,7 @@ impl Trigger {
             faults.extend((*self != for_topic || self.topic.is_none()).then_some(fault));
         } else if self.file.is_none() {
             faults.push(refusal(&[], "a trigger needs a `file` or a `topic`", "write {file: inbox/*.csv}"));
-        } else if !job.params.contains_key(FILE_PARAM) {
+        } else if !params.contains_key(FILE_PARAM) {
             let message = "the file's path arrives as the parameter `file`, which the job does not have";
             faults.push(refusal(&["file"], message, "add `params: {file: path}`"));
         }
@@ -127,7 +110,7 @@ impl Policy {
         !self.uses.is_empty() || self.queue.is_some() || self.limits.runs.is_some()
     }
 
-    pub(crate) fn check(&self, job: &Job, settings: &Settings) -> Vec<Fault> {
+    pub(crate) fn check(&self, params: &IndexMap<String, Param>, settings: &Settings) -> Vec<Fault> {
         let mut faults: Vec<Fault> = self.limits.check().into_iter().map(|it| it.under(&["limits"])).collect();
         let unknown = |keys: &[&str], what: &str, name: &str, known: &IndexMap<String, u64>| {
             let known = names::suggest(name, &format!("{what}s"), known.keys().map(String::as_str));
@@ -159,12 +142,11 @@ impl Policy {
         let is_given = |name: &str| {
             self.schedule.is_none() && self.trigger.is_some() && (name == FILE_PARAM || self.topic_trigger().is_some())
         };
-        for (name, _) in job.params.iter().filter(|(name, it)| is_unattended && it.default.is_none() && !is_given(name))
-        {
+        for (name, _) in params.iter().filter(|(name, it)| is_unattended && it.default.is_none() && !is_given(name)) {
             let message = format!("the server starts this job, and has no value for `{name}`");
             faults.push(refusal(&["params", name], message, "give the parameter a `default`"));
         }
-        faults.extend(self.trigger.iter().flat_map(|it| it.check(job)).map(|fault| fault.under(&["trigger"])));
+        faults.extend(self.trigger.iter().flat_map(|it| it.check(params)).map(|fault| fault.under(&["trigger"])));
         faults
     }
 }
