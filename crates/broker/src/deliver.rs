@@ -40,7 +40,7 @@ pub struct Item {
 }
 
 impl Item {
-    pub fn new(delivery: Delivery, triage: Triage) -> Item {
+    fn new(delivery: Delivery, triage: Triage) -> Item {
         let mut item = Item {
             delivery,
             fate: None,
@@ -77,7 +77,7 @@ impl Item {
 }
 
 /// Holds each message that stands behind an unfinished one of its lane, and adds to `occupied` the lanes of those.
-pub fn hold_followers(items: &mut [Item], occupied: &mut HashSet<Lane>) {
+fn hold_followers(items: &mut [Item], occupied: &mut HashSet<Lane>) {
     for item in items.iter_mut().filter(|item| item.delivery.lane != Lane::Free) {
         let is_behind = !occupied.is_empty() && occupied.contains(&item.delivery.lane);
         match &item.fate {
@@ -102,6 +102,31 @@ impl CrossReferences for Xrefs<'_> {
 }
 
 impl Courier<'_> {
+    /// With the lanes in which earlier messages are unfinished.
+    pub fn items_of(&mut self, mut page: Vec<Delivery>) -> Result<(Vec<Item>, HashSet<Lane>)> {
+        let is_fresh = page.first().is_some_and(|first| first.held_in.is_none());
+        let mut triages = Vec::new();
+        for delivery in &mut page {
+            triages.push(self.bound.triage(delivery));
+            if is_fresh && delivery.lane == Lane::Whole {
+                break;
+            }
+        }
+        page.truncate(triages.len());
+        let store = self.broker.routes_store();
+        let occupied = if is_fresh { store.occupied_lanes(&self.bound.route.name, &page)? } else { HashSet::new() };
+        let mut items: Vec<Item> = page.into_iter().zip(triages).map(|(it, triage)| Item::new(it, triage)).collect();
+        for item in &mut items {
+            // One whose key has become known must first take its place among the others with that key.
+            let Delivery { lane, held_in, .. } = &item.delivery;
+            if lane.key().is_some() && held_in.as_ref().is_some_and(|was| was != lane) {
+                item.fate = Some(Fate::Held);
+            }
+        }
+        hold_followers(&mut items, &mut occupied.clone());
+        Ok((items, occupied))
+    }
+
     /// How many of these can be in hand at once.
     pub fn chunk_length(&mut self, items: &[Item], most: usize) -> Result<usize> {
         /// Bounds what is sent twice after a kill, how long a pause or a stop takes, and how long new runs

@@ -11,7 +11,7 @@ use dayend_store::messages::{Content, Details, Posting};
 use serde::Serialize;
 
 use crate::bind::fill;
-use crate::intake::{Feed, MOST_AT_ONCE};
+use crate::feed::{Feed, MOST_AT_ONCE};
 use crate::wire::{Asking, Handout, Handouts, Ids, Wanted};
 
 const WAIT_SECONDS: f64 = 10.0;

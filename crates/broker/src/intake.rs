@@ -3,7 +3,6 @@
 use std::time::{Duration, Instant};
 
 use dayend_pipeline::Context;
-use dayend_port::Stop;
 use dayend_port::messaging::{Envelope, Outcome, Outlet};
 use dayend_project::{Route, Sink};
 use dayend_record::{Fault, FaultKind, Result};
@@ -12,25 +11,17 @@ use dayend_store::messages::{Posting, check_key};
 use crate::Broker;
 use crate::bind::fill;
 use crate::federation::Upstream;
+use crate::feed::{Feed, MOST_AT_ONCE, RECEIVE_WAIT};
 use crate::marks::stable_id;
 use crate::outbox::Outbox;
 use crate::queue::Queue;
 use crate::send::{open, open_replies};
-use crate::worker::Shift;
+use crate::shift::Shift;
 
-pub const MOST_AT_ONCE: usize = 1000;
-pub const RECEIVE_WAIT: Duration = Duration::from_millis(500);
 /// After a batch of this size, more is on its way, and a short wait saves many commits.
 const BUSY: std::ops::Range<usize> = 20..MOST_AT_ONCE;
 const LINGER: Duration = Duration::from_millis(10);
 const FULL_WAIT: Duration = Duration::from_millis(100);
-
-pub trait Feed {
-    /// It waits a little for the first. What was not confirmed comes again.
-    fn fetch(&mut self, stop: &Stop) -> Result<Vec<Posting>>;
-
-    fn confirm(&mut self) -> Result<()>;
-}
 
 impl Shift<'_> {
     pub fn take_in(&self) {

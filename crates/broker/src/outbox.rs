@@ -10,7 +10,7 @@ use dayend_record::Result;
 use dayend_store::Store;
 use dayend_store::messages::{Content, Details, Posting};
 
-use crate::intake::{Feed, MOST_AT_ONCE};
+use crate::feed::{Feed, MOST_AT_ONCE};
 
 const OUTBOX_POLL: [Duration; 2] = [Duration::from_millis(10), Duration::from_millis(250)];
 const COMPARE_EVERY: Duration = Duration::from_secs(10);

@@ -13,7 +13,7 @@ use dayend_store::Store;
 use dayend_store::messages::{Content, Details, Posting};
 use jiff::SignedDuration;
 
-use crate::intake::{Feed, MOST_AT_ONCE, RECEIVE_WAIT};
+use crate::feed::{Feed, MOST_AT_ONCE, RECEIVE_WAIT};
 
 /// A broker that crashes forgets the acknowledgements of its last few seconds.
 const MAY_COME_AGAIN: SignedDuration = SignedDuration::from_secs(10);

@@ -12,7 +12,7 @@ use dayend_store::messages::{Lease, Subscriber, Subscription};
 
 use crate::bind::Setting;
 use crate::secrets::secrets_of;
-use crate::worker::{Part, Shift, Tenure};
+use crate::shift::{Part, Shift, Tenure};
 use crate::{Broker, Definitions, Host};
 
 /// What other processes do to the store is seen within the first when they are busy, and the second when not.
