@@ -4,12 +4,16 @@
 //! runs and hands out claims. A `worker` turns passes, and has `execute` do each claim on a thread of its own: for one
 //! run under `dayend run`, and for all under a server.
 
+mod admission;
 mod advance;
 mod check;
 mod dispatch;
 mod engine;
 mod execute;
+mod launch;
 mod library;
+mod mend;
+mod orphans;
 mod request;
 mod scope;
 mod task;
@@ -17,10 +21,11 @@ mod unanswered;
 mod volumes;
 mod worker;
 
+pub use admission::{Refusal, Start};
 pub use advance::exit_code_of;
 pub use check::{Findings, check};
 pub use dispatch::{Assignment, Dispatcher, Finish, Turn};
-pub use engine::{Engine, Refusal, Reporter, Start};
+pub use engine::{Engine, Reporter};
 pub use execute::unrecorded::Unrecorded;
 pub use library::{Catalog, Library, Loaded, is_trial, parse_snapshot, stamp_of};
 pub use request::{Asking, Request, SCHEDULER};

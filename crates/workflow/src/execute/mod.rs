@@ -1,5 +1,6 @@
-//! Does what one claim asks, whatever the kind of step. A new kind is one more arm of `Execution::dispatch`.
+//! Does what one claim asks, whatever the kind of step. A new kind is one more arm of `dispatch`, and of `abandon`.
 
+mod abandon;
 mod child;
 mod command;
 mod items;
@@ -25,6 +26,7 @@ use crate::Engine;
 use crate::advance::{EXIT_BLOCKED, EXIT_CLEAN, EXIT_DEFINITION, EXIT_FAILED, EXIT_STOPPED, failure};
 use crate::dispatch::{Assignment, Finish};
 use crate::library::is_repeatable;
+use crate::orphans::token_of;
 use crate::scope::{Item, JobScope, explain_withheld};
 
 pub(crate) struct Execution<'e> {
@@ -49,33 +51,6 @@ pub(crate) struct Controls {
     pub rate: LiveRate,
     /// The work is to be done in a pod, and this is not that pod.
     pub is_remote: bool,
-}
-
-/// Names a step or an item among all others, in any attempt. Its processes carry it.
-pub(crate) fn token_of(run: &Run, step: &dayend_store::Step) -> String {
-    // A step's partitions share its load, and so its token.
-    format!("{}/{}/{}", run.uuid, step.name, if step.item.is_some() { step.part } else { 0 })
-}
-
-/// Says how many records the run's half-done loads leave written.
-pub(crate) fn abandon(engine: &Engine, definition: &Definition, run: &Run) -> Result<u64> {
-    let mut left = 0;
-    for row in engine.store.steps(run.id)?.into_iter().filter(|row| definition.job.steps.contains_key(&row.name)) {
-        let items = if row.is_split() || row.state.is_through() {
-            Vec::new()
-        } else {
-            engine.store.items(run.id, &row.name)?
-        };
-        for step in std::iter::once(row).chain(items).filter(|step| step.started.is_some() && !step.state.is_through())
-        {
-            let claim = &Claim { attempt: run.current_attempt(), step, fence: None };
-            let mut execution = Execution::new(engine, definition, run, claim, Controls::default())?;
-            execution.choices = Choices::default();
-            execution.set_item()?;
-            left += execution.abandon()?;
-        }
-    }
-    Ok(left)
 }
 
 impl<'e> Execution<'e> {
@@ -152,27 +127,6 @@ impl<'e> Execution<'e> {
             Kind::Publish(publish) => self.publish(publish),
         };
         ending.map(Finish::Ended)
-    }
-
-    fn abandon(&self) -> Result<u64> {
-        self.abandon_on_kubernetes()?;
-        if self.step().is_command() || self.step().program.is_some() {
-            dayend_command::end_tree(&self.token())?;
-        }
-        match self.step().kind()? {
-            Kind::Records => self.with_context(|context| {
-                let context = &Context { share: Share::Whole, takes_over: self.run.served, ..context.clone() };
-                dayend_pipeline::abandon(self.step(), context)
-            }),
-            Kind::Job(_) => self.abandon_child(),
-            Kind::Command
-            | Kind::Sql(_)
-            | Kind::Http(_)
-            | Kind::Transfer(_)
-            | Kind::Wait(_)
-            | Kind::Publish(_)
-            | Kind::Task(_) => Ok(0),
-        }
     }
 
     fn item(&self) -> Result<Option<Item>> {
