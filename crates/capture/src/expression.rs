@@ -31,12 +31,14 @@ impl Changed<'_> {
     /// Without a side, it is the new row's, or the old one's after a delete.
     fn column(&self, side: Option<&str>, column: &Column) -> String {
         let name = self.dialect.quote(&column.name);
+        let names_absent_row = match self.dialect {
+            // Its own null has the column's type.
+            Dialect::Postgres => true,
+            Dialect::Mysql | Dialect::Sqlite => false,
+        };
         match (self.operation, side) {
             (None, _) => format!("(select {name} from {} where 1 = 0)", self.table.sql_name),
-            // PostgreSQL's own null has the column's type.
-            (Some(Operation::Insert), Some("old")) | (Some(Operation::Delete), Some("new"))
-                if self.dialect != Dialect::Postgres =>
-            {
+            (Some(Operation::Insert), Some("old")) | (Some(Operation::Delete), Some("new")) if !names_absent_row => {
                 "null".to_owned()
             }
             (_, Some(side)) => format!("{side}.{name}"),
@@ -75,7 +77,7 @@ impl Changed<'_> {
         let (mut own, mut bound, mut filled) = (&marked[..], &text[..], String::new());
         for (name, number) in names.iter().zip(1usize..) {
             let shared = own.bytes().zip(bound.bytes()).take_while(|(one, other)| one == other).count();
-            let placeholder = if self.dialect == Dialect::Postgres { 1 + number.to_string().len() } else { 1 };
+            let placeholder = self.dialect.placeholder(number).len();
             filled += &own[..shared];
             filled += &self.binding(name)?;
             (own, bound) = (&own[shared + 1 + name.len()..], &bound[shared + placeholder..]);
@@ -136,7 +138,7 @@ impl Changed<'_> {
                 "date_format(timestampadd(microsecond, unix_timestamp({value}) * 1000000, timestamp '1970-01-01 \
                  00:00:00'), '%Y-%m-%dT%T.%fZ')"
             ),
-            _ => value,
+            (Dialect::Mysql | Dialect::Postgres, _) => value,
         }
     }
 
@@ -144,7 +146,7 @@ impl Changed<'_> {
     pub fn as_json(&self) -> String {
         let name = |column: &Column| match self.dialect {
             Dialect::Mysql => literal(&column.name.replace('\\', "\\\\")),
-            _ => literal(&column.name),
+            Dialect::Postgres | Dialect::Sqlite => literal(&column.name),
         };
         let object = |columns: &[Column]| {
             let members: Vec<String> = columns.iter().map(|it| format!("{}, {}", name(it), self.plain(it))).collect();

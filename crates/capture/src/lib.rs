@@ -2,6 +2,7 @@
 //! reader takes those that are visible.
 //!
 //! `expression` fits the user's SQL into a trigger, `triggers` writes each database's statements, and `outbox` reads.
+//! No dialect is compared with `==` or left to a wildcard, so that the compiler asks for a new one's arms.
 
 mod expression;
 mod outbox;

@@ -57,7 +57,7 @@ impl Capture {
         let from = match (database.dialect(), self.outbox(database)?) {
             // A scan would wait for the rows that the application has not committed.
             (Dialect::Mysql, outbox) => format!("outbox from {outbox} outbox force index (primary)"),
-            (_, outbox) => format!("from {outbox}"),
+            (Dialect::Postgres | Dialect::Sqlite, outbox) => format!("from {outbox}"),
         };
         in_transaction(database, |database| {
             changes.chunks(ROWS_A_STATEMENT).try_for_each(|some| {

@@ -15,12 +15,22 @@ fn run(database: &mut dyn Database, statements: &[String]) -> Result<()> {
         |database: &mut dyn Database| statements.iter().try_for_each(|sql| database.execute(sql, &[]).map(drop));
     match database.dialect() {
         Dialect::Mysql => run_all(database).inspect_err(|_| _ = database.execute("unlock tables", &[])),
-        _ => in_transaction(database, |database| database.lock_definitions().and_then(|()| run_all(database))),
+        Dialect::Postgres | Dialect::Sqlite => {
+            in_transaction(database, |database| database.lock_definitions().and_then(|()| run_all(database)))
+        }
     }
 }
 
 fn exists(database: &mut dyn Database, sql_name: &str) -> Result<bool> {
     Ok(database.describe(&sql_name.replace('`', "\""), false)?.exists)
+}
+
+/// None wait in an outbox that is not there.
+fn count_waiting(database: &mut dyn Database, outbox: &str) -> Result<u64> {
+    if !exists(database, outbox)? {
+        return Ok(0);
+    }
+    database.query_one(&format!("select count(*) from {outbox}"), &[])?.take()
 }
 
 impl Capture {
@@ -31,7 +41,7 @@ impl Capture {
         let statements = triggers.install()?;
         Ok(match database.dialect() {
             Dialect::Mysql => format!("delimiter //\n\n{}\n//\n\ndelimiter ;\n", statements.join("\n//\n\n")),
-            _ => format!("begin;\n\n{};\n\ncommit;\n", statements.join(";\n\n")),
+            Dialect::Postgres | Dialect::Sqlite => format!("begin;\n\n{};\n\ncommit;\n", statements.join(";\n\n")),
         })
     }
 
@@ -76,7 +86,11 @@ impl Capture {
 
     /// The table's columns that this change lacks, and later ones will too. It takes no more rights than reading does.
     pub fn left_out(&self, database: &mut dyn Database, change: &Change) -> Result<Vec<String>> {
-        if self.options.query.is_some() || database.dialect() == Dialect::Postgres {
+        let lists_columns = match database.dialect() {
+            Dialect::Mysql | Dialect::Sqlite => true,
+            Dialect::Postgres => false,
+        };
+        if self.options.query.is_some() || !lists_columns {
             return Ok(Vec::new());
         }
         let Ok(row) = serde_json::from_slice::<BTreeMap<String, IgnoredAny>>(&change.body) else {
@@ -111,10 +125,7 @@ impl Capture {
         let mut strays = Vec::new();
         for suffix in suffixes.filter(is_stray).collect::<BTreeSet<_>>() {
             let outbox = format!("{}dayend_outbox_{suffix}", triggers.table.sql_prefix);
-            if exists(database, &outbox)?
-                && let waiting @ 1.. =
-                    database.query_one(&format!("select count(*) from {outbox}"), &[])?.take::<u64>()?
-            {
+            if let waiting @ 1.. = count_waiting(database, &outbox)? {
                 strays.push(format!(
                     "{} changes to this table wait in {outbox}, which no route here reads; if a route was renamed, \
                      give its old name as `capture.name`",
@@ -130,10 +141,10 @@ impl Capture {
         let triggers = Triggers::of(self, database)?;
         let outbox = triggers.qualified("outbox");
         let refuse_to_lose = |database: &mut dyn Database| {
-            if discard || !exists(database, &outbox)? {
+            if discard {
                 return Ok(());
             }
-            match database.query_one(&format!("select count(*) from {outbox}"), &[])?.take()? {
+            match count_waiting(database, &outbox)? {
                 0 => Ok(()),
                 waiting => Err(Fault::blocked(format!("{} messages wait in {outbox}", thousands(waiting)))
                     .hint("let the route read them first, or discard them")),

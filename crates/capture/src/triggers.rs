@@ -57,7 +57,7 @@ impl<'t> Triggers<'t> {
                             from unnest(current_schemas(false)) with ordinality schemas (name, place)";
                 database.query_one(path, &[])?.take()?
             }
-            _ => String::new(),
+            Dialect::Mysql | Dialect::Sqlite => String::new(),
         };
         Ok(Triggers { options, suffix: &capture.suffix, table, dialect, primary_key, search_path })
     }
@@ -71,9 +71,9 @@ impl<'t> Triggers<'t> {
         format!("{}{}", self.table.sql_prefix, self.name(what))
     }
 
-    /// SQLite has one writer at a time.
+    /// One writer at a time needs no lock.
     pub fn locks_keys(&self) -> bool {
-        self.options.key.is_some() && self.dialect != Dialect::Sqlite
+        self.options.key.is_some() && !self.dialect.facts().has_one_writer
     }
 
     fn parts(&self, operation: Option<Operation>) -> Result<Parts> {
@@ -129,26 +129,36 @@ impl<'t> Triggers<'t> {
         let columns =
             "(id {id}, token {key} not null, message_key {text}, operation {key} not null, body {text}){engine}";
         let mut all = vec![format!("create table if not exists {outbox} {}", self.dialect.table_definition(columns))];
-        let kind = if self.dialect == Dialect::Postgres { "unlogged table" } else { "table" };
+        let kind = match self.dialect {
+            Dialect::Postgres => "unlogged table",
+            Dialect::Mysql | Dialect::Sqlite => "table",
+        };
         let columns = self.dialect.table_definition("(digest varchar(64) primary key){engine}");
         all.extend(self.locks_keys().then(|| format!("create {kind} if not exists {keys} {columns}")));
         all
     }
 
     pub fn drop_triggers(&self) -> Vec<String> {
-        let drop = |operation: Operation| match self.dialect {
-            Dialect::Postgres => format!("drop function if exists {}() cascade", self.qualified(operation.word())),
-            _ => format!("drop trigger if exists {}", self.qualified(operation.word())),
-        };
-        let of_copy = format!("drop function if exists {}()", self.qualified("copying"));
-        Operation::ALL.into_iter().map(drop).chain((self.dialect == Dialect::Postgres).then_some(of_copy)).collect()
+        let names = Operation::ALL.into_iter().map(|operation| self.qualified(operation.word()));
+        match self.dialect {
+            Dialect::Postgres => {
+                let of_copy = format!("drop function if exists {}()", self.qualified("copying"));
+                names.map(|name| format!("drop function if exists {name}() cascade")).chain([of_copy]).collect()
+            }
+            Dialect::Mysql | Dialect::Sqlite => names.map(|name| format!("drop trigger if exists {name}")).collect(),
+        }
     }
 
     /// No change slips through between the old triggers and the new: MySQL locks the table, and the others do all of
     /// this in one transaction.
     pub fn install(&self) -> Result<Vec<String>> {
-        let (mut all, is_mysql) = (self.create_tables(), self.dialect == Dialect::Mysql);
-        all.extend(is_mysql.then(|| format!("lock tables {} write", self.table.sql_name)));
+        let (lock, unlock) = match self.dialect {
+            Dialect::Mysql => Some((format!("lock tables {} write", self.table.sql_name), "unlock tables".to_owned())),
+            Dialect::Postgres | Dialect::Sqlite => None,
+        }
+        .unzip();
+        let mut all = self.create_tables();
+        all.extend(lock);
         all.extend(self.drop_triggers());
         for &operation in &self.options.on {
             let (parts, stamp) = (self.parts(Some(operation))?, self.stamp(operation)?);
@@ -158,7 +168,7 @@ impl<'t> Triggers<'t> {
                 Dialect::Sqlite => all.push(self.for_sqlite(operation, &parts, &stamp)),
             }
         }
-        all.extend(is_mysql.then(|| "unlock tables".to_owned()));
+        all.extend(unlock);
         Ok(all)
     }
 
