@@ -5,14 +5,12 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use dayend_command::{Launch, Secrets};
-use dayend_port::{Connect, Database, Stop, url};
+use dayend_port::{Connect, Stop};
 use dayend_project::Definition;
 use dayend_record::{Counts, Fault, Reject, Result, Schema, Type, Value};
 use dayend_rules::{Scope, Template, Variables};
 use indexmap::IndexMap;
 use jiff::civil::Date;
-
-use crate::retry::Retry;
 
 #[derive(Clone)]
 pub struct Context<'c> {
@@ -224,24 +222,6 @@ impl<'c> Context<'c> {
     /// Relative to the project's folder, or a lone job's.
     pub fn path(&self, template: &str) -> Result<PathBuf> {
         Ok(self.definition.folder.join(self.render(template)?).components().collect())
-    }
-
-    /// The URL that a `db:` key means. It may hold a password.
-    pub(crate) fn url(&self, db: &str) -> Result<String> {
-        let url = self.render(db).and_then(|written| match self.definition.settings.connection(&written)? {
-            // A URL that came from a parameter or the environment is a value, and is not filled in again.
-            named if url::dialect_of(&written).is_none() => self.render(named),
-            url => Ok(url.to_owned()),
-        });
-        url.map(|url| url::anchored(&url, &self.definition.folder)).map_err(|fault| fault.under(&["db"]))
-    }
-
-    pub fn open_database(&self, db: &str) -> Result<Box<dyn Database>> {
-        let url = self.url(db)?;
-        let mut database =
-            Retry::brief().until_ok(self, || (self.connect)(&url)).map_err(|fault| fault.under(&["db"]))?;
-        database.watch(&self.stop);
-        Ok(database)
     }
 
     /// Each argument is filled in on its own, so that a value is never split.

@@ -6,8 +6,9 @@ use dayend_project::{RejectLimit, Step};
 use dayend_record::{Arena, Fate, Fault, Result, Row, Schema, Type, Value, pack};
 use dayend_rules::{Aggregate, Totals};
 
-use crate::input::{Input, Reading, in_file};
+use crate::input::{Input, in_file};
 use crate::plan::{Plan, Shape, first_fault};
+use crate::reading::Reading;
 use crate::{Context, Corrected};
 
 pub(crate) fn bind_controls(step: &Step, shape: Shape) -> Vec<Result<Aggregate>> {

@@ -20,7 +20,7 @@ pub(crate) fn judge(
     for row in batch.rows.iter_mut().filter(|row| row.is_live() && !plan.written_types[row.record_type]) {
         row.fate = Fate::Filtered;
     }
-    lookups.apply(batch, plan)?;
+    lookups.apply(batch, &plan.lookups)?;
     if let Some(((map, _), program)) = plan.program.as_ref().zip(program) {
         map.apply(batch);
         program.running.iter_mut().try_for_each(|running| running.apply(batch))?;

@@ -1,12 +1,16 @@
 //! Runs the steps that touch data: records, sort and SQL.
 //!
-//! `input` hashes and surveys what is read, and `plan` binds the step's rules and outputs to its fields. A `target`
-//! settles with the `ledger` whether this is a new load or a half-done one. Then, for each partition, `produce` turns
-//! records into encoded pieces on one thread, while `commit` writes them on another, a chunk to a transaction.
+//! `input` hashes and surveys what is read, `reading` holds that with the step's lookups, and `plan` binds the step's
+//! rules and outputs to its fields. A `target` settles with the `ledger` whether this is a new load or a half-done one.
+//! Then, for each partition, `produce` turns records into encoded pieces on one thread, while `commit` writes them on
+//! another, a chunk to a transaction.
 
+mod aside;
+mod bindings;
 mod books;
 mod check;
 mod commit;
+mod connect;
 mod context;
 mod control;
 mod hash;
@@ -24,6 +28,7 @@ mod partition;
 mod piece;
 mod plan;
 mod produce;
+mod reading;
 mod rehearse;
 mod rejects;
 mod retry;

@@ -59,7 +59,7 @@ pub fn apply_rules(step: &Step, record_json: &[u8], context: &Context) -> Result
 
     let mut batch = Batch::new(&arena, plan.width(), 1);
     batch.push(record.origin, record.raw).values[..record.values.len()].copy_from_slice(record.values);
-    let mut lookups = Lookups::over(tables, schema.len(), &plan, false, context, &|_| None);
+    let mut lookups = Lookups::over(tables, schema.len(), plan.fields_needed(), context, &|_| None);
     let mut program = UserProgram::start(step, &plan, context)?;
     judge(&mut batch, &plan, &mut lookups, program.as_mut())?;
     program.map_or(Ok(()), UserProgram::finish)?;

@@ -9,13 +9,14 @@ use dayend_record::{Arena, Batch, Fate, Fault, Result};
 
 use crate::Context;
 use crate::hash::chain;
-use crate::input::{Input, Reading};
+use crate::input::Input;
 use crate::judge::{UserProgram, in_one, judge};
 use crate::ledger::Checkpoint;
 use crate::lookup::{Lookups, SharedDatabase};
 use crate::partition::{KeyHash, Mark, Portion};
 use crate::piece::Piece;
 use crate::plan::{Carry, Picks, Plan, first_fault};
+use crate::reading::Reading;
 
 /// Large enough that a piece's round trips cost little, and small enough that a few of them take little memory.
 const PIECE_BYTES: usize = 2 << 20;
@@ -120,7 +121,7 @@ impl<'t> Task<'t> {
         let database = |index: usize| self.target_database.clone().filter(|_| shape.lookups[index].is_on_target);
         let mut producer = Producer {
             task: self,
-            lookups: Lookups::over(shape.lookups, shape.schema.len(), &plan, false, self.context, &database),
+            lookups: Lookups::over(shape.lookups, shape.schema.len(), plan.fields_needed(), self.context, &database),
             program: UserProgram::start(self.step, &plan, self.context)?,
             key: self.share.key.as_ref().map(|key| KeyHash::new(&key.fields, shape)).transpose()?,
             encodings,

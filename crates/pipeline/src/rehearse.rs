@@ -8,10 +8,10 @@ use crate::Context;
 use crate::books::Books;
 use crate::commit::{Target, pump};
 use crate::control::first_pass;
-use crate::input::{Feed, Reading};
 use crate::ledger::Checkpoint;
 use crate::plan::{FileOutput, Offer, Output, Picks, Plan, Shape, first_fault, in_write};
 use crate::produce::{Encoding, Task};
+use crate::reading::{Feed, Reading};
 use crate::target::hints;
 
 /// Far more than any sample gives. It stops a real input that was named by mistake.

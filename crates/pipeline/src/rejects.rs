@@ -6,9 +6,10 @@ use std::io::Write as _;
 use dayend_project::{Duplicates, Step};
 use dayend_record::{Fault, Field, Reject, Result, Schema, Type, Value};
 
-use crate::input::{Feed, spool};
-use crate::target::files::aside::at;
-use crate::{Choices, Context, LiveRate, Observer, Share, Tone};
+use crate::aside::at;
+use crate::input::spool;
+use crate::reading::Feed;
+use crate::{Choices, Context, LiveRate, Observer, Outcome, Share, Tone};
 
 pub(crate) fn schema() -> Schema {
     let fields = [
@@ -53,7 +54,10 @@ pub(crate) fn each_page(pages: Pages, mut visit: impl FnMut(&[Reject]) -> Result
     Ok(())
 }
 
-pub(crate) fn deliver(step: &Step, load: &str, pages: Pages, context: &Context) -> Result<()> {
+/// Runs the small load. It is passed in, since it is the same function that runs the load whose rejects they are.
+pub(crate) type RunLoad = fn(&Step, &Feed, &Context) -> Result<Outcome>;
+
+pub(crate) fn deliver(step: &Step, load: &str, pages: Pages, run_load: RunLoad, context: &Context) -> Result<()> {
     let Some(step) = step_for(step) else { return Ok(()) };
     // An attempt that has lost the step may still write its own.
     let path = context.work_folder()?.join(format!("rejects-{}", uuid::Uuid::new_v4()));
@@ -77,7 +81,7 @@ pub(crate) fn deliver(step: &Step, load: &str, pages: Pages, context: &Context) 
         observer,
         ..context.clone()
     };
-    crate::step::run_with(&step, &feed, &context).map(drop).map_err(in_rejects)
+    run_load(&step, &feed, &context).map(drop).map_err(in_rejects)
 }
 
 fn write_row(load: &str, reject: &Reject, out: &mut Vec<u8>) {

@@ -7,15 +7,22 @@ use dayend_project::{Packing, Step, format_of};
 use dayend_record::{Counts, Fault, Reject, Result};
 use dayend_rules::Expression;
 
+use crate::aside::{Attempt, put_in_place};
 use crate::books::Books;
 use crate::control::first_pass;
-use crate::input::Reading;
+use crate::input::InputSet;
 use crate::plan::Shape;
-use crate::target::files::aside::{Attempt, put_in_place};
+use crate::reading::Reading;
+use crate::rejects::{self, RunLoad};
 use crate::target::files::replaced::keep_replaced;
-use crate::{Context, Outcome, rejects};
+use crate::{Context, Outcome};
 
-pub(crate) fn run(step: &Step, options: &dayend_sort::Options, context: &Context) -> Result<Outcome> {
+pub(crate) fn run(
+    step: &Step,
+    options: &dayend_sort::Options,
+    load_rejects: RunLoad,
+    context: &Context,
+) -> Result<Outcome> {
     let needed: Vec<String> = options.needed(step.filter.as_deref());
     let hints = Hints {
         names: needed.clone(),
@@ -23,11 +30,12 @@ pub(crate) fn run(step: &Step, options: &dayend_sort::Options, context: &Context
         zone: context.zone().map(str::to_owned),
         ..Hints::default()
     };
-    let mut reading = Reading::of_unlike_files(
+    let mut reading = InputSet::of_unlike_files(
         step.read.as_ref().ok_or_else(|| Fault::definition("`read` is missing"))?,
         &hints,
         context,
     )
+    .map(Reading::from)
     .map_err(|fault| fault.under(&["read"]))?;
     first_pass(step, &mut reading, context)?;
     let path = context
@@ -92,6 +100,7 @@ pub(crate) fn run(step: &Step, options: &dayend_sort::Options, context: &Context
             step,
             &context.token,
             &mut |after| Ok(rejected.iter().skip(after as usize).take(1000).cloned().collect()),
+            load_rejects,
             context,
         )?;
         keep_replaced(std::slice::from_ref(&ready), context)?;

@@ -5,8 +5,8 @@ use dayend_project::Sql;
 use dayend_record::{Arena, Fault, Result};
 
 use crate::Context;
+use crate::bindings::Bindings;
 use crate::ledger::{Ledger, lock_key};
-use crate::plan::Bindings;
 use crate::retry::Retry;
 use crate::target::tables::refuse_the_store;
 

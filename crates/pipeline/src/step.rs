@@ -2,8 +2,9 @@ use dayend_port::Mode;
 use dayend_project::Step;
 use dayend_record::{Fault, Result};
 
-use crate::input::{Copies, Feed};
+use crate::input::Copies;
 use crate::overwrites::refuse_overwrites;
+use crate::reading::Feed;
 use crate::target::{files, print, tables};
 use crate::{Context, Outcome, Share};
 
@@ -28,8 +29,8 @@ pub fn run(step: &Step, context: &Context) -> Result<Outcome> {
     };
     refuse_overwrites(step, context)?;
     let outcome = match &step.sort {
-        Some(options) => crate::sort::run(step, options, context)?,
-        None => run_with(step, &Feed::Defined(read), context)?,
+        Some(options) => crate::sort::run(step, options, run_load, context)?,
+        None => run_load(step, &Feed::Defined(read), context)?,
     };
     remove_work(context);
     Ok(outcome)
@@ -44,12 +45,12 @@ fn adding_to_what_is_there(step: &Step) -> Step {
     step
 }
 
-pub(crate) fn run_with(step: &Step, feed: &Feed, context: &Context) -> Result<Outcome> {
+fn run_load(step: &Step, feed: &Feed, context: &Context) -> Result<Outcome> {
     match step.write.first() {
         None => Err(Fault::definition("`write` is missing")),
         Some(write) if write.is_standard_output() => print::run(step, feed, context),
-        Some(write) if write.file.is_some() => files::run(step, feed, context),
-        Some(_) => tables::run(step, feed, context),
+        Some(write) if write.file.is_some() => files::run(step, feed, run_load, context),
+        Some(_) => tables::run(step, feed, run_load, context),
     }
 }
 

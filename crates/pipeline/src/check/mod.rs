@@ -10,8 +10,8 @@ use dayend_record::{Fault, Result, Schema, names};
 use dayend_rules::{Template, Variables};
 
 use self::rules::names_only;
+use crate::bindings::Bindings;
 use crate::order::order_matters;
-use crate::plan::Bindings;
 use crate::rejects;
 
 /// Each takes two threads and a connection.

@@ -12,12 +12,12 @@ mod union;
 mod unpack;
 
 use std::collections::{HashMap, HashSet};
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, Mutex};
 
 use dayend_port::{Content, Hints, Layout, Position, ReadFormat, RecordType, Source};
-use dayend_project::{Read, Step};
+use dayend_project::Read;
 use dayend_record::{Arena, Batch, Fault, FaultKind, Field, Result, Row, Schema, Value};
 
 pub(crate) use self::bucket::{Copies, is_s3_url};
@@ -33,24 +33,9 @@ use self::sample::{HEAD_RECORDS, RecordHasher, Sampler};
 use self::spool::SpoolFormat;
 use self::union::{Fit, Union};
 use crate::Context;
-use crate::lookup::LookupTable;
-use crate::plan::Shape;
 
 /// How many of an input's records are remembered, to know it by after an edit.
 const FIRST_RECORDS: usize = 8;
-
-/// Where a step's records come from, before any is read.
-pub(crate) enum Feed<'f> {
-    Defined(&'f Read),
-    /// Just the files that another process saw, each by its name and digest.
-    Planned(&'f Read, &'f [(String, String)]),
-    /// Rows that Dayend wrote itself.
-    Spool {
-        name: String,
-        path: PathBuf,
-        schema: Schema,
-    },
-}
 
 /// One file.
 pub(crate) struct Input {
@@ -67,49 +52,25 @@ pub(crate) struct Input {
     overlaps: Mutex<HashMap<String, Option<Overlap>>>,
 }
 
-/// A step's inputs, with the fields that they share.
+/// Files that are read as one, with the fields that they share.
 #[derive(Default)]
-pub(crate) struct Reading {
+pub(crate) struct InputSet {
     pub schema: Schema,
     pub record_types: Vec<RecordType>,
     pub inputs: Vec<Input>,
-    /// In place of any inputs: read as it comes, and never from the middle.
-    pub stream: Option<Query>,
-    pub lookups: Vec<LookupTable>,
-    copies: Copies,
+    pub copies: Copies,
 }
 
-impl Reading {
-    /// `may_stream` says that the target can start again from nothing. Otherwise a query is spooled first.
-    pub fn open(step: &Step, feed: &Feed, hints: &Hints, may_stream: bool, context: &Context) -> Result<Reading> {
-        let lookups = LookupTable::open_all(step, context)?;
-        let reading = match feed {
-            Feed::Spool { name, path, schema } => Reading::of_spool(name, path, schema, context),
-            Feed::Defined(read) if read.db.is_some() => {
-                let query = Query::prepare(read, step.partitions.as_ref().and_then(|it| it.range.as_deref()), context)
-                    .map_err(|fault| fault.under(&["read"]))?;
-                match may_stream || context.store.is_none() {
-                    true => Ok(Reading { schema: query.schema.clone(), stream: Some(query), ..Reading::default() }),
-                    false => Reading::of_spool(&query.name, &query.spool(context)?, &query.schema, context),
-                }
-            }
-            Feed::Defined(read) => Reading::of_files(read, hints, context).map_err(|fault| fault.under(&["read"])),
-            Feed::Planned(read, files) => Reading::of_listed(read, Some(files), hints, context)
-                .and_then(|reading| reading.in_one_schema(read, hints, context))
-                .map_err(|fault| fault.under(&["read"])),
-        };
-        Ok(Reading { lookups, ..reading? })
-    }
-
-    fn of_spool(name: &str, path: &Path, schema: &Schema, context: &Context) -> Result<Reading> {
+impl InputSet {
+    pub fn of_spool(name: &str, path: &Path, schema: &Schema, context: &Context) -> Result<InputSet> {
         let content = FileContent::hash(path, None, &context.stop)?;
         let inputs = vec![Input::survey(name, content, &SpoolFormat(schema.clone()), &Hints::default())?];
-        Ok(Reading { schema: schema.clone(), inputs, ..Reading::default() })
+        Ok(InputSet { schema: schema.clone(), inputs, ..InputSet::default() })
     }
 
-    /// Each file is surveyed on its own, so the reading has no schema.
-    pub fn of_unlike_files(read: &Read, hints: &Hints, context: &Context) -> Result<Reading> {
-        Reading::of_listed(read, None, hints, context)
+    /// Each file is surveyed on its own, so the set has no schema.
+    pub fn of_unlike_files(read: &Read, hints: &Hints, context: &Context) -> Result<InputSet> {
+        InputSet::of_listed(read, None, hints, context)
     }
 
     fn of_listed(
@@ -117,11 +78,11 @@ impl Reading {
         planned: Option<&[(String, String)]>,
         hints: &Hints,
         context: &Context,
-    ) -> Result<Reading> {
-        let mut reading = Reading::default();
+    ) -> Result<InputSet> {
+        let mut set = InputSet::default();
         let wanted: Option<HashSet<&(String, String)>> = planned.map(|files| files.iter().collect());
         let mut found = HashSet::new();
-        for path in list_files(read, planned, &mut reading.copies, context)? {
+        for path in list_files(read, planned, &mut set.copies, context)? {
             let name = path.file_name().unwrap_or_default().to_string_lossy();
             let content = FileContent::hash(&path, read.member.as_deref(), &context.stop).map_err(in_file(&name))?;
             if let Some(wanted) = &wanted {
@@ -129,19 +90,24 @@ impl Reading {
                 found.insert(*file);
             }
             let format = format_of(read, &content, context)?;
-            reading.record_types = format.record_types().to_vec();
-            reading.inputs.push(Input::survey(&name, content, &*format, hints)?);
+            set.record_types = format.record_types().to_vec();
+            set.inputs.push(Input::survey(&name, content, &*format, hints)?);
         }
         let missing = planned.into_iter().flatten().find(|file| !found.contains(file));
-        missing.map_or(Ok(reading), |(name, _)| Err(not_as_planned(name)))
+        missing.map_or(Ok(set), |(name, _)| Err(not_as_planned(name)))
     }
 
-    pub fn of_files(read: &Read, hints: &Hints, context: &Context) -> Result<Reading> {
-        Reading::of_unlike_files(read, hints, context)?.in_one_schema(read, hints, context)
+    pub fn of_files(read: &Read, hints: &Hints, context: &Context) -> Result<InputSet> {
+        InputSet::of_unlike_files(read, hints, context)?.in_one_schema(read, hints, context)
+    }
+
+    /// Just the `planned` files, each by its name and digest.
+    pub fn of_planned(read: &Read, planned: &[(String, String)], hints: &Hints, context: &Context) -> Result<InputSet> {
+        InputSet::of_listed(read, Some(planned), hints, context)?.in_one_schema(read, hints, context)
     }
 
     /// A file whose fields were inferred as other types than the rest's is surveyed again, with theirs.
-    fn in_one_schema(mut self, read: &Read, hints: &Hints, context: &Context) -> Result<Reading> {
+    fn in_one_schema(mut self, read: &Read, hints: &Hints, context: &Context) -> Result<InputSet> {
         let filled: Vec<usize> = (0..self.inputs.len()).filter(|&at| self.inputs[at].note.has_records()).collect();
         let (union, mut own) = Union::of(&filled.iter().map(|&at| &*self.inputs[at].layout).collect::<Vec<_>>());
         let columns = union.schema.leaves().into_iter().map(|leaf| Field::new(leaf.name, leaf.ty)).collect();
@@ -163,49 +129,7 @@ impl Reading {
         // A file with no records says nothing about types, but it may be all there is.
         let widest = self.inputs.iter().map(|input| input.layout.schema()).max_by_key(|schema| schema.len());
         let schema = if filled.is_empty() { widest.cloned().unwrap_or_default() } else { union.schema };
-        Ok(Reading { schema, ..self })
-    }
-
-    pub fn shape<'s>(&'s self, context: &'s Context) -> Shape<'s> {
-        let Reading { schema, record_types, lookups, .. } = self;
-        Shape {
-            schema,
-            record_types,
-            lookups,
-            variables: &context.variables,
-            zone: context.zone(),
-            files: &context.definition.files,
-        }
-    }
-
-    pub fn notes(&self) -> Vec<InputNote> {
-        self.inputs.iter().map(|input| input.note.clone()).collect()
-    }
-
-    pub fn input_count(&self) -> usize {
-        if self.stream.is_some() { 1 } else { self.inputs.len() }
-    }
-
-    pub fn name_of(&self, input: usize) -> &str {
-        self.stream.as_ref().map_or_else(|| &self.inputs[input].note.name, |query| &query.name)
-    }
-
-    /// Hands over a source that starts at `at`.
-    pub fn read(
-        &self,
-        input: usize,
-        at: &Position,
-        consume: &mut dyn FnMut(&mut dyn Source) -> Result<()>,
-    ) -> Result<()> {
-        match &self.stream {
-            Some(query) => query.read(consume),
-            None => consume(&mut self.inputs[input].open(at)?),
-        }
-    }
-
-    /// What goes round the rejects' raw bytes.
-    pub fn surround(&self) -> (Vec<u8>, Vec<u8>) {
-        self.inputs.first().map(|input| input.layout.surround()).unwrap_or_default()
+        Ok(InputSet { schema, ..self })
     }
 }
 

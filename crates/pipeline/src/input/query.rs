@@ -11,7 +11,7 @@ use dayend_record::{Arena, Fate, Fault, Field, Result, Schema, Type, Value, lock
 
 use super::spool;
 use crate::Context;
-use crate::plan::Bindings;
+use crate::bindings::Bindings;
 use crate::retry::Retry;
 
 const SPOOL_EXTENSION: &str = "query";

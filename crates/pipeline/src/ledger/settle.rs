@@ -10,8 +10,9 @@ use dayend_record::{Fault, Result};
 use super::claims::Claims;
 use super::{Ledger, Load, LoadPlan, LoadState, Reach, TargetNote, posting};
 use crate::Context;
-use crate::input::{Input, InputNote, Reading};
+use crate::input::{Input, InputNote};
 use crate::partition::{Mark, Split};
+use crate::reading::Reading;
 
 /// The load that a step would like to make.
 pub(crate) struct Wish<'w> {

@@ -13,7 +13,6 @@ use self::fetch::Fetcher;
 pub(crate) use self::table::LookupTable;
 use self::table::Rows;
 use crate::Context;
-use crate::plan::Plan;
 
 /// A cache that outgrows this is emptied, and fills again with what is in use.
 const CACHE_BYTES: usize = 32 << 20;
@@ -63,33 +62,29 @@ pub(crate) struct Lookups<'l> {
 }
 
 impl<'l> Lookups<'l> {
-    /// `reads_all` fetches even the columns that the plan does not read. `database` lends a lookup a connection.
+    /// `needed` are the paths of the fields to fetch, or `None` for all. `database` lends a lookup a connection.
     pub fn over(
         tables: &'l [LookupTable],
         first_field: usize,
-        plan: &Plan,
-        reads_all: bool,
+        needed: Option<Vec<Vec<usize>>>,
         context: &'l Context<'l>,
         database: &dyn Fn(usize) -> Option<SharedDatabase>,
     ) -> Lookups<'l> {
-        let read: Vec<Vec<usize>> =
-            plan.fields_read().into_iter().chain(plan.outputs.iter().flat_map(|it| it.fields_read())).collect();
         let fetcher = |(index, table): (usize, &'l LookupTable)| {
             let is_read = |column| {
-                reads_all
-                    || plan.program.is_some()
-                    || read
-                        .iter()
-                        .any(|path| path[0] == first_field + index && path.get(1).is_none_or(|it| *it == column))
+                let leads_to_it =
+                    |path: &Vec<usize>| path[0] == first_field + index && path.get(1).is_none_or(|it| *it == column);
+                needed.as_ref().is_none_or(|paths| paths.iter().any(leads_to_it))
             };
             Some((Fetcher::new(table, &is_read, context, database(index))?, Answers::default()))
         };
         Lookups { tables, fetchers: tables.iter().enumerate().map(fetcher).collect(), first_field }
     }
 
-    pub fn apply(&mut self, batch: &mut Batch, plan: &Plan) -> Result<()> {
+    /// `keys` has the key of each lookup.
+    pub fn apply(&mut self, batch: &mut Batch, keys: &[Vec<Expression>]) -> Result<()> {
         let (arena, mut key) = (batch.arena, Vec::new());
-        for (index, (table, expressions)) in self.tables.iter().zip(&plan.lookups).enumerate() {
+        for (index, (table, expressions)) in self.tables.iter().zip(keys).enumerate() {
             let field = self.first_field + index;
             let mut fetcher = self.fetchers[index].as_mut();
             if let Some((_, cache)) =

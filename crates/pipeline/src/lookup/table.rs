@@ -6,8 +6,8 @@ use dayend_record::{Fate, Fault, Result, Schema, Value, names};
 
 use super::{Answers, pack_key};
 use crate::Context;
-use crate::input::{Query, Reading};
-use crate::plan::Bindings;
+use crate::bindings::Bindings;
+use crate::input::{InputSet, Query};
 
 /// A file is held in memory. One that takes more than this belongs in a table.
 const FILE_BYTES: usize = 1 << 30;
@@ -75,8 +75,7 @@ impl LookupTable {
                     zone: context.zone().map(str::to_owned),
                     ..Hints::default()
                 };
-                Reading::of_files(&source, &hints, context)
-                    .map(|reading| (reading.schema.clone(), None, Some(reading)))?
+                InputSet::of_files(&source, &hints, context).map(|files| (files.schema.clone(), None, Some(files)))?
             }
         };
         let place = |column: &String| {
@@ -109,7 +108,7 @@ impl LookupTable {
                 }))
             }
             _ => Rows::Loaded(
-                file.iter().try_fold(Answers::default(), |answers, reading| load(reading, &key_places, answers))?,
+                file.iter().try_fold(Answers::default(), |answers, files| load(files, &key_places, answers))?,
             ),
         };
         let (name, is_cached) = (name.to_owned(), lookup.cache != Some(false));
@@ -157,10 +156,10 @@ fn identity(database: &mut dyn Database) -> Result<String> {
     Ok(file.unwrap_or_default().display().to_string())
 }
 
-fn load(reading: &Reading, key_places: &[usize], mut answers: Answers) -> Result<Answers> {
+fn load(files: &InputSet, key_places: &[usize], mut answers: Answers) -> Result<Answers> {
     let mut key = Vec::new();
-    for input in &reading.inputs {
-        each_batch(&mut input.open(&Position::default())?, reading.schema.len(), |batch| {
+    for input in &files.inputs {
+        each_batch(&mut input.open(&Position::default())?, files.schema.len(), |batch| {
             for row in &batch.rows {
                 if let Fate::Rejected(problems) = &row.fate {
                     return Err(Fault::failed(format!(

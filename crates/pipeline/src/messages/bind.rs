@@ -1,34 +1,16 @@
 //! Makes the plan for messages of one form.
 
-use dayend_project::{Outlet, Step, Write, Xref};
+use dayend_project::{Step, Write, Xref};
 use dayend_record::{Arena, Fault, Field, Problem, Result, Schema, Type, Value};
 use dayend_rules::{Expression, Scope};
-use indexmap::IndexMap;
 
 use super::decode::{Form, NO_FIELDS, STAND_IN, problem_of};
 use super::envelope::BoundXref;
 use super::outlet::BoundOutlet;
+use super::recipe::{Purpose, Recipe};
 use super::tables::Tables;
 use crate::plan::{Plan, Shape, first_fault};
 use crate::typing::{Look, OpenField, Retyping, type_at, unknown_name};
-
-/// What is to be done with each message.
-pub(super) struct Recipe {
-    /// Its first lookups stand for `message` and `xref`, and its `write` for the outlets.
-    pub step: Step,
-    pub outlets: Vec<Outlet>,
-    pub xrefs: IndexMap<String, Xref>,
-    pub has_envelope: bool,
-    pub purpose: Purpose,
-}
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Purpose {
-    Deliver,
-    Split,
-    /// Only one expression's value is wanted. A field that is missing is null.
-    Probe,
-}
 
 pub(super) struct Bound {
     pub plan: Plan,

@@ -8,8 +8,9 @@ use dayend_project::{Lookup, Outlet, RouteRecords};
 use dayend_record::{Arena, Batch, Fate, Fault, Field, Problem, Result, Row, Schema, Type, Value, names, value_at};
 use indexmap::IndexMap;
 
-use super::bind::{Bound, Purpose, Recipe, pad_groups};
+use super::bind::{Bound, pad_groups};
 use super::decode::{Decoder, Form, Syntax};
+use super::recipe::{Purpose, Recipe};
 use super::tables::Tables;
 use super::{CrossReferences, Message, Parcel, Prepared, envelope};
 use crate::judge::{UserProgram, in_one, judge};
@@ -357,8 +358,9 @@ impl<'c> Engine<'c> {
             &[]
         };
         let reads_all = self.recipe.outlets.iter().any(|it| !it.values.is_empty() || !it.templates.is_empty());
+        let needed = bound.plan.fields_needed().filter(|_| !reads_all);
         let database = |index: usize| opened.databases[index].clone();
-        let mut lookups = Lookups::over(tables, bound.schema.len(), &bound.plan, reads_all, self.context, &database);
+        let mut lookups = Lookups::over(tables, bound.schema.len(), needed, self.context, &database);
         judge(batch, &bound.plan, &mut lookups, self.program.as_mut().map(|(_, program)| program))
     }
 

@@ -11,6 +11,7 @@ mod envelope;
 mod outlet;
 mod probe;
 mod receipts;
+mod recipe;
 mod route;
 mod tables;
 

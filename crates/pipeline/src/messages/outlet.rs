@@ -8,9 +8,9 @@ use dayend_project::{Files, Outlet, Write, format_of};
 use dayend_record::{Arena, Batch, Fault, Origin, Problem, Result, Row, Value};
 use dayend_rules::{Expression, Scope, Template};
 
-use super::bind::{Purpose, Recipe};
 use super::decode::{Form, NO_FIELDS, Syntax, problem_of};
 use super::envelope::key_text;
+use super::recipe::{Purpose, Recipe};
 use super::tables::{RowEncoder, Tables};
 use super::{Message, Parcel};
 use crate::plan::{Output, Picks, Shape};
@@ -60,23 +60,6 @@ pub(super) fn format_for(write: &Write, key: &str, root: &str, files: &Files) ->
         _ => return write.format(write.file.as_deref().unwrap_or_default(), files).map(|(format, _)| format),
     };
     format.map_err(|fault| fault.under(&[key]))
-}
-
-impl Recipe {
-    /// Whether the outlet's record is the message's, field for field.
-    fn leaves_unchanged(&self, write: &Write) -> bool {
-        let is_mapped = !self.step.map.is_empty() || self.step.program.is_some() || !write.map.is_empty();
-        let is_picked = write.columns.is_some() || write.explode.is_some() || !write.records.is_empty();
-        self.purpose == Purpose::Deliver && !is_mapped && !is_picked && write.formats_given().is_empty()
-    }
-
-    /// Whether any outlet writes the content's fields.
-    pub fn writes_fields(&self) -> bool {
-        let is_opaque =
-            |write: &Write| self.leaves_unchanged(write) && write.file.as_deref().and_then(format_of).is_none();
-        let writes = |write: &Write| write.table.is_some() || write.db.is_none() && !is_opaque(write);
-        self.purpose != Purpose::Probe && self.step.write.iter().any(writes)
-    }
 }
 
 impl BoundOutlet {

@@ -3,8 +3,8 @@ use dayend_record::{Fault, Problem, Result};
 use dayend_rules::Expression;
 
 use super::Message;
-use super::bind::Purpose;
 use super::engine::Engine;
+use super::recipe::Purpose;
 use crate::Context;
 
 /// One expression on a message's envelope and content. The body is decoded only if the expression names a field, and

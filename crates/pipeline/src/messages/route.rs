@@ -7,16 +7,16 @@ use dayend_project::{Outlet, RouteRecords, Step, Write, format_of};
 use dayend_record::{Fault, Field, Problem, Result};
 use dayend_rules::{Expression, Template};
 
-use super::bind::Purpose;
 use super::engine::Engine;
 use super::outlet::format_for;
+use super::recipe::Purpose;
 use super::tables::Tables;
 use super::{CrossReferences, Delivery, Message, Parcel, Prepared, Probe};
 use crate::Context;
+use crate::aside::{Attempt, at, put_in_place};
 use crate::check::check_route;
 use crate::hash::file_digest;
 use crate::plan::in_write;
-use crate::target::files::aside::{Attempt, at, put_in_place};
 use crate::target::hints;
 
 /// A route's rules and destinations, bound once and used for every batch.

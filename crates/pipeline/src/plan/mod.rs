@@ -1,11 +1,11 @@
 //! A step's rules and outputs, bound to the fields of its input.
 
-mod bindings;
 mod carry;
 mod columns;
 mod file;
 mod output;
 mod picks;
+mod unseen;
 
 use dayend_port::RecordType;
 use dayend_program::Program;
@@ -14,7 +14,6 @@ use dayend_record::{Fault, Field, Result, Schema, Type, Value};
 use dayend_rules::{Expression, RuleSet, Rules, Scope, Variables};
 use indexmap::IndexMap;
 
-pub(crate) use self::bindings::Bindings;
 pub(crate) use self::carry::Carry;
 pub(crate) use self::columns::{keyed_outputs, new_columns, to_table};
 pub(crate) use self::file::FileOutput;
@@ -155,7 +154,7 @@ impl Plan {
         let looked_up: Vec<usize> = (shape.schema.len()..schema.len()).collect();
         let (mut outputs, mut faults) = (Vec::new(), Vec::new());
         for (index, write) in step.write.iter().enumerate() {
-            match Output::bind(write, &step.write, Shape { schema: rules.schema(), ..shape }, &looked_up) {
+            match unseen::bind_output(write, &step.write, Shape { schema: rules.schema(), ..shape }, &looked_up) {
                 Ok(output) => outputs.push(output),
                 Err(more) => faults.extend(more.into_iter().map(in_write(index))),
             }
@@ -172,6 +171,12 @@ impl Plan {
     pub fn fields_read(&self) -> Vec<Vec<usize>> {
         let keys = self.lookups.iter().flatten().flat_map(Expression::fields);
         keys.chain(self.program.iter().flat_map(|(map, _)| map.fields())).chain(self.rules.fields()).collect()
+    }
+
+    /// By its rules and its outputs. `None` for all of them, which a program is given.
+    pub fn fields_needed(&self) -> Option<Vec<Vec<usize>>> {
+        let by_outputs = self.outputs.iter().flat_map(Output::fields_read);
+        self.program.is_none().then(|| self.fields_read().into_iter().chain(by_outputs).collect())
     }
 }
 

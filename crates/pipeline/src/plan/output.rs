@@ -5,7 +5,7 @@ use dayend_project::Write;
 use dayend_record::{Arena, Fate, Fault, Field, Problem, Result, Row, Schema, Type, Value, names, place_at};
 use dayend_rules::{Expression, RuleSet, Rules, Scope, Template};
 
-use super::{FileOutput, Offer, Picks, Shape, pairs};
+use super::{Offer, Picks, Shape, pairs};
 
 pub(crate) struct Output {
     /// For each record type, whether this output takes it.
@@ -49,26 +49,8 @@ pub(super) fn types_of(write: &Write, record_types: &[RecordType]) -> Result<Vec
 impl Output {
     /// `shape` has the fields after the step's own rules. `all` is every entry of `write`.
     /// `looked_up` are the groups that lookups fill, which are there to be read and are not written.
-    pub fn bind(write: &Write, all: &[Write], shape: Shape, looked_up: &[usize]) -> Result<Output, Vec<Fault>> {
-        // Items that this input lacks are taken to have whichever fields the entry asks for.
-        let mut asked = Schema::default();
-        loop {
-            let bound = Output::bind_with(write, all, shape, looked_up, &asked);
-            let list = write.explode.as_ref().and_then(|list| find_list(list, &shape.scope(looked_up)).ok());
-            let faults = match &bound {
-                _ if list.is_none_or(|(_, item)| item.ty != Type::Unknown) => return bound,
-                Ok(output) if write.file.is_some() => Vec::from_iter(FileOutput::bind(write, output, shape).err()),
-                Ok(_) => Vec::new(),
-                Err(faults) => faults.clone(),
-            };
-            match faults.iter().filter_map(lacking_field).find(|name| asked.find(name).is_none()) {
-                Some(name) => asked.fields.push(Field::new(name, Type::Unknown)),
-                None => return bound,
-            }
-        }
-    }
-
-    fn bind_with(
+    /// `asked` are the fields of items that this input does not show.
+    pub(super) fn bind(
         write: &Write,
         all: &[Write],
         shape: Shape,
@@ -237,7 +219,7 @@ impl Output {
 
 /// The list's path, and its name with the type of its items. A group is a list of one: so XML has it, until a record
 /// repeats the element.
-fn find_list(name: &str, scope: &Scope) -> Result<(Vec<usize>, Field)> {
+pub(super) fn find_list(name: &str, scope: &Scope) -> Result<(Vec<usize>, Field)> {
     let expression = Expression::compile(name, scope)?;
     let item = match expression.ty() {
         Type::List(item) => Some(&**item),
@@ -251,10 +233,4 @@ fn find_list(name: &str, scope: &Scope) -> Result<(Vec<usize>, Field)> {
             Err(Fault::definition(format!("expected the name of a list, found `{name}`, which is {}", expression.ty())))
         }
     }
-}
-
-/// The field of an item that would mend this fault, if it is that a name is not found.
-fn lacking_field(fault: &Fault) -> Option<&str> {
-    let (_, rest) = ["unknown name `", "no field `"].iter().find_map(|words| fault.message.split_once(words))?;
-    rest.strip_prefix("item.").unwrap_or(rest).split(['`', '.']).next()
 }

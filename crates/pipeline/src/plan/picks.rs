@@ -4,7 +4,7 @@ use dayend_port::BoundSql;
 use dayend_record::{Arena, Fault, Field, Problem, Result, Schema, Type, Value, names, quote, value_at};
 use dayend_rules::{Scope, Template};
 
-use super::Bindings;
+use crate::bindings::Bindings;
 
 /// A field that an output can write.
 #[derive(Clone, Debug)]

@@ -9,9 +9,9 @@ use dayend_project::Step;
 use dayend_record::{Field, Reject, Result, Type, names};
 use dayend_rules::RuleSet;
 
-use crate::input::Reading;
 use crate::ledger::{Ledger, Load};
 use crate::plan::{pairs, rule_set};
+use crate::reading::Reading;
 use crate::{Context, Outcome, rejects};
 
 /// What a reader may assume about its fields, given the columns that they are bound for.

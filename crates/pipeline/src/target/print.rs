@@ -11,9 +11,9 @@ use super::{PendingRejects, hints};
 use crate::books::Books;
 use crate::commit::{Target, pump};
 use crate::control::first_pass;
-use crate::input::{Feed, Reading};
 use crate::ledger::Checkpoint;
 use crate::produce::Task;
+use crate::reading::{Feed, Reading};
 use crate::{Context, Outcome};
 
 pub(crate) fn run(step: &Step, feed: &Feed, context: &Context) -> Result<Outcome> {

@@ -1,6 +1,5 @@
 //! A step that writes files. Nobody sees a file before it is whole, so whatever cannot go on simply starts again.
 
-pub(crate) mod aside;
 mod output;
 pub(crate) mod replaced;
 
@@ -13,19 +12,21 @@ use dayend_project::{Checkpoint as Cadence, Step};
 use dayend_record::{Fault, Reject, Result};
 use serde::{Deserialize, Serialize};
 
-use self::aside::{Aside, Attempt, Ready, at, put_in_place};
 use self::replaced::keep_replaced;
 use super::{PendingRejects, hints};
+use crate::aside::{Aside, Attempt, Ready, at, put_in_place};
 use crate::books::Books;
 use crate::commit::{Target, pump};
 use crate::control::first_pass;
-use crate::input::{Feed, Query, Reading};
+use crate::input::Query;
 use crate::ledger::{Checkpoint, Hold, Ledger, Load, LoadPlan, LoadState, TargetNote, starts_the_same};
 use crate::overwrites::real_path;
 use crate::partition::Split;
 use crate::plan::{FileOutput, Plan, first_fault, in_write};
 use crate::produce::{Encoding, Task};
-use crate::{Context, Outcome, rejects};
+use crate::reading::{Feed, Reading};
+use crate::rejects::{self, RunLoad};
+use crate::{Context, Outcome};
 
 /// A spool is thrown away in the end, so unlike a file it reaches the disk only for the sake of checkpoints.
 const SPOOL_CHUNK: Duration = Duration::from_secs(10);
@@ -48,7 +49,7 @@ impl Written {
     }
 }
 
-pub(crate) fn run(step: &Step, feed: &Feed, context: &Context) -> Result<Outcome> {
+pub(crate) fn run(step: &Step, feed: &Feed, load_rejects: RunLoad, context: &Context) -> Result<Outcome> {
     Query::forget_spools(context);
     let mut reading =
         Reading::open(step, feed, &hints(step, std::iter::empty(), context), !step.needs_first_pass(), context)?;
@@ -88,7 +89,7 @@ pub(crate) fn run(step: &Step, feed: &Feed, context: &Context) -> Result<Outcome
         resumed: false,
         pending: PendingRejects::default(),
     };
-    let written = target.write_all(step, &load, &plan);
+    let written = target.write_all(step, &load, &plan, load_rejects);
     if written.is_ok() || target.committed.counts.read == 0 && Written::of(&target.committed).ready.is_none() {
         target.sweep(true);
     }
@@ -184,7 +185,7 @@ struct FileTarget<'f> {
 }
 
 impl FileTarget<'_> {
-    fn write_all(&mut self, step: &Step, load: &Load, plan: &LoadPlan) -> Result<Outcome> {
+    fn write_all(&mut self, step: &Step, load: &Load, plan: &LoadPlan, load_rejects: RunLoad) -> Result<Outcome> {
         let (context, earlier) = (self.context, Written::of(&self.committed));
         let goes_on = !context.choices.from_start && earlier.recipe == self.recipe && self.inputs_allow(load)?;
         // Nobody sees a checkpoint of a file, so `none` would only cost the means to resume.
@@ -204,7 +205,7 @@ impl FileTarget<'_> {
             Books::open(context.observer, step.rejects.limit, &plan.inputs, self.reading.surround(), &[from.counts])?;
         let mut end = pump(&task, &books, self, &mut encodings, from)?;
         let ready = ready.map_or_else(|| self.make_ready(&mut end), Ok)?;
-        rejects::deliver(step, &load.id, &mut |after| self.rejects_after(after), context)?;
+        rejects::deliver(step, &load.id, &mut |after| self.rejects_after(after), load_rejects, context)?;
         keep_replaced(&ready, context)?;
         self.ledger.own_part(&mut *self.database, &self.hold)?;
         put_in_place(&ready)?;

@@ -10,8 +10,8 @@ use dayend_project::Packing;
 use dayend_record::{Arena, Fault, Problem, Result, Value, pack};
 use dayend_rules::{Aggregate, Totals};
 
-use super::aside::{Aside, Attempt, Ready, at};
 use crate::Context;
+use crate::aside::{Aside, Attempt, Ready, at};
 use crate::input::spool::{self, SpoolSource};
 use crate::plan::FileOutput;
 use crate::produce::Encoding;

@@ -11,8 +11,8 @@ use std::time::{Duration, Instant};
 use dayend_record::{Fault, Result};
 use jiff::Timestamp;
 
-use super::aside::{Ready, sync_folder};
 use crate::Context;
+use crate::aside::{Ready, sync_folder};
 use crate::hash::file_digest;
 
 /// Of one path, so that a file which is refreshed all day pushes out no other's.

@@ -8,12 +8,13 @@ use super::writer::encodings;
 use super::{Tables, busy_is_blocked, create, got_there_first};
 use crate::Outcome;
 use crate::control::{first_pass, first_pass_over};
-use crate::input::{Input, InputNote, Reading};
+use crate::input::{Input, InputNote};
 use crate::ledger::settle::{Verdict, Wish};
 use crate::ledger::{Load, Reach};
 use crate::partition::Split;
 use crate::plan::{Plan, keyed_outputs};
 use crate::produce::Task;
+use crate::reading::Reading;
 use crate::retry::Retry;
 use crate::target::report_finished;
 

@@ -16,17 +16,19 @@ use self::writer::{TableWriter, encodings};
 use super::hints;
 use crate::books::Books;
 use crate::commit::pump;
-use crate::input::{Feed, Query, Reading};
+use crate::input::Query;
 use crate::ledger::{Hold, Ledger, Load, LoadState, Reach, TargetNote, posting};
 use crate::lookup::SharedDatabase;
 use crate::order::order_matters_to_lookup;
 use crate::plan::{Plan, first_fault, in_write};
 use crate::produce::Task;
+use crate::reading::{Feed, Reading};
+use crate::rejects::{self, RunLoad};
 use crate::retry::Retry;
-use crate::{Context, Outcome, Share, rejects};
+use crate::{Context, Outcome, Share};
 
-pub(crate) fn run(step: &Step, feed: &Feed, context: &Context) -> Result<Outcome> {
-    let mut tables = Tables::open(step, context)?;
+pub(crate) fn run(step: &Step, feed: &Feed, load_rejects: RunLoad, context: &Context) -> Result<Outcome> {
+    let mut tables = Tables::open(step, load_rejects, context)?;
     tables.ledger = tables.ledger.for_step(context);
     let outcome = match context.share {
         Share::Whole | Share::Plan => tables.read_and_load(feed),
@@ -65,6 +67,7 @@ fn db_of(step: &Step) -> &str {
 
 struct Tables<'t> {
     step: &'t Step,
+    load_rejects: RunLoad,
     context: &'t Context<'t>,
     database: SharedDatabase,
     ledger: Ledger,
@@ -77,7 +80,7 @@ struct Tables<'t> {
 }
 
 impl<'t> Tables<'t> {
-    fn open(step: &'t Step, context: &'t Context<'t>) -> Result<Tables<'t>> {
+    fn open(step: &'t Step, load_rejects: RunLoad, context: &'t Context<'t>) -> Result<Tables<'t>> {
         refuse_the_store(db_of(step), context).map_err(in_write(0))?;
         let mut database = context.open_database(db_of(step)).map_err(in_write(0))?;
         let (mut names, mut tables, mut targets) = (Vec::new(), Vec::new(), Vec::new());
@@ -112,6 +115,7 @@ impl<'t> Tables<'t> {
         let ledger = Ledger::beside(&mut *database, names.iter().map(String::as_str).find(|name| !name.is_empty()))?;
         Ok(Tables {
             step,
+            load_rejects,
             context,
             database: Arc::new(Mutex::new(database)),
             ledger,
@@ -199,7 +203,7 @@ impl<'t> Tables<'t> {
     /// What ends a load whose rows are all in.
     fn finish(&self, load: &Load, context: &Context) -> Result<()> {
         let pages = &mut |after| self.ledger.rejects_of_load_after(&mut **locked(&self.database), &load.id, after);
-        rejects::deliver(self.step, &load.id, pages, context)?;
+        rejects::deliver(self.step, &load.id, pages, self.load_rejects, context)?;
         self.change(load, |database| self.ledger.set_state(database, &load.id, LoadState::Finished))
     }
 
@@ -253,7 +257,7 @@ impl<'t> Tables<'t> {
         let (database, tables) = if on_own_connection {
             (self.database.clone(), self.tables.clone())
         } else {
-            let other = Tables::open(step, self.context)?;
+            let other = Tables::open(step, self.load_rejects, self.context)?;
             (other.database, other.tables)
         };
         let shape = whole.reading.shape(context);

@@ -6,10 +6,11 @@ use dayend_record::{Fault, Result, locked};
 
 use super::{Tables, got_there_first};
 use crate::books::Books;
-use crate::input::{Feed, Reading, not_as_planned};
+use crate::input::not_as_planned;
 use crate::ledger::{Hold, Load, LoadPlan, LoadState, Spread};
 use crate::partition::KeyHash;
 use crate::produce::Task;
+use crate::reading::{Feed, Reading};
 use crate::{Outcome, Share, rejects};
 
 impl Tables<'_> {

@@ -167,7 +167,7 @@ fn pack(name: &str, out: &mut Aside, fill: impl FnOnce(&mut (dyn Write + Send)) 
     }
 }
 
-pub(super) fn sync_folder(folder: &Path) -> Result<()> {
+pub(crate) fn sync_folder(folder: &Path) -> Result<()> {
     // Windows cannot open a folder, and needs no such sync.
     if cfg!(unix) { File::open(folder).and_then(|folder| folder.sync_all()).map_err(at(folder)) } else { Ok(()) }
 }
