@@ -1,3 +1,4 @@
+use dayend_port::BoundSql;
 use dayend_record::{Arena, Result, Schema, Value};
 use dayend_rules::{Expression, Scope, Variables};
 
@@ -16,6 +17,16 @@ impl Bindings {
             bound.map_err(|fault| fault.context(format!("in :{name}")))
         };
         names.iter().map(bind).collect::<Result<_>>().map(Bindings)
+    }
+
+    /// Whatever these statements may bind, in any database. Only a name that all would bind must be known.
+    pub fn in_any_database(statements: &[String], scope: &Scope) -> Result<Bindings> {
+        let mut all = Vec::new();
+        for (sure, possible) in statements.iter().map(|sql| BoundSql::sure_and_possible_names(sql)) {
+            Bindings::new(&sure, scope)?;
+            all.extend(possible.chunks(1).flat_map(|name| Bindings::new(name, scope).unwrap_or_default().0));
+        }
+        Ok(Bindings(all))
     }
 
     /// With no record in scope.

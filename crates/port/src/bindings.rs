@@ -27,6 +27,13 @@ impl BoundSql {
         bound
     }
 
+    /// For when the database is not known yet: the names that every kind finds, and those that any kind does.
+    pub fn sure_and_possible_names(sql: &str) -> (Vec<String>, Vec<String>) {
+        let found = Dialect::ALL.map(|dialect| BoundSql::new(sql, dialect).names);
+        let sure = found[0].iter().filter(|name| found.iter().all(|names| names.contains(name)));
+        (sure.cloned().collect(), found.concat())
+    }
+
     /// Whether it is an UPDATE, perhaps after a `with` that writes nothing else.
     pub fn is_update(&self, dialect: Dialect) -> bool {
         let (mut at, mut depth, mut words) = (0, 0, Vec::new());
@@ -114,6 +121,13 @@ mod tests {
         ] {
             assert_eq!(BoundSql::new(sql, Dialect::Postgres).is_update(Dialect::Postgres), expected, "{sql}");
         }
+    }
+
+    #[test]
+    fn a_name_that_only_some_databases_find_is_not_sure() {
+        let (sure, possible) = BoundSql::sure_and_possible_names("select :a # :b\n, 'it\\'s', :c");
+        assert_eq!(sure, ["a"]);
+        assert!(["a", "b", "c"].iter().all(|name| possible.contains(&name.to_string())), "{possible:?}");
     }
 
     #[test]

@@ -4,7 +4,7 @@ mod reads;
 mod rules;
 mod writes;
 
-use dayend_port::{BoundSql, Dialect, Mode, url};
+use dayend_port::{BoundSql, Mode, url};
 use dayend_project::{Checkpoint, Definition, Step};
 use dayend_record::{Fault, Result, Schema, names};
 use dayend_rules::{Template, Variables};
@@ -161,7 +161,7 @@ impl Checker<'_> {
                 "remove this statement",
             );
             if are_constant {
-                self.note(Bindings::constant(&BoundSql::new(text, Dialect::Postgres).names, self.variables), &keys);
+                self.note(Bindings::constant(&BoundSql::sure_and_possible_names(text).0, self.variables), &keys);
             }
         }
     }

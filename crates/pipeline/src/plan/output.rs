@@ -1,11 +1,12 @@
 //! One entry of `write`: which records it takes, what it adds to them, and which fields it has to offer.
 
-use dayend_port::{BoundSql, Dialect, RecordType};
+use dayend_port::RecordType;
 use dayend_project::Write;
 use dayend_record::{Arena, Fate, Fault, Field, Problem, Result, Row, Schema, Type, Value, names, place_at};
 use dayend_rules::{Expression, RuleSet, Rules, Scope, Template};
 
 use super::{Offer, Picks, Shape, pairs};
+use crate::bindings::Bindings;
 
 pub(crate) struct Output {
     /// For each record type, whether this output takes it.
@@ -125,10 +126,9 @@ impl Output {
         }
 
         let scope = Scope { schema: map.schema(), ..scope };
-        let statements: Vec<BoundSql> = write.sql.iter().map(|text| BoundSql::new(text, Dialect::Postgres)).collect();
-        let mut later = Picks::for_statements(&statements, &scope).map_err(|fault| vec![fault])?;
-        later.file_name = write.file.as_ref().and_then(|name| Template::compile_with(name, &scope).ok());
-        let read_later = later.fields_read();
+        let bindings = Bindings::in_any_database(&write.sql, &scope).map_err(|fault| vec![fault.under(&["sql"])])?;
+        let file_name = write.file.as_ref().and_then(|name| Template::compile_with(name, &scope).ok());
+        let read_later = Picks { bindings, file_name, ..Picks::default() }.fields_read();
 
         let type_count = shape.record_types.len().max(1);
         Ok(Output {
