@@ -168,6 +168,13 @@ fn a_written_secret_is_kept_out_of_the_store_or_refused() {
 }
 
 #[test]
+fn a_default_that_would_not_be_filled_in_is_refused() {
+    let site = Site::new();
+    site.job("a", "params: {api_token: {default: '${env.HOME}'}}\nsteps: {s: {run: [echo, '${api_token}']}}");
+    site.dayend("run a", 2).says(&["would not be filled in", "in the step that needs it"]);
+}
+
+#[test]
 fn a_written_secret_in_shared_rules_is_refused() {
     let site = Site::new();
     site.write("rules/tidy.yaml", "lookup: {k: {db: 'postgres://u:a hush@127.0.0.1:1/d', table: t, key: {n: n}}}");

@@ -16,8 +16,17 @@ pub(crate) fn exposed(document: &Document, conceal: &dyn Fn(&str) -> String) -> 
     let refuse = |keys: &Vec<String>| {
         let keys: Vec<&str> = keys.iter().map(String::as_str).collect();
         stored.as_ref()?.root.get(&keys)?.as_text().filter(|text| holds_secret(&keys, text))?;
+        let hint = match keys[..] {
+            ["params", name, "default"] => {
+                format!(
+                    "drop `{name}`, and write ${{env.NAME}} in the step that needs it; if it is no secret, rename it"
+                )
+            }
+            _ => "put it in the environment, and write ${env.NAME}; in a URL, %XX for a space or a quote also does"
+                .into(),
+        };
         let fault = Fault::definition("this secret is written out, and would be kept in the store in clear")
-            .hint("put it in the environment, and write ${env.NAME}; in a URL, %XX for a space or a quote also does")
+            .hint(hint)
             .under(&keys);
         let without_value =
             |text: &str| if text == fault.message { text.to_owned() } else { format!("{}: ***", keys[keys.len() - 1]) };

@@ -46,6 +46,10 @@ fn check_job(definition: &Definition, strictness: Strictness, callers: &mut Vec<
     for (name, param) in &job.params {
         let default = param.default.as_ref().and_then(|text| param.ty.normalize(text, &definition.folder).err());
         faults.extend(default.map(|reason| Fault::definition(reason).under(&["params", name, "default"])));
+        if param.default.as_ref().is_some_and(|text| text.contains("${")) {
+            let fault = Fault::definition("a default is taken as it is written, so `${...}` would not be filled in");
+            faults.push(fault.hint("write it in the step that needs it").under(&["params", name, "default"]));
+        }
         faults.extend(check_name(name, "parameter").err().map(|fault| fault.under(&["params", name])));
     }
     faults.extend(
