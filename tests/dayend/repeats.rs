@@ -114,6 +114,10 @@ fn cases(format: &Format) {
         let mut random = fastrand::Rng::with_seed(seed);
         [records(1..=4), (0..300).map(|_| (7, random.u32(0..3))).collect()].concat()
     };
+    let mostly_one = |seed| -> Records {
+        let mut random = fastrand::Rng::with_seed(seed);
+        (0..300).map(|at| (7, u32::from(at > 32 && random.u32(0..10) == 0))).collect()
+    };
     for (first, second, said) in [
         // Grown, before any trailer.
         (records(1..=1), records(1..=2), "the one record"),
@@ -121,6 +125,10 @@ fn cases(format: &Format) {
         (records(1..=2000), records(1..=2001), "nearly all of the 2"),
         // Only saved again.
         (records(1..=3), records(1..=3), "all 3 records"),
+        (codes(1), [codes(1), codes(2)].concat(), "all of the 30"),
+        // Cut off.
+        (records(1..=50), records(1..=4), "4 of the 50 records"),
+        (records(1..=1000), records(1..=300), "repeats about"),
         // Corrected.
         (records(1..=4), corrected(1..=4, |id| id == 1), "3 of the 4 records"),
         (records(1..=50), corrected(1..=50, |id| id <= 10), "40 of the 50 records"),
@@ -134,6 +142,7 @@ fn cases(format: &Format) {
         (records(1..=2000), corrected(1..=2000, |id| id > 1200), ""),
         (records(1..=2000), corrected(1..=2000, |id| id > 40 && id % 2 == 1), ""),
         (codes(1), codes(2), ""),
+        (mostly_one(1), mostly_one(2), ""),
         (vec![(1, 2)], vec![(2, 1)], ""),
     ] {
         println!("{} records and then {}: {said}", first.len(), second.len());
@@ -161,7 +170,44 @@ fn between_a_header_and_a_trailer() {
     cases(&MAINFRAME);
 }
 
-on_every_database!(the_whole_file_is_known_however_its_load_was_cut, a_file_is_known_in_another_format);
+on_every_database!(
+    the_whole_file_is_known_however_its_load_was_cut,
+    a_file_is_known_in_another_format,
+    a_snapshot_goes_in_once_for_each_date,
+);
+
+fn a_snapshot_goes_in_once_for_each_date(site: &Site, db: &Db) {
+    db.serve(site, CLAIMS_TABLE);
+    let job = |keys: &str| {
+        let step = "read: {file: claims.csv}, write: {db: db, table: claims}, checkpoint: {records: 10}";
+        site.job("load", &format!("steps: {{load: {{{step}, {keys}}}}}"))
+    };
+    let on = |day: u32, code, rows| {
+        let ran = site.dayend(&format!("run load --again --date 2027-01-0{day}"), code);
+        assert_eq!(db.count("claims"), rows, "day {day}");
+        ran
+    };
+    job("snapshot: false").write("claims.csv", claims(1..=100));
+    on(1, 0, 100);
+    job("snapshot: true");
+    on(1, 10, 100);
+    on(2, 0, 200);
+    on(3, 0, 300);
+    on(2, 10, 300);
+    site.write("claims.csv", claims(1..=101));
+    on(3, 12, 300).says(&["repeats"]);
+    on(4, 0, 401);
+    job("snapshot: false");
+    on(5, 10, 401);
+
+    job("snapshot: true").write("claims.csv", claims_with_bad(1..=100, &[55]));
+    on(6, 8, 451);
+    site.write("claims.csv", claims(1..=100));
+    on(7, 12, 451).says(&["the snapshot of 2027-01-06"]);
+    site.dayend("run load --date 2027-01-06", 0);
+    site.dayend("run load --date 2027-01-07", 0);
+    assert_eq!(db.count("claims"), 601);
+}
 
 fn the_whole_file_is_known_however_its_load_was_cut(site: &Site, db: &Db) {
     db.serve(site, CLAIMS_TABLE);
@@ -175,7 +221,8 @@ fn the_whole_file_is_known_however_its_load_was_cut(site: &Site, db: &Db) {
     }
     // A sample of only the first attempt's records, or of one partition's, would stop these.
     for first in [1, 1001, 2001] {
-        site.write("half.csv", claims(first..=first + 599)).dayend("copy half.csv db --table claims", 0);
+        let others: String = claims(first + 5000..=first + 5399).split_inclusive('\n').skip(1).collect();
+        site.write("half.csv", claims(first..=first + 599) + &others).dayend("copy half.csv db --table claims", 0);
     }
 }
 

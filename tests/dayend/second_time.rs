@@ -55,7 +55,11 @@ fn starting_again_over_other_rows_takes_both_flags() {
 fn an_emptied_table_blocks_the_load() {
     let (site, db) = half_done();
     db.run("delete from claims");
-    site.write("claims.csv", claims(1..=100)).dayend(COPY, 12).says(&["50 rows", "empty"]);
+    site.write("claims.csv", claims(1..=100)).dayend(COPY, 12).says(&[
+        "50 rows",
+        "empty",
+        "add --from-start to load it all",
+    ]);
     site.dayend("resume 1 --from-start", 0);
     db.has_claims(1..=100);
 }

@@ -60,6 +60,7 @@ pub const KINDS: &[KindKey] = &[
             "checkpoint",
             "duplicates",
             "allow_grown",
+            "snapshot",
             "partitions",
             "rate",
             "pace",

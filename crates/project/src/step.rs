@@ -62,8 +62,10 @@ pub struct Step {
     pub checkpoint: Checkpoint,
     /// What an input that was already appended means.
     pub duplicates: Duplicates,
-    /// Appends a file that repeats most of an earlier one, as a daily snapshot may.
+    /// Appends a file that repeats most of an earlier one.
     pub allow_grown: bool,
+    /// The input is a business date's state of things, so it is compared only with that date's.
+    pub snapshot: bool,
     /// Splits the work into parts that go at once.
     pub partitions: Option<Partitions>,
     /// Records a second, at most.

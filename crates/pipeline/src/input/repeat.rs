@@ -10,6 +10,11 @@ use dayend_record::{FaultKind, Result, Row, locked};
 use super::Input;
 use super::sample::{RecordHasher, Sample, Specimen};
 
+/// Fewer specimens than this say too little of a file that ends early.
+const FEWEST_OF_A_PART: usize = 4;
+/// Records of a few values are in the same places by chance, and it must be less likely than this that all are.
+const LIKELIEST_CHANCE: f64 = 0.001;
+
 /// How many of the other file's records this one has.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Overlap {
@@ -43,15 +48,19 @@ struct Search {
     sightings: HashMap<u64, Sightings>,
     /// The specimens that were not met in their own places.
     displaced: HashSet<Specimen>,
+    records: u64,
+    last_record: u64,
 }
 
 impl Search {
     fn new<'s>(samples: impl Iterator<Item = &'s Sample>) -> Search {
         let displaced: HashSet<Specimen> = samples.flat_map(|sample| &sample.specimens).copied().collect();
-        Search { sightings: displaced.iter().map(|(_, hash)| (*hash, Sightings::default())).collect(), displaced }
+        let sightings = displaced.iter().map(|(_, hash)| (*hash, Sightings::default())).collect();
+        Search { sightings, displaced, records: 0, last_record: 0 }
     }
 
     fn meet(&mut self, record: u64, hash: u64) {
+        (self.records, self.last_record) = (self.records + 1, record);
         if let Some(seen) = self.sightings.get_mut(&hash) {
             *seen = Sightings { count: seen.count + 1, last: record };
             self.displaced.remove(&(record, hash));
@@ -67,19 +76,33 @@ impl Search {
         }
     }
 
-    /// `None` unless three quarters of the sample are in their places. A record that has moved as far as its neighbour
-    /// still is: some were added or taken out above them.
-    fn overlap_with(&self, sample: &Sample) -> Option<Overlap> {
-        let mut specimens = sample.specimens.clone();
-        specimens.sort_unstable();
-        let shifts: Vec<i64> = specimens.iter().filter_map(|specimen| self.shift_of(specimen)).collect();
+    /// How likely another record of this file is to have the same values.
+    fn chance_of(&self, specimen: &Specimen) -> f64 {
+        self.sightings[&specimen.1].count.saturating_sub(1) as f64 / self.records.max(1) as f64
+    }
+
+    /// How many of these are in their places, if that is three quarters of those that chance would not put there. A
+    /// record that has moved as far as its neighbour still is: some were added or taken out above them.
+    fn most_in_place(&self, specimens: &[Specimen]) -> Option<u64> {
+        let (met, shifts): (Vec<&Specimen>, Vec<i64>) =
+            specimens.iter().filter_map(|specimen| Some((specimen, self.shift_of(specimen)?))).unzip();
         let is_in_place = |&(at, shift): &(usize, &i64)| {
             *shift == 0 || shifts[..at].last() == Some(shift) || shifts.get(at + 1) == Some(shift)
         };
-        let found = shifts.iter().enumerate().filter(is_in_place).count() as u64;
-        if found == 0 || 4 * found < 3 * specimens.len() as u64 {
-            return None;
-        }
+        let chances: Vec<f64> =
+            shifts.iter().enumerate().filter(is_in_place).map(|(at, _)| self.chance_of(met[at])).collect();
+        let by_chance: f64 = specimens.iter().map(|specimen| self.chance_of(specimen)).sum();
+        let is_most = chances.len() as f64 - by_chance >= 0.75 * (specimens.len() as f64 - by_chance);
+        (is_most && chances.iter().product::<f64>() < LIKELIEST_CHANCE).then_some(chances.len() as u64)
+    }
+
+    /// `None` unless this file has most of the sampled one, or is mostly that one's beginning.
+    fn overlap_with(&self, sample: &Sample) -> Option<Overlap> {
+        let mut specimens = sample.specimens.clone();
+        specimens.sort_unstable();
+        let beginning = &specimens[..specimens.partition_point(|(record, _)| *record <= self.last_record)];
+        let is_cut_off = beginning.len() >= FEWEST_OF_A_PART;
+        let found = self.most_in_place(&specimens).or_else(|| self.most_in_place(beginning).filter(|_| is_cut_off))?;
         let (sampled, is_exact) = ((specimens.len() + sample.left_out) as u64, sample.is_exhaustive());
         let records = if is_exact { sampled } else { sample.records };
         Some(Overlap { shared: records * found / sampled, records, is_exact })

@@ -11,8 +11,8 @@ use super::settle::Wish;
 use super::{Ledger, Load};
 use crate::input::Input;
 
-const IF_MEANT: &str = "if those records are meant to go in again, as with a daily snapshot, set `allow_grown: true`, \
-                        or add --allow-duplicate for this once";
+const IF_MEANT: &str = "if they are new records that only look alike, set `allow_grown: true`, or add --allow-duplicate \
+                        for this once";
 
 impl Wish<'_> {
     /// Refuses an input that has most of the records of an appended file, or of another input.
@@ -47,7 +47,8 @@ impl Wish<'_> {
             }
             for (id, _) in alike {
                 if !loads.contains_key(id) {
-                    loads.insert(id.clone(), ledger.load(database, id)?.filter(|load| load.counts().written > 0));
+                    let load = ledger.load(database, id)?;
+                    loads.insert(id.clone(), load.filter(|load| load.counts().written > 0 && self.may_repeat(load)));
                 }
             }
             let earlier: Vec<(&Load, usize)> =
@@ -64,7 +65,7 @@ impl Wish<'_> {
                 );
                 return Err(Fault::blocked(message).hint(format!(
                     "if it has grown or was corrected, load just the new records from a file of their own, or use \
-                     `mode: upsert` with a key; {IF_MEANT}"
+                     `mode: upsert` with a key; if it is each day's snapshot, set `snapshot: true`; {IF_MEANT}"
                 )));
             }
         }

@@ -9,6 +9,9 @@ use super::{Load, Reach};
 use crate::input::{Input, InputNote};
 use crate::partition::{KeyHash, Mark};
 
+const UNDO: &str = "put back what changed and run this again; or remove those rows and add --from-start \
+                    (with --allow-duplicate unless the table is empty); or, if this is another file, abandon the run";
+
 impl Wish<'_> {
     /// How `load` goes on, or `None` to start again in its place. `fresh` are the inputs that were not appended
     /// before, in order.
@@ -23,19 +26,22 @@ impl Wish<'_> {
         if self.context.choices.from_start {
             return self.refuse_doubling(&so_far, written, database).map(|()| None);
         }
-        let obstacle = match self.resumption(load, fresh)? {
-            _ if !load.plan.writes_to(self.targets) => "it writes other tables, or in another mode".to_owned(),
-            Err(obstacle) => obstacle,
-            Ok(_) if written > 0 && self.tables_are_empty(database)? => "the table is empty now".to_owned(),
+        let (obstacle, hint) = match self.resumption(load, fresh)? {
+            _ if !load.plan.writes_to(self.targets) => ("it writes other tables, or in another mode".to_owned(), UNDO),
+            _ if !self.may_repeat(load) => (
+                format!("it is the snapshot of {}", load.plan.business_date),
+                "resume or abandon that date's run, and then run this again",
+            ),
+            _ if written > 0 && self.tables_are_empty(database)? => {
+                ("the table is empty now".to_owned(), "add --from-start to load it all again")
+            }
+            Err(obstacle) => (obstacle, UNDO),
             Ok(resumption) => return Ok(Some(resumption).filter(|_| load.counts().read > 0)),
         };
         if written == 0 {
             return Ok(None);
         }
-        Err(Fault::blocked(format!("{so_far}, and it cannot go on: {obstacle}")).hint(
-            "put back what changed and run this again; or remove those rows and add --from-start \
-             (with --allow-duplicate unless the table is empty); or, if this is another file, abandon the run",
-        ))
+        Err(Fault::blocked(format!("{so_far}, and it cannot go on: {obstacle}")).hint(hint))
     }
 
     /// Starting again writes the committed rows a second time, unless they are gone or are only overwritten.

@@ -117,7 +117,9 @@ impl Wish<'_> {
         let mut claims = Claims::new(ledger);
         for note in inputs.iter().flatten().map(|&index| &self.inputs()[index].note).filter(|note| note.has_records()) {
             for target in self.appended_targets() {
-                claims.claim(database, target, &note.digest, &id)?;
+                for content in self.claimed_as(&note.digest) {
+                    claims.claim(database, target, &content, &id)?;
+                }
             }
         }
         for target in self.appended_targets().collect::<BTreeSet<_>>() {
@@ -149,7 +151,9 @@ impl Wish<'_> {
         {
             // A half-loaded file keeps the claim on what it was before it was fixed: those rows are in the table too.
             if load.reach(index) == Reach::Untouched {
-                ledger.release_claim(database, &load, &plan.inputs[index].digest)?;
+                for content in self.claimed_as(&plan.inputs[index].digest) {
+                    ledger.release_claim(database, &load, &content)?;
+                }
             }
             plan.inputs[index] = now.map_or_else(InputNote::default, |now| self.inputs()[now].note.clone());
             if plan.inputs[index].digest != load.plan.inputs[index].digest {
@@ -204,7 +208,7 @@ impl Wish<'_> {
         }
         let own_finished =
             before_rerun.iter().filter(|load| load.state == LoadState::Finished && self.may_share_a_target_with(load));
-        for load in abandoned.iter().chain(own_finished) {
+        for load in abandoned.iter().chain(own_finished).filter(|load| self.may_repeat(load)) {
             self.refuse_repeating(load, &fresh, database)?;
         }
         if self.tables.iter().any(Option::is_none) && !self.context.choices.allow_duplicate {
@@ -231,6 +235,17 @@ impl Wish<'_> {
         self.targets.iter().filter(|target| target.mode == Mode::Append).flat_map(TargetNote::names)
     }
 
+    /// A snapshot of one date repeats none of another.
+    pub(super) fn may_repeat(&self, load: &Load) -> bool {
+        !self.step.snapshot || load.plan.business_date == self.context.business_date
+    }
+
+    /// A snapshot claims the bare content too, for the day when its step is no longer one.
+    fn claimed_as(&self, digest: &str) -> Vec<String> {
+        let dated = self.step.snapshot.then(|| format!("{digest} {}", self.context.business_date));
+        [digest.to_owned()].into_iter().chain(dated).collect()
+    }
+
     /// The inputs that were not appended before, and a word about each that was.
     fn without_duplicates(&self, ledger: &Ledger, database: &mut dyn Database) -> Result<(Vec<usize>, Vec<String>)> {
         let (mut fresh, mut skipped, mut seen) = (Vec::new(), Vec::new(), HashMap::new());
@@ -239,12 +254,16 @@ impl Wish<'_> {
             for target in
                 self.appended_targets().filter(|_| note.has_records() && !self.context.choices.allow_duplicate)
             {
-                let claimant = claims.claimant(database, target, &note.digest)?;
                 let twin = *seen.entry(&note.digest).or_insert(index);
-                if let Some(load) = claimant.filter(|load| self.has_appended(load, &note.digest)) {
-                    skipped.push(format!("{} was already appended to {target}, by {}", note.name, load.describe()));
-                    continue 'inputs;
-                } else if twin != index {
+                for content in self.claimed_as(&note.digest) {
+                    let claimant = claims.claimant(database, target, &content)?;
+                    if let Some(load) = claimant.filter(|it| self.may_repeat(it) && self.has_appended(it, &note.digest))
+                    {
+                        skipped.push(format!("{} was already appended to {target}, by {}", note.name, load.describe()));
+                        continue 'inputs;
+                    }
+                }
+                if twin != index {
                     skipped.push(format!("{} has the same content as {}", note.name, self.inputs()[twin].note.name));
                     continue 'inputs;
                 }
