@@ -1,9 +1,11 @@
+//! Types and schemas, which contain each other.
+
 use std::fmt;
 use std::str::FromStr;
 
 use schemars::JsonSchema;
 
-use crate::{Field, MAX_DIGITS, Schema, names};
+use crate::{MAX_DIGITS, names};
 
 #[derive(Clone, Debug, PartialEq, JsonSchema)]
 #[schemars(with = "String", inline, description = "A field's type.", extend("examples" = NAMED.map(|(name, _)| name)))]
@@ -184,5 +186,58 @@ fn unknown(name: &str) -> String {
 impl<'de> serde::Deserialize<'de> for Type {
     fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Type, D::Error> {
         String::deserialize(deserializer)?.parse().map_err(serde::de::Error::custom)
+    }
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Field {
+    pub name: String,
+    pub ty: Type,
+}
+
+impl Field {
+    pub fn new(name: impl Into<String>, ty: Type) -> Field {
+        Field { name: name.into(), ty }
+    }
+}
+
+/// The fields of a record or a group, in order.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Schema {
+    pub fields: Vec<Field>,
+}
+
+impl Schema {
+    #[inline]
+    pub fn len(&self) -> usize {
+        self.fields.len()
+    }
+
+    #[inline]
+    pub fn is_empty(&self) -> bool {
+        self.fields.is_empty()
+    }
+
+    pub fn names(&self) -> impl Iterator<Item = &str> + Clone {
+        self.fields.iter().map(|field| field.name.as_str())
+    }
+
+    /// See [`names::find`].
+    pub fn find(&self, name: &str) -> Option<usize> {
+        names::find(name, self.names())
+    }
+
+    /// The field at a path of indexes through groups.
+    pub fn field_at(&self, path: &[usize]) -> &Field {
+        path[1..].iter().fold(&self.fields[path[0]], |field, &index| match &field.ty {
+            Type::Group(inner) => &inner.fields[index],
+            _ => field,
+        })
+    }
+}
+
+impl FromIterator<Field> for Schema {
+    fn from_iter<I: IntoIterator<Item = Field>>(fields: I) -> Schema {
+        Schema { fields: fields.into_iter().collect() }
     }
 }

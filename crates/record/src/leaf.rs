@@ -1,24 +1,8 @@
+//! A nested record as a flat target sees it: its leaves, and the values at their paths.
+
 use std::collections::HashMap;
 
-use crate::{Type, Value, names};
-
-#[derive(Clone, Debug, PartialEq)]
-pub struct Field {
-    pub name: String,
-    pub ty: Type,
-}
-
-impl Field {
-    pub fn new(name: impl Into<String>, ty: Type) -> Field {
-        Field { name: name.into(), ty }
-    }
-}
-
-/// The fields of a record or a group, in order.
-#[derive(Clone, Debug, Default, PartialEq)]
-pub struct Schema {
-    pub fields: Vec<Field>,
-}
+use crate::{Field, Schema, Type, Value, names};
 
 /// A field as a flat target sees it.
 #[derive(Clone, Debug, PartialEq)]
@@ -31,33 +15,6 @@ pub struct Leaf {
 }
 
 impl Schema {
-    #[inline]
-    pub fn len(&self) -> usize {
-        self.fields.len()
-    }
-
-    #[inline]
-    pub fn is_empty(&self) -> bool {
-        self.fields.is_empty()
-    }
-
-    pub fn names(&self) -> impl Iterator<Item = &str> + Clone {
-        self.fields.iter().map(|field| field.name.as_str())
-    }
-
-    /// See [`names::find`].
-    pub fn find(&self, name: &str) -> Option<usize> {
-        names::find(name, self.names())
-    }
-
-    /// The field at a path of indexes through groups.
-    pub fn field_at(&self, path: &[usize]) -> &Field {
-        path[1..].iter().fold(&self.fields[path[0]], |field, &index| match &field.ty {
-            Type::Group(inner) => &inner.fields[index],
-            _ => field,
-        })
-    }
-
     /// Every field that is not a group. A list is one leaf.
     pub fn leaves(&self) -> Vec<Leaf> {
         self.leaves_keeping(&|_| false)
@@ -103,12 +60,6 @@ impl Schema {
                 ty => found.push((Leaf { name: field.name.clone(), path, ty: ty.clone() }, groups.to_vec())),
             }
         }
-    }
-}
-
-impl FromIterator<Field> for Schema {
-    fn from_iter<I: IntoIterator<Item = Field>>(fields: I) -> Schema {
-        Schema { fields: fields.into_iter().collect() }
     }
 }
 
