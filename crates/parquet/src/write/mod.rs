@@ -4,6 +4,7 @@
 mod chunk;
 mod fit;
 mod group;
+mod needs;
 mod plan;
 
 use std::io::{self, Write};

@@ -8,7 +8,7 @@ use parquet::basic::{LogicalType, Repetition, TimeUnit, Type as Physical};
 use parquet::errors::ParquetError;
 use parquet::schema::types::{Type as Element, TypePtr};
 
-use super::fit::Needs;
+use super::needs::Needs;
 
 /// The digits that 32 and 64 bits hold.
 const INT32_DIGITS: u8 = 9;
