@@ -2,8 +2,8 @@
 
 use dayend_record::{Decimal, quote};
 
+use super::Place;
 use super::lex::{self, Stop, Token};
-use super::{Occurs, Place, snake_case};
 
 #[derive(Clone, Debug)]
 pub struct Entry {
@@ -42,6 +42,14 @@ pub enum Usage {
 pub struct SignClause {
     pub leading: bool,
     pub separate: bool,
+}
+
+#[derive(Clone, Debug)]
+pub struct Occurs {
+    pub least: usize,
+    pub most: usize,
+    /// The name after DEPENDING ON and its qualifiers; empty for a table of one size.
+    pub counter: Vec<String>,
 }
 
 /// What a VALUE clause gives.
@@ -126,6 +134,11 @@ fn unexpected(found: &Token, expected: &str) -> Stop {
         Err(_) => "check the spelling, and that a comment has * in column 7",
     };
     found.stop(format!("expected {expected}, found {}", quote(&found.text)), hint)
+}
+
+pub fn snake_case(name: &str) -> String {
+    let words = name.split(|character: char| !character.is_alphanumeric()).filter(|word| !word.is_empty());
+    words.collect::<Vec<_>>().join("_").to_lowercase()
 }
 
 fn is_name(word: &str) -> bool {

@@ -6,8 +6,8 @@ use std::iter::Peekable;
 use dayend_port::MAX_RECORD_BYTES;
 use dayend_record::{Fault, Result};
 
-use super::entry::{Entry, SignClause, Usage};
-use super::{Literal, Place, picture};
+use super::entry::{Entry, Literal, Occurs, SignClause, Usage};
+use super::{Place, picture};
 use crate::codec::{Kind, Number, Scalar, Storage};
 
 /// In one record, with every occurrence and every view counted.
@@ -40,19 +40,6 @@ pub struct Item {
     pub declared: String,
     /// The widest boundary that SYNC asks for, here or within.
     alignment: usize,
-}
-
-#[derive(Clone, Debug)]
-pub struct Occurs {
-    pub least: usize,
-    pub most: usize,
-    /// The name after DEPENDING ON and its qualifiers; empty for a table of one size.
-    pub counter: Vec<String>,
-}
-
-pub fn snake_case(name: &str) -> String {
-    let words = name.split(|character: char| !character.is_alphanumeric()).filter(|word| !word.is_empty());
-    words.collect::<Vec<_>>().join("_").to_lowercase()
 }
 
 impl Item {

@@ -10,8 +10,8 @@ use std::sync::Arc;
 
 use dayend_record::{Fault, Result};
 
-pub use entry::Literal;
-pub use item::{Item, Occurs, snake_case};
+pub use entry::{Literal, snake_case};
+pub use item::Item;
 
 use crate::{Load, SourceFormat};
 

@@ -5,6 +5,7 @@ mod diagnose;
 mod frame;
 mod guess;
 mod moving;
+mod padded;
 mod plan;
 mod sample;
 mod source;

@@ -5,11 +5,11 @@ use std::rc::Rc;
 use std::sync::Arc;
 
 use dayend_port::{Blocks, Change, Layout, Movable, Position, RecordForm, Source, TextBytes, Wanted};
-use dayend_record::{Arena, Batch, Decimal, Problem, Result, Row, Value};
+use dayend_record::{Arena, Batch, Decimal, Problem, Result, Value};
 
-use super::decode::Cursor;
 use super::frame::{Blocking, line_ending};
-use super::plan::{Leaf, Shape, Step, Table, View};
+use super::padded::Padded;
+use super::plan::{Leaf, Step, Table, View};
 use super::source::Records;
 use super::{Format, Surveyed};
 use crate::codec::{CodePage, Dialect, Kind, Number, Scalar, Storage, show};
@@ -163,40 +163,7 @@ fn each_segment(raw: &[u8], rdw: Descriptor, blocked: bool, mut visit: impl FnMu
     }
 }
 
-/// A text item that is also given with its padding.
-pub struct Padded {
-    slot: usize,
-    record_type: usize,
-    leaf: Leaf,
-}
-
-impl Padded {
-    pub(super) fn read<'a>(&self, format: &Format, record: &[u8], row: &mut Row<'a>, arena: &'a Arena) {
-        if row.record_type != self.record_type {
-            return;
-        }
-        let Some(place) = format.place(&format.plan.shapes[self.record_type], &self.leaf, record) else { return };
-        // A line may have lost the spaces at its end.
-        let bytes = &record[place.min(record.len())..(place + self.leaf.scalar.size).min(record.len())];
-        row.values[self.slot] = match self.leaf.scalar.kind {
-            Kind::National { .. } => {
-                let units = bytes.as_chunks().0.iter().map(|&pair| u16::from_be_bytes(pair));
-                let text = char::decode_utf16(units).map_while(Result::ok);
-                Value::Bytes(bumpalo::collections::String::from_iter_in(text, arena).into_bump_str().as_bytes())
-            }
-            _ => format.dialect.page.decode(bytes, arena).map_or(Value::Null, Value::Text),
-        };
-    }
-}
-
 impl Format {
-    fn place(&self, shape: &Shape, leaf: &Leaf, record: &[u8]) -> Option<usize> {
-        match shape.counters {
-            0 => Some(leaf.offset),
-            _ => Cursor::new(shape, record, &self.dialect).seek(&shape.steps, leaf),
-        }
-    }
-
     fn rewrite(&self, raw: &[u8], record_type: usize, path: &[usize], number: Value) -> Result<Vec<u8>, String> {
         let (plan, framing) = (&self.plan, self.options.framing);
         let mut segments = Vec::new();

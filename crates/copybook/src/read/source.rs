@@ -8,7 +8,7 @@ use dayend_record::{Arena, Batch, Decimal, Problem, Result, Row};
 use super::Format;
 use super::decode::{Cursor, Decoder};
 use super::frame::{CTRL_Z, Framer};
-use super::moving::Padded;
+use super::padded::Padded;
 use super::plan::Selector;
 use crate::Framing;
 use crate::codec::show;
