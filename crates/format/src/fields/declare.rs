@@ -11,7 +11,7 @@ use serde::Deserialize;
 use serde::de::value::MapAccessDeserializer;
 use serde::de::{self, Deserializer, MapAccess, Visitor};
 
-use super::{Column, ColumnSurvey, DateFormat, MAX_FIELDS};
+use super::{Column, ColumnSurvey, DateFormat, DecimalMark, MAX_FIELDS};
 
 /// The `fields` option.
 pub type Fields = IndexMap<String, FieldOptions>;
@@ -64,26 +64,6 @@ impl<'de> Deserialize<'de> for FieldOptions {
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
 #[serde(transparent)]
 pub struct Words(pub Vec<String>);
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, JsonSchema)]
-#[serde(try_from = "String")]
-#[schemars(extend("enum" = ["point", "comma", "dot", ".", ","]))]
-pub enum DecimalMark {
-    Point,
-    Comma,
-}
-
-impl TryFrom<String> for DecimalMark {
-    type Error = String;
-
-    fn try_from(word: String) -> Result<DecimalMark, String> {
-        match word.as_str() {
-            "." | "point" | "dot" => Ok(DecimalMark::Point),
-            "," | "comma" => Ok(DecimalMark::Comma),
-            _ => Err(format!("expected `point` or `comma`, found {}", quote(&word))),
-        }
-    }
-}
 
 /// The options that hold for every field of a file.
 #[derive(Clone, Copy, Debug, Default)]

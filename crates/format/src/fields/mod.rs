@@ -16,9 +16,10 @@ mod survey;
 
 pub use column::{Column, describe, schema_of};
 pub(crate) use date::DateFormat;
-pub use declare::{DecimalMark, Declarations, FieldOptions, Fields, Spellings, Words};
+pub use declare::{Declarations, FieldOptions, Fields, Spellings, Words};
 pub use extra::{ExtraRows, looks_like_totals, totals_reason};
 pub use header::{Header, HeaderSearch, TOP_BYTES, TOP_ROWS, TopRow, find_header};
+pub use number::DecimalMark;
 pub use survey::{ColumnSurvey, SAMPLE_RECORDS, settle};
 
 /// No record has more fields than this.

@@ -1,6 +1,28 @@
 //! Numbers as people spell them: grouped, with either decimal mark, in brackets, or with a currency sign.
 
-use super::DecimalMark;
+use dayend_record::quote;
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, JsonSchema)]
+#[serde(try_from = "String")]
+#[schemars(extend("enum" = ["point", "comma", "dot", ".", ","]))]
+pub enum DecimalMark {
+    Point,
+    Comma,
+}
+
+impl TryFrom<String> for DecimalMark {
+    type Error = String;
+
+    fn try_from(word: String) -> Result<DecimalMark, String> {
+        match word.as_str() {
+            "." | "point" | "dot" => Ok(DecimalMark::Point),
+            "," | "comma" => Ok(DecimalMark::Comma),
+            _ => Err(format!("expected `point` or `comma`, found {}", quote(&word))),
+        }
+    }
+}
 
 /// Up to 18 digits with an optional minus.
 #[inline]

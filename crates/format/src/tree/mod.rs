@@ -7,5 +7,5 @@ mod shape;
 
 pub(crate) use nesting::Nested;
 pub use nesting::Nesting;
-pub(crate) use plan::GroupPlan;
-pub(crate) use shape::{Syntax, TreeSurvey, refuse_schema};
+pub(crate) use plan::{GroupPlan, Syntax};
+pub(crate) use shape::{TreeSurvey, refuse_schema};

@@ -5,10 +5,15 @@ use std::slice;
 
 use dayend_record::{Arena, Field, Problem, Row, Schema, Type, Value, names, quote};
 
-use super::Syntax;
 use crate::fields::Column;
 use crate::fields::nested::{items_of, misfit, read_leaf};
 use crate::node::{Kind, Node};
+
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Syntax {
+    Json,
+    Xml,
+}
 
 /// An object's keys, which meet by their folded form.
 #[derive(Clone, Default)]

@@ -5,18 +5,12 @@ use std::cell::Cell;
 use dayend_port::Hints;
 use dayend_record::{Decimal, Fault, Result, Type, names};
 
-use super::plan::{GroupPlan, Keys, Plan, members_of};
+use super::plan::{GroupPlan, Keys, Plan, Syntax, members_of};
 use crate::fields::{ColumnSurvey, Declarations, MAX_FIELDS, SAMPLE_RECORDS};
 use crate::node::{Kind, Node};
 
 /// A JSON object inside a record that has more keys than this is a map, not a group.
 const MAX_GROUP_FIELDS: usize = 1000;
-
-#[derive(Clone, Copy, PartialEq)]
-pub(crate) enum Syntax {
-    Json,
-    Xml,
-}
 
 struct Context<'s> {
     fields: Declarations,
