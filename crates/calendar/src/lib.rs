@@ -12,6 +12,7 @@ mod recurrence;
 mod schedule;
 mod schedule_options;
 mod slots;
+mod timetable;
 
 pub use business_day::BusinessDay;
 pub use calendar::{Calendar, CalendarOptions};

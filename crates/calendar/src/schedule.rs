@@ -1,4 +1,4 @@
-//! A checked schedule: on which business dates it is planned, at which clock times, and where those are shifted to.
+//! Checks a schedule's options, and says when it fires.
 
 use std::sync::Arc;
 
@@ -9,40 +9,16 @@ use jiff::tz::TimeZone;
 
 use crate::calendar::MONDAY_TO_FRIDAY;
 use crate::cron::Cron;
-use crate::dates::{
-    FIRST_DATE, Faults, LAST_DATE, SECONDS_A_DAY, day_after, day_before, days_between, days_from, expected, parse_date,
-    second_of_day,
-};
+use crate::dates::{FIRST_DATE, Faults, LAST_DATE, days_from, expected, parse_date, second_of_day};
 use crate::slots::{DateSlots, SlotsAfter};
+use crate::timetable::{Dates, Times, Timetable};
 use crate::{BusinessDay, Calendar, CatchUp, EveryOptions, OnHoliday, ScheduleOptions, Slot};
 
 #[derive(Clone, Debug)]
 pub struct Schedule {
-    day: BusinessDay,
-    times: Times,
-    dates: Dates,
-    /// The first and last business dates.
-    pub(crate) first: Date,
-    pub(crate) last: Date,
-    calendar: Arc<Calendar>,
-    on_holiday: OnHoliday,
+    timetable: Timetable,
     catch_up: Option<CatchUp>,
     description: Box<str>,
-}
-
-#[derive(Clone, Debug)]
-enum Times {
-    /// Its day fields go by the date on the wall, as in any cron.
-    Cron(Cron),
-    /// Seconds of the day, in order.
-    At(Box<[i32]>),
-}
-
-#[derive(Clone, Debug)]
-enum Dates {
-    All,
-    BusinessDays(Box<[i8]>),
-    Every { days: i64, from: Date },
 }
 
 impl Schedule {
@@ -69,7 +45,7 @@ impl Schedule {
         }
         faults.finish()?;
 
-        let schedule = Schedule {
+        let timetable = Timetable {
             day,
             times,
             dates,
@@ -77,9 +53,8 @@ impl Schedule {
             last,
             calendar: calendar.unwrap_or_else(|| MONDAY_TO_FRIDAY.clone()),
             on_holiday: on_holiday.unwrap_or(OnHoliday::Run),
-            catch_up: options.catch_up,
-            description: options.describe().into(),
         };
+        let schedule = Schedule { timetable, catch_up: options.catch_up, description: options.describe().into() };
         if days_from(first).take_while(|&date| date <= last).any(|date| schedule.slots_on(date).next().is_some()) {
             return Ok(schedule);
         }
@@ -87,35 +62,40 @@ impl Schedule {
     }
 
     pub fn day(&self) -> &BusinessDay {
-        &self.day
+        &self.timetable.day
     }
 
     /// The slots that fire later than `after`, in order.
     pub fn slots_after(&self, after: Timestamp) -> impl Iterator<Item = Slot> + '_ {
-        SlotsAfter::new(self, after)
+        SlotsAfter::new(&self.timetable, after)
     }
 
     /// The slots of this business date, in order, wherever they were shifted to.
     pub fn slots_on(&self, business_date: Date) -> impl Iterator<Item = Slot> + '_ {
-        let runs_on = self.is_planned(business_date).then(|| self.runs_on(business_date)).flatten();
-        runs_on.map(|runs_on| DateSlots::new(self, business_date, runs_on, None)).into_iter().flatten()
+        let timetable = &self.timetable;
+        let runs_on = timetable.is_planned(business_date).then(|| timetable.runs_on(business_date)).flatten();
+        runs_on.map(|runs_on| DateSlots::new(timetable, business_date, runs_on, None)).into_iter().flatten()
     }
 
     /// The last date that the calendar knows, if this business date's slots depend on a later one.
     pub fn calendar_ends_before(&self, date: Date) -> Option<Date> {
-        let is_heeded = !matches!(self.on_holiday, OnHoliday::Run) || matches!(self.dates, Dates::BusinessDays(_));
-        let needed = self.runs_on(date).map_or(date, |shifted| shifted.max(date));
-        self.calendar.known_through().filter(|&through| is_heeded && through < needed)
+        let timetable = &self.timetable;
+        let is_heeded =
+            !matches!(timetable.on_holiday, OnHoliday::Run) || matches!(timetable.dates, Dates::BusinessDays(_));
+        let needed = timetable.runs_on(date).map_or(date, |shifted| shifted.max(date));
+        timetable.calendar.known_through().filter(|&through| is_heeded && through < needed)
     }
 
     /// Whether it is the calendar that leaves this business date with no slots.
     pub fn calendar_rules_out(&self, date: Date) -> bool {
-        matches!(self.dates, Dates::BusinessDays(_)) && !self.is_planned(date) || self.runs_on(date).is_none()
+        let timetable = &self.timetable;
+        matches!(timetable.dates, Dates::BusinessDays(_)) && !timetable.is_planned(date)
+            || timetable.runs_on(date).is_none()
     }
 
     /// Whether no business date has more than one slot.
     pub fn is_at_most_daily(&self) -> bool {
-        match &self.times {
+        match &self.timetable.times {
             Times::Cron(cron) => cron.has_one_time(),
             Times::At(times) => times.len() == 1,
         }
@@ -128,69 +108,6 @@ impl Schedule {
     /// One short line for people.
     pub fn describe(&self) -> String {
         self.description.to_string()
-    }
-
-    /// Whether this business date can have slots, holidays aside.
-    pub(crate) fn is_planned(&self, date: Date) -> bool {
-        self.first <= date
-            && date <= self.last
-            && match &self.dates {
-                Dates::All => true,
-                Dates::BusinessDays(days) => {
-                    self.calendar.place_in_month(date).is_some_and(|places| places.iter().any(|it| days.contains(it)))
-                }
-                Dates::Every { days, from } => days_between(*from, date) % days == 0,
-            }
-    }
-
-    /// The business date during which this one's slots fire, unless they are skipped.
-    pub(crate) fn runs_on(&self, mut date: Date) -> Option<Date> {
-        while self.is_closed(date) {
-            date = match self.on_holiday {
-                OnHoliday::Next => day_after(date),
-                OnHoliday::Previous => day_before(date),
-                OnHoliday::Skip | OnHoliday::Run => return None,
-            };
-        }
-        Some(date)
-    }
-
-    /// The inverse of `runs_on`.
-    pub(crate) fn dates_run_on(&self, date: Date) -> impl Iterator<Item = Date> {
-        std::iter::successors((!self.is_closed(date)).then_some(date), |&date| {
-            let neighbour = match self.on_holiday {
-                OnHoliday::Next => day_before(date),
-                OnHoliday::Previous => day_after(date),
-                OnHoliday::Skip | OnHoliday::Run => return None,
-            };
-            self.is_closed(neighbour).then_some(neighbour)
-        })
-    }
-
-    fn is_closed(&self, date: Date) -> bool {
-        !matches!(self.on_holiday, OnHoliday::Run) && !self.calendar.is_business_day(date)
-    }
-
-    pub(crate) fn rhythm(&self) -> Option<&Cron> {
-        match &self.times {
-            Times::Cron(cron) if cron.is_rhythm() => Some(cron),
-            _ => None,
-        }
-    }
-
-    /// The first clock time of this business date from `from` on. Both are seconds since the midnight that begins the
-    /// date, so times that come after the next midnight are 24 hours and more.
-    pub(crate) fn time_from(&self, date: Date, from: i32, end: i32) -> Option<i32> {
-        if from < SECONDS_A_DAY
-            && let Some(time) = self.times.first_from(date, from)
-        {
-            return Some(time);
-        }
-        let from = from.max(SECONDS_A_DAY);
-        if from >= end {
-            return None;
-        }
-        Some(self.times.first_from(day_after(date), from - SECONDS_A_DAY)? + SECONDS_A_DAY).filter(|&time| time < end)
     }
 }
 
@@ -217,13 +134,6 @@ impl Times {
         times.sort_unstable();
         times.dedup();
         Times::At(times.into())
-    }
-
-    fn first_from(&self, wall_date: Date, from: i32) -> Option<i32> {
-        match self {
-            Times::Cron(cron) => cron.time_from(from).filter(|_| cron.matches(wall_date)),
-            Times::At(times) => times.get(times.partition_point(|&time| time < from)).copied(),
-        }
     }
 }
 

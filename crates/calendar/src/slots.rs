@@ -3,9 +3,9 @@
 use jiff::Timestamp;
 use jiff::civil::Date;
 
-use crate::Schedule;
 use crate::cron::Cron;
 use crate::dates::{SECONDS_A_DAY, day_after, days_between, second_of_day, time_of_day};
+use crate::timetable::Timetable;
 
 /// One firing of a schedule.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -19,7 +19,7 @@ pub struct Slot {
 
 /// The slots of one business date.
 pub struct DateSlots<'s> {
-    schedule: &'s Schedule,
+    timetable: &'s Timetable,
     date: Date,
     runs_on: Date,
     cursor: Cursor<'s>,
@@ -28,7 +28,7 @@ pub struct DateSlots<'s> {
 /// What is left of the date.
 #[derive(Clone, Copy)]
 enum Cursor<'s> {
-    /// Each time on the clock fires once. These are seconds as `Schedule::time_from` counts them.
+    /// Each time on the clock fires once. These are seconds as `Timetable::time_from` counts them.
     Fixed { from: i32, end: i32 },
     /// Each instant fires at which the clock matches. These are Unix seconds.
     Rhythm { cron: &'s Cron, from: i64, end: i64 },
@@ -36,9 +36,9 @@ enum Cursor<'s> {
 
 impl<'s> DateSlots<'s> {
     /// With `after`, it jumps over the slots up to that instant, but for those of a repeated hour.
-    pub fn new(schedule: &'s Schedule, date: Date, runs_on: Date, after: Option<Timestamp>) -> DateSlots<'s> {
-        let day = schedule.day();
-        let cursor = match schedule.rhythm() {
+    pub fn new(timetable: &'s Timetable, date: Date, runs_on: Date, after: Option<Timestamp>) -> DateSlots<'s> {
+        let day = &timetable.day;
+        let cursor = match timetable.rhythm() {
             Some(cron) if date == runs_on => {
                 let start = day.instant(date, day.starts);
                 let from = after.map_or(start, |after| after.max(start));
@@ -54,18 +54,18 @@ impl<'s> DateSlots<'s> {
                 Cursor::Fixed { from, end: start + SECONDS_A_DAY }
             }
         };
-        DateSlots { schedule, date, runs_on, cursor }
+        DateSlots { timetable, date, runs_on, cursor }
     }
 
     /// The slot for a clock time, unless a gap pushes it onto the same instant as a later time of this date.
     fn fixed_slot(&self, time: i32, end: i32) -> Option<Slot> {
-        let day = self.schedule.day();
+        let day = &self.timetable.day;
         let clock = |time: i32| time_of_day(time % SECONDS_A_DAY);
         let (instant, in_gap) = day.resolve(self.date, clock(time));
         let at = if self.runs_on == self.date { instant } else { day.instant(self.runs_on, clock(time)) };
         let mut unshifted = instant;
         if in_gap {
-            let later = self.schedule.time_from(self.date, time + 1, end);
+            let later = self.timetable.time_from(self.date, time + 1, end);
             if later.is_some_and(|later| day.instant(self.date, clock(later)) == instant) {
                 return None;
             }
@@ -79,7 +79,7 @@ impl<'s> DateSlots<'s> {
 
     /// Looks at one stretch after another in which neither the offset nor the date on the wall changes.
     fn next_match(&self, cron: &Cron, mut from: i64, end: i64) -> Option<Timestamp> {
-        let zone = &self.schedule.day().zone;
+        let zone = &self.timetable.day.zone;
         while from < end {
             let instant = Timestamp::from_second(from).ok()?;
             let clock = zone.to_datetime(instant);
@@ -103,7 +103,7 @@ impl Iterator for DateSlots<'_> {
         loop {
             match self.cursor {
                 Cursor::Fixed { from, end } => {
-                    let time = self.schedule.time_from(self.date, from, end)?;
+                    let time = self.timetable.time_from(self.date, from, end)?;
                     self.cursor = Cursor::Fixed { from: time + 1, end };
                     if let Some(slot) = self.fixed_slot(time, end) {
                         return Some(slot);
@@ -121,7 +121,7 @@ impl Iterator for DateSlots<'_> {
 
 /// Goes from one business date to the next, and merges the slots of all the dates that are shifted onto each.
 pub struct SlotsAfter<'s> {
-    schedule: &'s Schedule,
+    timetable: &'s Timetable,
     after: Timestamp,
     /// The business date in which `after` lies.
     current: Date,
@@ -132,18 +132,18 @@ pub struct SlotsAfter<'s> {
 }
 
 impl<'s> SlotsAfter<'s> {
-    pub fn new(schedule: &'s Schedule, after: Timestamp) -> SlotsAfter<'s> {
-        let shifted = |date| schedule.runs_on(date).unwrap_or(date);
-        let current = schedule.day().date_at(after);
-        let (next_date, last_date) = (current.max(shifted(schedule.first)), shifted(schedule.last));
-        SlotsAfter { schedule, after, current, next_date, last_date, merging: Vec::new() }
+    pub fn new(timetable: &'s Timetable, after: Timestamp) -> SlotsAfter<'s> {
+        let shifted = |date| timetable.runs_on(date).unwrap_or(date);
+        let current = timetable.day.date_at(after);
+        let (next_date, last_date) = (current.max(shifted(timetable.first)), shifted(timetable.last));
+        SlotsAfter { timetable, after, current, next_date, last_date, merging: Vec::new() }
     }
 
     fn open(&mut self, runs_on: Date) {
-        let (schedule, after) = (self.schedule, self.after);
-        for date in schedule.dates_run_on(runs_on) {
-            if schedule.is_planned(date) {
-                let mut slots = DateSlots::new(schedule, date, runs_on, (runs_on == self.current).then_some(after));
+        let (timetable, after) = (self.timetable, self.after);
+        for date in timetable.dates_run_on(runs_on) {
+            if timetable.is_planned(date) {
+                let mut slots = DateSlots::new(timetable, date, runs_on, (runs_on == self.current).then_some(after));
                 if let Some(slot) = slots.find(|slot| slot.at > after) {
                     self.merging.push((slot, slots));
                 }
