@@ -3,10 +3,12 @@
 use std::io::Write;
 
 use dayend_record::{Arena, Decimal, MAX_DIGITS, Type, Value, convert};
+use half::f16;
 use jiff::SignedDuration;
 use jiff::civil::{DateTime, Time};
 use parquet::basic::{ConvertedType, LogicalType, TimeUnit, Type as Physical};
 use parquet::schema::types::Type as Element;
+use uuid::Uuid;
 
 use crate::{DAY_SECONDS, EPOCH};
 
@@ -159,14 +161,10 @@ impl Meaning {
                     bytes.iter().try_fold(sign, |units, byte| Some(units.checked_mul(256)? | i128::from(*byte)));
                 decimal(units?, precision, scale)
             }
-            Meaning::Float => Some(Value::Float(half(u16::from_le_bytes(bytes.try_into().ok()?)))),
+            Meaning::Float => Some(Value::Float(f16::from_le_bytes(bytes.try_into().ok()?).to_f64())),
             Meaning::Uuid => {
-                let id = u128::from_be_bytes(bytes.try_into().ok()?);
-                let (a, b, c, d, e) =
-                    (id >> 96, (id >> 80) as u16, (id >> 64) as u16, (id >> 48) as u16, id % (1 << 48));
-                spelled(format_args!("{a:08x}-{b:04x}-{c:04x}-{d:04x}-{e:012x}"), |text| {
-                    Some(Value::Text(arena.alloc_str(text)))
-                })
+                let id = Uuid::from_slice(bytes).ok()?.hyphenated();
+                Some(Value::Text(arena.alloc_str(id.encode_lower(&mut Uuid::encode_buffer()))))
             }
             Meaning::Interval => {
                 let ([months, days, millis], []) = bytes.as_chunks() else { return None };
@@ -240,14 +238,19 @@ fn spelled<T>(words: std::fmt::Arguments, take: impl FnOnce(&str) -> Option<T>) 
     take(str::from_utf8(&buffer.get_ref()[..buffer.position() as usize]).ok()?)
 }
 
-/// An IEEE 754 float of 16 bits.
-fn half(bits: u16) -> f64 {
-    let (exponent, fraction) = (i32::from(bits >> 10 & 31), f64::from(bits & 1023));
-    let magnitude = match exponent {
-        0 => fraction * 2f64.powi(-24),
-        31 if fraction == 0.0 => f64::INFINITY,
-        31 => f64::NAN,
-        _ => (1024.0 + fraction) * 2f64.powi(exponent - 25),
-    };
-    if bits >> 15 == 1 { -magnitude } else { magnitude }
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn short_floats_and_uuids_are_read_from_their_bytes() {
+        let arena = Arena::new();
+        for (bits, float) in [(0x3E00, 1.5), (0xFBFF, -65504.0), (1, 1.0 / 16_777_216.0), (0x7C00, f64::INFINITY)] {
+            assert_eq!(Meaning::Float.read(Stored::Bytes(&u16::to_le_bytes(bits)), &arena), Some(Value::Float(float)));
+        }
+        let id = 0x0011_2233_4455_6677_8899_AABB_CCDD_EEFF_u128.to_be_bytes();
+        let spelled = Value::Text("00112233-4455-6677-8899-aabbccddeeff");
+        assert_eq!(Meaning::Uuid.read(Stored::Bytes(&id), &arena), Some(spelled));
+        assert_eq!(Meaning::Uuid.read(Stored::Bytes(&id[1..]), &arena), None);
+    }
 }
