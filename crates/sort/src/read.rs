@@ -2,7 +2,7 @@
 
 use dayend_port::Wanted;
 use dayend_record::{
-    Arena, Batch, Counts, Fate, Fault, Leaf, Origin, Problem, Reject, Result, Row, Schema, Type, Value, value_at,
+    Arena, Batch, Counts, Fate, Fault, Leaf, Origin, Problem, Reject, Result, Row, Schema, Type, Value, place_at,
 };
 
 use crate::inputs::{Input, Translation};
@@ -194,13 +194,7 @@ impl<'r, 'j> Reader<'r, 'j> {
                 out.push(place);
             }
             for KeyField { path, form, padded } in &self.keys[row.record_type] {
-                let nested;
-                let value = if let [top] = path[..] {
-                    &row.values[top]
-                } else {
-                    nested = value_at(row.values, path);
-                    &nested
-                };
+                let value = place_at(row.values, path);
                 self.key_writer.write(*form, value, padded.map_or(&Value::Null, |slot| &row.values[slot]), out);
             }
         };

@@ -1,9 +1,9 @@
 //! Checks that values fit, and notes what the file's column types must allow for.
 
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 
 use dayend_port::Encoder;
-use dayend_record::{Arena, Problem, Type, Value, convert, quote};
+use dayend_record::{Arena, Problem, Type, Value, convert, locked, quote};
 
 use super::needs::Needs;
 use super::plan::{Node, Shape};
@@ -18,7 +18,7 @@ impl Noted {
     }
 
     pub fn lock(&self) -> MutexGuard<'_, Vec<Needs>> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        locked(&self.0)
     }
 }
 

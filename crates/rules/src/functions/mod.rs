@@ -10,9 +10,9 @@ mod patterns;
 mod regex_syntax;
 pub mod text;
 
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 
-use dayend_record::{Fault, Value, names};
+use dayend_record::{Fault, Value, locked, names};
 
 use crate::checked::{Checked, Outcome};
 use crate::kind::Kind;
@@ -157,7 +157,7 @@ pub fn prepared_on_use(settings: &'static [usize], prepare: Prepare) -> Function
     let kept: Mutex<Vec<(Vec<String>, Arc<Function>)>> = Mutex::default();
     function(move |v, context| {
         let texts = || settings.iter().map(|&at| v[at].text());
-        let mut kept = kept.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut kept = locked(&kept);
         let ready = match kept.iter().find(|(known, _)| known.iter().eq(texts())) {
             Some((_, ready)) => Arc::clone(ready),
             None => {
