@@ -63,8 +63,13 @@ fn pad(text: &str, width: usize, fill: Option<char>, before: fn(usize) -> usize)
 }
 
 fn cut(text: &str, width: usize) -> String {
-    let ends = text.char_indices().map(|(start, c)| start + c.len_utf8());
-    text[..ends.take_while(|&end| text[..end].width() <= width).last().unwrap_or(0)].to_string()
+    if text.width() <= width {
+        return text.to_string();
+    }
+    // A character's width depends on its neighbours, so each start of the text is measured whole.
+    let ends: Vec<usize> = text.char_indices().map(|(end, _)| end).collect();
+    let fitting = ends.partition_point(|&end| text[..end].width() <= width);
+    text[..ends[..fitting].last().copied().unwrap_or(0)].to_string()
 }
 
 /// `None` for null. A float is taken at its shortest digits.
@@ -144,4 +149,21 @@ fn join(list: &Item, separator: Option<&str>) -> Result<String, Error> {
     }
     let texts = list.try_iter()?.map(|item| spell(&item).map(|text| text.to_string()));
     Ok(texts.collect::<Result<Vec<_>, _>>()?.join(separator.unwrap_or("")))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::cut;
+
+    #[test]
+    fn a_cut_keeps_all_that_fits() {
+        for (text, width, kept) in
+            [("", 0, ""), ("abc", 0, ""), ("abc", 2, "ab"), ("abc", 3, "abc"), ("日本語", 5, "日本")]
+        {
+            assert_eq!(cut(text, width), kept);
+        }
+        // Marks have no width, so any number of them fit.
+        let marked = format!("a{}", "\u{301}".repeat(200_000));
+        assert!(cut(&format!("{marked}b"), 1) == marked);
+    }
 }
