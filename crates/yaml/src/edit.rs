@@ -50,9 +50,9 @@ impl Document {
 
     /// Sets `key`, in the mapping under `keys`, to a list of plain words.
     pub fn with_list(&self, keys: &[&str], key: &str, words: &[&str]) -> Option<String> {
-        let (list, entries) = (format!("[{}]", words.join(", ")), self.entries(keys));
-        let Some(entry) = entries.iter().find(|entry| entry.key == key) else {
-            let (first, opening) = (entries.first()?, self.byte_at(self.root.get(keys)?.span.start));
+        let list = format!("[{}]", words.join(", "));
+        let Some(entry) = self.entry(keys, key) else {
+            let (first, opening) = (*self.entries(keys).first()?, self.byte_at(self.root.get(keys)?.span.start));
             let at = self.byte_at(first.key_span.start);
             return Some(match self.block_of(first).filter(|_| !self.text[opening..].starts_with('{')) {
                 Some(Block { indent, .. }) => self.spliced(at..at, &format!("{key}: {list}\n{:indent$}", "")),
@@ -61,11 +61,12 @@ impl Document {
         };
         let start = self.byte_at(entry.value.span.start);
         let has_comment = self.text[start..].split(']').next()?.contains('#');
+        let is_alias = entry.value.span.start < entry.key_span.start;
         match &entry.value.kind {
-            Kind::List(_) if self.text[start..].starts_with('[') && !has_comment => {
+            Kind::List(_) if !is_alias && self.text[start..].starts_with('[') && !has_comment => {
                 Some(self.spliced(start..start + self.text[start..].find(']')? + 1, &list))
             }
-            Kind::Scalar { .. } if !entry.value.is_null() => {
+            Kind::Scalar { .. } if !is_alias && !entry.value.is_null() => {
                 Some(self.spliced(start..self.byte_at(entry.value.span.end), &list))
             }
             // Its lines may hold other entries too.
@@ -79,16 +80,27 @@ impl Document {
         }
     }
 
-    fn entries(&self, keys: &[&str]) -> &[Entry] {
-        match self.root.get(keys).map(|node| &node.kind) {
-            Some(Kind::Map(entries)) => entries,
-            _ => &[],
-        }
+    /// Those that are written under `keys`. What an alias or a merge brings in stands further up, at its anchor, where
+    /// an edit would change something else.
+    fn entries(&self, keys: &[&str]) -> Vec<&Entry> {
+        let (node, start) = match keys.split_last() {
+            None => (&self.root, 0),
+            Some((key, above)) => match self.entry(above, key) {
+                Some(entry) => (&entry.value, entry.key_span.start),
+                None => return Vec::new(),
+            },
+        };
+        let entries = if let Kind::Map(entries) = &node.kind { entries.as_slice() } else { &[] };
+        entries.iter().filter(|entry| entry.key_span.start >= start).collect()
+    }
+
+    fn entry(&self, above: &[&str], key: &str) -> Option<&Entry> {
+        self.entries(above).into_iter().find(|entry| entry.key == key)
     }
 
     fn block(&self, keys: &[&str]) -> Option<Block> {
         let (key, above) = keys.split_last()?;
-        self.block_of(self.entries(above).iter().find(|entry| entry.key == *key)?)
+        self.block_of(self.entry(above, key)?)
     }
 
     fn block_of(&self, entry: &Entry) -> Option<Block> {
@@ -147,6 +159,24 @@ mod tests {
             assert_eq!(document(before).with_list(&["b"], "after", &["y", "z"]).as_deref(), Some(after));
         }
         assert_eq!(document("b: {\n  after: [a, # c\n   d], run: x\n }\n").with_list(&["b"], "after", &["y"]), None);
+    }
+
+    #[test]
+    fn an_edit_never_lands_on_the_anchor_of_an_alias() {
+        for (anchor, before, after) in [
+            ("a: {after: &x [p]}\n", "b:\n  after: *x\n", Some("b:\n  after: [y]\n")),
+            ("a: {after: &x p}\n", "b:\n  after: *x\n", Some("b:\n  after: [y]\n")),
+            ("a: &x {after: [p]}\n", "b:\n  <<: *x\n  run: r\n", Some("b:\n  <<: *x\n  after: [y]\n  run: r\n")),
+            ("a: {after: &x [p]}\n", "b: {after: *x}\n", None),
+            ("a: &x {after: [p]}\n", "b: *x\n", None),
+            ("a: &x {run: r}\n", "b: *x\n", None),
+        ] {
+            let edited = document(&format!("{anchor}{before}")).with_list(&["b"], "after", &["y"]);
+            assert_eq!(edited, after.map(|after| format!("{anchor}{after}")), "{anchor}{before}");
+        }
+        let job = document("steps: &x\n  a: 1\nfinally: *x\n");
+        assert_eq!(job.with_entry_replaced(&["finally", "a"], ""), None);
+        assert_eq!(job.with_entry_added(&["finally"], "b: 1"), None);
     }
 
     #[test]
