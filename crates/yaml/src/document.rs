@@ -9,8 +9,8 @@ use crate::node::{Kind, Node};
 use crate::parse::{Mistake, parse};
 use crate::typed::{Error, Reader};
 
-/// Each value that does not read costs a pass over the tree.
-const MOST_PASSES: usize = 200;
+/// Each value that does not read costs a pass over the tree, and each mistake one over the text.
+const MOST_MISTAKES: usize = 200;
 
 /// One YAML file.
 #[derive(Clone, Debug)]
@@ -28,16 +28,19 @@ impl Document {
         let (root, mistakes) = parse(text);
         let place = |Mistake { span, message, hint }| Diagnostic::of_file(name, message, hint).at(text, &span);
         let document = root.map(|root| Document { name: name.to_owned(), text: text.to_owned(), root });
-        (document, mistakes.into_iter().map(place).collect())
+        (document, mistakes.into_iter().take(MOST_MISTAKES).map(place).collect())
     }
 
     /// Reads as much as can be read. What is wrong is reported and left out, and the reading starts again.
     pub fn read<T: DeserializeOwned>(&self) -> (Option<T>, Vec<Diagnostic>) {
         let (mut tree, mut diagnostics) = (self.root.clone(), Vec::<Diagnostic>::new());
-        for _ in 0..MOST_PASSES {
+        for _ in 0..MOST_MISTAKES {
             let unknown = RefCell::default();
             let read = T::deserialize(Reader { node: &tree, keys: Vec::new(), unknown: &unknown });
             for error in unknown.into_inner() {
+                if diagnostics.len() >= MOST_MISTAKES {
+                    return (None, diagnostics);
+                }
                 remove(&mut tree, error.keys.as_deref().unwrap_or_default());
                 diagnostics.push(self.report(error));
             }
@@ -117,5 +120,23 @@ fn remove(node: &mut Node, keys: &[String]) -> bool {
             true
         }
         _ => removed_below,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_file_of_nothing_but_mistakes_reports_the_first() {
+        #[derive(serde::Deserialize)]
+        struct NoKeys {}
+
+        let lines = |mistakes: Vec<Diagnostic>| mistakes.iter().map(|it| it.line).collect::<Vec<_>>();
+        assert_eq!(lines(Document::parse("job", &"a: 1\n".repeat(50_000)).1), Vec::from_iter(2..=201));
+        let text: String = (0..50_000).map(|number| format!("a{number}: 1\n")).collect();
+        let (read, mistakes) = Document::parse("job", &text).0.unwrap().read::<NoKeys>();
+        assert!(read.is_none());
+        assert_eq!(lines(mistakes), Vec::from_iter(1..=200));
     }
 }
