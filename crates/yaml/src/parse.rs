@@ -10,6 +10,8 @@ use crate::node::{Entry, Kind, Node};
 const MOST_DEPTH: usize = 64;
 /// Counted after aliases are expanded, which is how a small file can ask for a huge tree.
 const MOST_NODES: usize = 200_000;
+/// Of keys and values, counted in the same way.
+const MOST_TEXT_BYTES: usize = 64 << 20;
 
 #[derive(Debug)]
 pub(crate) struct Mistake {
@@ -26,18 +28,26 @@ impl Mistake {
 
 /// The tree, unless the syntax is beyond reading, and the mistakes.
 pub(crate) fn parse(text: &str) -> (Option<Node>, Vec<Mistake>) {
-    let mut builder =
-        Builder { text, parser: Parser::new_from_str(text), anchors: HashMap::new(), nodes: 0, mistakes: Vec::new() };
+    let parser = Parser::new_from_str(text);
+    let mut builder = Builder { text, parser, anchors: HashMap::new(), nodes: 0, text_bytes: 0, mistakes: Vec::new() };
     let root = builder.document().map_err(|mistake| builder.mistakes.push(mistake)).ok();
     (root, builder.mistakes)
+}
+
+/// What an alias repeats, and what that adds to the tree.
+struct Anchored {
+    node: Node,
+    nodes: usize,
+    text_bytes: usize,
+    levels: usize,
 }
 
 struct Builder<'t> {
     text: &'t str,
     parser: Parser<'t, StrInput<'t>>,
-    /// Each with its number of nodes.
-    anchors: HashMap<usize, (Node, usize)>,
+    anchors: HashMap<usize, Anchored>,
     nodes: usize,
+    text_bytes: usize,
     mistakes: Vec<Mistake>,
 }
 
@@ -76,33 +86,55 @@ impl<'t> Builder<'t> {
     }
 
     fn node(&mut self, event: Event<'t>, span: Range<usize>, depth: usize) -> Result<Node, Mistake> {
-        let nodes_before = self.nodes;
-        self.nodes += if let Event::Alias(anchor) = event { self.anchors.get(&anchor).map_or(1, |it| it.1) } else { 1 };
-        if depth > MOST_DEPTH || self.nodes > MOST_NODES {
-            let message = format!("a definition holds at most {MOST_NODES} values, nested {MOST_DEPTH} deep");
-            return Err(Mistake::new(span, message, "split it into several jobs"));
-        }
+        let before = (self.nodes, self.text_bytes);
+        self.count(&event, &span, depth)?;
         let (kind, anchor) = match event {
-            Event::Scalar(.., Some(tag)) if !tag.is_yaml_core_schema() => {
+            Event::Scalar(.., Some(tag)) | Event::SequenceStart(_, Some(tag)) | Event::MappingStart(_, Some(tag))
+                if !tag.is_yaml_core_schema() =>
+            {
                 return Err(Mistake::new(
                     span,
                     "a value that starts with `!` is a YAML tag",
                     "put the value in quotes",
                 ));
             }
-            Event::Scalar(text, style, anchor, _) => {
-                (Kind::Scalar { text: text.into_owned(), quoted: style != ScalarStyle::Plain }, anchor)
+            Event::Scalar(text, style, anchor, tag) => {
+                let quoted = style != ScalarStyle::Plain || tag.is_some_and(|tag| tag.suffix == "str");
+                (Kind::Scalar { text: text.into_owned(), quoted }, anchor)
             }
             Event::SequenceStart(anchor, _) => (self.list(depth)?, anchor),
             Event::MappingStart(anchor, _) => (self.map(depth)?, anchor),
-            Event::Alias(anchor) if self.anchors.contains_key(&anchor) => return Ok(self.anchors[&anchor].0.clone()),
+            Event::Alias(anchor) if self.anchors.contains_key(&anchor) => {
+                return Ok(self.anchors[&anchor].node.clone());
+            }
             _ => return Err(Mistake::new(span, "expected a value", "an alias cannot stand inside its own anchor")),
         };
         let node = Node { kind, span };
         if anchor != 0 {
-            self.anchors.insert(anchor, (node.clone(), self.nodes - nodes_before));
+            let (nodes, text_bytes) = (self.nodes - before.0, self.text_bytes - before.1);
+            self.anchors
+                .insert(anchor, Anchored { node: node.clone(), nodes, text_bytes, levels: levels_below(&node) });
         }
         Ok(node)
+    }
+
+    /// Adds a value to the tree's size, before it is built.
+    fn count(&mut self, event: &Event, span: &Range<usize>, depth: usize) -> Result<(), Mistake> {
+        let (nodes, text_bytes, levels) = match event {
+            Event::Alias(anchor) if let Some(it) = self.anchors.get(anchor) => (it.nodes, it.text_bytes, it.levels),
+            Event::Scalar(text, ..) => (1, text.len(), 0),
+            _ => (1, 0, 0),
+        };
+        self.nodes += nodes;
+        self.text_bytes += text_bytes;
+        let most = if depth + levels > MOST_DEPTH || self.nodes > MOST_NODES {
+            format!("{MOST_NODES} values, nested {MOST_DEPTH} deep")
+        } else if self.text_bytes > MOST_TEXT_BYTES {
+            format!("{} MiB of text, with each alias written out", MOST_TEXT_BYTES >> 20)
+        } else {
+            return Ok(());
+        };
+        Err(Mistake::new(span.clone(), format!("a definition holds at most {most}"), "split it into several jobs"))
     }
 
     fn list(&mut self, depth: usize) -> Result<Kind, Mistake> {
@@ -125,21 +157,25 @@ impl<'t> Builder<'t> {
                     return Err(Mistake::new(span, "expected a key", "put a value with braces or brackets in quotes"));
                 }
             };
+            self.text_bytes += key.len();
             let (event, span) = self.next()?;
             let value = self.node(event, span, depth + 1)?;
             if value.is_null() && entries.last_mut().is_some_and(|last| self.rejoin(&mut last.value, &key_span)) {
                 continue;
             }
-            match value.kind {
-                Kind::Map(inherited) if key == "<<" && key_style == ScalarStyle::Plain => merged.extend(inherited),
-                _ if !keys.insert(key.clone()) => {
-                    self.mistakes.push(Mistake::new(
+            if key == "<<" && key_style == ScalarStyle::Plain {
+                match inherited(value) {
+                    Some(inherited) => merged.extend(inherited),
+                    None => self.mistakes.push(Mistake::new(
                         key_span,
-                        format!("`{key}` is given twice"),
-                        "keep one of the two",
-                    ));
+                        "expected a mapping, or a list of mappings, after `<<`",
+                        "name an anchor, as in `<<: *base`, or put the key in quotes",
+                    )),
                 }
-                _ => entries.push(Entry { key, key_span, value }),
+            } else if !keys.insert(key.clone()) {
+                self.mistakes.push(Mistake::new(key_span, format!("`{key}` is given twice"), "keep one of the two"));
+            } else {
+                entries.push(Entry { key, key_span, value });
             }
         }
         entries.extend(merged.into_iter().filter(|entry| keys.insert(entry.key.clone())));
@@ -162,6 +198,22 @@ impl<'t> Builder<'t> {
         }
         true
     }
+}
+
+/// The entries that `<<` brings in. Of two with one key, the first counts.
+fn inherited(value: Node) -> Option<Vec<Entry>> {
+    let entries = |node: Node| if let Kind::Map(entries) = node.kind { Some(entries) } else { None };
+    match value.kind {
+        Kind::List(items) => {
+            Some(items.into_iter().map(entries).collect::<Option<Vec<_>>>()?.into_iter().flatten().collect())
+        }
+        _ => entries(value),
+    }
+}
+
+fn levels_below(node: &Node) -> usize {
+    let children = node.items().unwrap_or_default().iter().chain(node.members().map(|(_, value)| value));
+    children.map(|child| 1 + levels_below(child)).max().unwrap_or(0)
 }
 
 /// Whether a brace or a bracket is open at this character. It only chooses a hint, so a rough count will do.
@@ -193,5 +245,48 @@ fn syntax_hint(line: &str, in_braces: bool) -> &'static str {
         "put the whole value in double quotes; inside them, a backslash is written twice"
     } else {
         "check the indentation, and that every quote, brace and bracket is closed"
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::parse;
+
+    fn read(text: &str) -> Result<String, String> {
+        match parse(text) {
+            (Some(root), mistakes) if mistakes.is_empty() => Ok(root.to_json()),
+            (_, mut mistakes) => Err(mistakes.remove(0).message),
+        }
+    }
+
+    #[test]
+    fn a_merge_takes_a_list_in_which_the_first_wins() {
+        let merged = read("[&a {x: 1}, &b {x: 2, y: 2, z: 2}, {<<: [*a, *b], z: 3}]").unwrap();
+        assert_eq!(merged, r#"[{"x": 1}, {"x": 2, "y": 2, "z": 2}, {"z": 3, "x": 1, "y": 2}]"#);
+        for text in ["<<: base", "<<: [{x: 1}, base]"] {
+            assert!(read(text).unwrap_err().contains("after `<<`"), "{text}");
+        }
+        assert_eq!(read("'<<': base").unwrap(), r#"{"<<": "base"}"#);
+    }
+
+    #[test]
+    fn a_tag_is_heeded_or_refused() {
+        assert_eq!(read("[!!str null, !!str 12, !!int 12, !!seq [a]]").unwrap(), r#"["null", "12", 12, ["a"]]"#);
+        for text in ["a: !not [1]", "a: !not {b: 1}"] {
+            assert!(read(text).unwrap_err().contains("is a YAML tag"), "{text}");
+        }
+    }
+
+    #[test]
+    fn aliases_count_towards_depth_and_text() {
+        let nest = |inside: &str, levels| format!("{}{inside}{}", "[".repeat(levels), "]".repeat(levels));
+        let deep = |levels| read(&format!("a: &a {}\nb: {}", nest("x", 40), nest("*a", levels)));
+        assert!(deep(23).is_ok());
+        assert!(deep(24).unwrap_err().contains("nested 64 deep"));
+        let long = "x".repeat(1 << 20);
+        for anchored in [long.clone(), format!("{{? {long} : 1}}")] {
+            let text = format!("a: &a {anchored}\nb: [{}]", ["*a"; 64].join(", "));
+            assert!(read(&text).is_err_and(|message| message.contains("64 MiB of text")));
+        }
     }
 }
