@@ -13,13 +13,11 @@ use crate::options::READ;
 use crate::{Framing, Load, ReadOptions};
 
 const TEXT_MODE: &str = "the text is ASCII but packed or binary fields do not decode, as after a transfer in text \
-    mode, \
-                         which no option can undo: transfer the file again in binary mode";
+    mode, which no option can undo: transfer the file again in binary mode";
 
 const IF_CONVERTED: &str = ", but only if the file was written that way: if it was converted from EBCDIC, as by a \
-    transfer \
-                            in text mode, its binary and packed fields are damaged and would give wrong numbers, so \
-                            transfer it again in binary mode";
+    transfer in text mode, its binary and packed fields are damaged and would give wrong numbers, so transfer it \
+    again in binary mode";
 
 /// What is wrong with the start of a file, and then the likely causes. Nothing, for a good file.
 pub fn diagnose(options: &ReadOptions, load: Load, content: Arc<dyn Content>) -> Result<Vec<String>> {
