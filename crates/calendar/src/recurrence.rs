@@ -1,7 +1,7 @@
 //! iCalendar's RRULE, for whole days.
 
 use dayend_record::{Fault, Result, thousands};
-use jiff::civil::{Date, Weekday};
+use jiff::civil::{Date, Time, Weekday};
 
 use crate::dates::{LAST_DATE, add_days, days_from, expected};
 
@@ -33,6 +33,19 @@ pub fn unsupported(what: &str) -> Fault {
 pub fn split_date(text: &str) -> Option<(Date, &str)> {
     let (digits, rest) = text.split_at_checked(8)?;
     Some((Date::strptime("%Y%m%d", digits).ok()?, rest))
+}
+
+/// An UNTIL in UTC is the local midnight that begins the last day, or the second before the one that ends it. Zones are
+/// named in Windows's way or not at all, so the hour says which side of UTC that is on.
+fn last_day(until: &str) -> Option<Date> {
+    let (date, time) = split_date(until)?;
+    let Ok(time) = Time::strptime("T%H%M%SZ", time) else { return Some(date) };
+    let is_east = time > Time::constant(10, 30, 0, 0);
+    match (time.minute() % 15, time.second()) {
+        (0, 0) if is_east => date.tomorrow().ok(),
+        (14, 59) if !is_east => date.yesterday().ok(),
+        _ => Some(date),
+    }
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -91,7 +104,7 @@ impl Recurrence {
             "FREQ" => {}
             "INTERVAL" => self.interval = value.parse().ok().filter(|&interval| interval > 0)?,
             "COUNT" => self.count = Some(value.parse().ok().filter(|&count| count > 0)?),
-            "UNTIL" => self.until = Some(split_date(value)?.0),
+            "UNTIL" => self.until = Some(last_day(value)?),
             "WKST" => self.week_starts = weekday(value)?,
             "BYMONTH" => self.months = places(12).filter(|months| months.iter().all(|&month| month > 0))?,
             "BYMONTHDAY" => self.month_days = places(31)?,
@@ -221,4 +234,16 @@ fn place(text: &str, most: u16) -> Option<i16> {
 fn weekday(text: &str) -> Option<Weekday> {
     let index = ["MO", "TU", "WE", "TH", "FR", "SA", "SU"].iter().position(|&name| name == text)?;
     Some(Weekday::Monday.wrapping_add(index as i64))
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn an_until_in_utc_gives_the_local_day() {
+        let midnights = ["20301224T230000Z", "20301224T183000Z", "20301224T110000Z", "20301225T080000Z"];
+        let ends = ["20301225T235959Z", "20301225T125959Z", "20301226T075959Z", "20301225T235900Z"];
+        for until in midnights.into_iter().chain(ends).chain(["20301225", "20301225T000000Z", "20301225T230000"]) {
+            assert_eq!(super::last_day(until), Some(jiff::civil::date(2030, 12, 25)), "{until}");
+        }
+    }
 }
