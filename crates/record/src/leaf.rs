@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use crate::{Field, Schema, Type, Value, names};
+use crate::{Arena, Field, Schema, Type, Value, names};
 
 /// A field as a flat target sees it.
 #[derive(Clone, Debug, PartialEq)]
@@ -67,6 +67,22 @@ impl Schema {
 #[inline]
 pub fn value_at<'a>(values: &[Value<'a>], path: &[usize]) -> Value<'a> {
     *place_at(values, path)
+}
+
+/// Groups on the way are copied, or made if they are null.
+pub fn set_at<'a>(values: &mut [Value<'a>], schema: &Schema, path: &[usize], value: Value<'a>, arena: &'a Arena) {
+    let index = path[0];
+    values[index] = match &schema.fields[index].ty {
+        Type::Group(inner) if path.len() > 1 => {
+            let members = match values[index] {
+                Value::Group(members) => arena.alloc_slice_copy(members),
+                _ => arena.alloc_slice_fill_copy(inner.len(), Value::Null),
+            };
+            set_at(members, inner, &path[1..], value, arena);
+            Value::Group(members)
+        }
+        _ => value,
+    };
 }
 
 /// [`value_at`] without the copy, which stalls the processor if the value is read straight away.

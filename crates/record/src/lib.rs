@@ -24,7 +24,7 @@ pub use contain::contain_panic;
 pub use convert::{convert, parse_boolean};
 pub use decimal::{Decimal, DecimalError, MAX_DIGITS};
 pub use fault::{Fault, FaultKind, Result, quote, thousands};
-pub use leaf::{Leaf, place_at, value_at};
+pub use leaf::{Leaf, place_at, set_at, value_at};
 pub use lock::locked;
 pub use types::{DecimalSize, Field, Schema, Type};
 pub use value::Value;

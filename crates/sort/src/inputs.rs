@@ -179,22 +179,8 @@ impl Translation {
         for Move { from, to, types } in &self.moves {
             let value = value_at(own, from);
             let value = if types.0 == types.1 { value } else { convert(value, &types.0, &types.1, arena)? };
-            set_value(values, &self.schema, to, value, arena);
+            dayend_record::set_at(values, &self.schema, to, value, arena);
         }
         Ok(values)
     }
-}
-
-fn set_value<'a>(values: &mut [Value<'a>], schema: &Schema, path: &[usize], value: Value<'a>, arena: &'a Arena) {
-    values[path[0]] = match &schema.fields[path[0]].ty {
-        Type::Group(inner) if path.len() > 1 => {
-            let members = match values[path[0]] {
-                Value::Group(members) => arena.alloc_slice_copy(members),
-                _ => arena.alloc_slice_fill_copy(inner.len(), Value::Null),
-            };
-            set_value(members, inner, &path[1..], value, arena);
-            Value::Group(members)
-        }
-        _ => value,
-    };
 }

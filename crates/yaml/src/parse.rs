@@ -186,7 +186,8 @@ impl<'t> Builder<'t> {
     /// This reports that once, and mends the value so that no further mistakes follow from it.
     fn rejoin(&mut self, previous: &mut Node, stray_key: &Range<usize>) -> bool {
         let Kind::Scalar { text, quoted: false } = &mut previous.kind else { return false };
-        if !is_open(text) || stray_key.end < previous.span.start {
+        // No type is this long, and each comma costs a pass over the text.
+        if text.len() > 100 || !is_open(text) || stray_key.end < previous.span.start {
             return false;
         }
         previous.span.end = stray_key.end;

@@ -133,19 +133,3 @@ fn read_date<'a>(value: Value<'a>, from: &Type, arena: &'a Arena) -> Result<Valu
     date.map(Value::Date)
         .ok_or_else(|| format!("expected a date as YYYYMMDD or YYYYDDD, found {}", quote(&value.to_string())))
 }
-
-/// Sets the value at a path. The groups on the way are copied, since other rows may share them.
-pub fn set_at<'a>(values: &mut [Value<'a>], schema: &Schema, path: &[usize], value: Value<'a>, arena: &'a Arena) {
-    let index = path[0];
-    values[index] = match &schema.fields[index].ty {
-        Type::Group(inner) if path.len() > 1 => {
-            let members = match values[index] {
-                Value::Group(members) => arena.alloc_slice_copy(members),
-                _ => arena.alloc_slice_fill_copy(inner.len(), Value::Null),
-            };
-            set_at(members, inner, &path[1..], value, arena);
-            Value::Group(members)
-        }
-        _ => value,
-    };
-}

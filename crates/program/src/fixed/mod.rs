@@ -116,7 +116,7 @@ impl Fixed {
             }
             let before = keeps_type.then(|| (asked, value_at(row.values, &field.path)));
             match (Change { answered, before }).restore(&item.ty, &field.ty, arena) {
-                Ok(value) => link::set_at(row.values, &shape.output, &field.path, value, arena),
+                Ok(value) => dayend_record::set_at(row.values, &shape.output, &field.path, value, arena),
                 Err(reason) => row.reject(Problem::in_field(&field.name, reason)),
             }
         }
