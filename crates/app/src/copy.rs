@@ -92,7 +92,7 @@ impl App<'_> {
         if job.get(&["steps", "copy", "read", "file"]).is_some_and(|file| file.as_text().is_some()) {
             let steps = std::mem::take(&mut job);
             job.set(&["params", "file", "type"], Node::plain("path"));
-            job.set(&["params", "file", "default"], Node::text(self.absolute(&request.source).to_string_lossy()));
+            job.set(&["params", "file", "default"], literal(&self.absolute(&request.source).to_string_lossy()));
             job.set(&[], steps);
             job.set(&["steps", "copy", "read", "file"], Node::text("${file}"));
         }

@@ -18,9 +18,14 @@ pub struct Param {
     #[serde(rename = "type")]
     pub ty: ParamType,
     /// The value when none is given.
+    #[serde(deserialize_with = "unescaped")]
     pub default: Option<String>,
     /// For people.
     pub description: Option<String>,
+}
+
+fn unescaped<'de, D: serde::Deserializer<'de>>(from: D) -> Result<Option<String>, D::Error> {
+    Ok(Option::<String>::deserialize(from)?.map(|text| text.replace("$${", "${")))
 }
 
 #[derive(Clone, Debug, PartialEq, JsonSchema)]

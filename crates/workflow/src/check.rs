@@ -46,9 +46,14 @@ fn check_job(definition: &Definition, strictness: Strictness, callers: &mut Vec<
     for (name, param) in &job.params {
         let default = param.default.as_ref().and_then(|text| param.ty.normalize(text, &definition.folder).err());
         faults.extend(default.map(|reason| Fault::definition(reason).under(&["params", name, "default"])));
-        if param.default.as_ref().is_some_and(|text| text.contains("${")) {
+        let written = definition.document.root.get(&["params", name, "default"]).and_then(|node| node.as_text());
+        if written.is_some_and(|text| text.split("$${").any(|part| part.contains("${"))) {
             let fault = Fault::definition("a default is taken as it is written, so `${...}` would not be filled in");
-            faults.push(fault.hint("write it in the step that needs it").under(&["params", name, "default"]));
+            faults.push(
+                fault
+                    .hint("write it in the step that needs it, or `$${` for the characters themselves")
+                    .under(&["params", name, "default"]),
+            );
         }
         faults.extend(check_name(name, "parameter").err().map(|fault| fault.under(&["params", name])));
     }

@@ -106,7 +106,10 @@ fn a_file_that_several_workers_loaded_is_known_as_a_whole() {
     site.write("claims.csv", &claims(1..=3000, &[]));
     assert_eq!(spread(&site.call(&format!("{LOAD}, partitions: 3")), 3), [3000, 3000, 0]);
     load(&site, &claims(1..=3001, &[])).fails(Blocked, "all of the 3000 records");
-    assert_eq!(load(&site, &claims(1..=1500, &[])).counts(), [1500, 1500, 0]);
+    load(&site, &claims(1..=1500, &[])).fails(Blocked, "about 1500 of the 3000 records");
+    // A sample of only the first worker's records would stop this.
+    let others: String = claims(4001..=5500, &[]).split_inclusive('\n').skip(1).collect();
+    assert_eq!(load(&site, &(claims(1..=1500, &[]) + &others)).counts(), [3000, 3000, 0]);
 }
 
 #[test]
