@@ -25,5 +25,6 @@ mod retention;
 mod rules;
 mod second_time;
 mod server;
+mod snapshots;
 mod sqlite;
 mod support;

@@ -126,6 +126,7 @@ fn cases(format: &Format) {
         // Only saved again.
         (records(1..=3), records(1..=3), "all 3 records"),
         (codes(1), [codes(1), codes(2)].concat(), "all of the 30"),
+        (records(1..=3), [records(1..=3), records(1..=3)].concat(), "all 3 records"),
         // Cut off.
         (records(1..=50), records(1..=4), "4 of the 50 records"),
         (records(1..=1000), records(1..=300), "repeats about"),
@@ -170,44 +171,7 @@ fn between_a_header_and_a_trailer() {
     cases(&MAINFRAME);
 }
 
-on_every_database!(
-    the_whole_file_is_known_however_its_load_was_cut,
-    a_file_is_known_in_another_format,
-    a_snapshot_goes_in_once_for_each_date,
-);
-
-fn a_snapshot_goes_in_once_for_each_date(site: &Site, db: &Db) {
-    db.serve(site, CLAIMS_TABLE);
-    let job = |keys: &str| {
-        let step = "read: {file: claims.csv}, write: {db: db, table: claims}, checkpoint: {records: 10}";
-        site.job("load", &format!("steps: {{load: {{{step}, {keys}}}}}"))
-    };
-    let on = |day: u32, code, rows| {
-        let ran = site.dayend(&format!("run load --again --date 2027-01-0{day}"), code);
-        assert_eq!(db.count("claims"), rows, "day {day}");
-        ran
-    };
-    job("snapshot: false").write("claims.csv", claims(1..=100));
-    on(1, 0, 100);
-    job("snapshot: true");
-    on(1, 10, 100);
-    on(2, 0, 200);
-    on(3, 0, 300);
-    on(2, 10, 300);
-    site.write("claims.csv", claims(1..=101));
-    on(3, 12, 300).says(&["repeats"]);
-    on(4, 0, 401);
-    job("snapshot: false");
-    on(5, 10, 401);
-
-    job("snapshot: true").write("claims.csv", claims_with_bad(1..=100, &[55]));
-    on(6, 8, 451);
-    site.write("claims.csv", claims(1..=100));
-    on(7, 12, 451).says(&["the snapshot of 2027-01-06"]);
-    site.dayend("run load --date 2027-01-06", 0);
-    site.dayend("run load --date 2027-01-07", 0);
-    assert_eq!(db.count("claims"), 601);
-}
+on_every_database!(the_whole_file_is_known_however_its_load_was_cut, a_file_is_known_in_another_format);
 
 fn the_whole_file_is_known_however_its_load_was_cut(site: &Site, db: &Db) {
     db.serve(site, CLAIMS_TABLE);

@@ -5,7 +5,7 @@ mod rules;
 mod writes;
 
 use dayend_port::{BoundSql, Mode, url};
-use dayend_project::{Checkpoint, Definition, Step};
+use dayend_project::{Checkpoint, Definition, Read, Step};
 use dayend_record::{Fault, Result, Schema, names};
 use dayend_rules::{Template, Variables};
 
@@ -69,6 +69,15 @@ pub fn check(step: &Step, definition: &Definition, variables: &Variables, strict
             &["rate"],
             "expected 1 or more records a second, found 0",
             "remove it for full speed",
+        );
+        let takes_every_date = |read: &Read| {
+            read.latest.is_none() && read.file.iter().any(|file| file.contains(['*', '?']) && !file.contains("${"))
+        };
+        checker.require(
+            !(step.snapshot && step.read.as_ref().is_some_and(takes_every_date)),
+            &["read", "file"],
+            "a snapshot of this pattern would load earlier dates' files again under each new date",
+            "put ${business_date} or a parameter in it, or add `latest`",
         );
         if step.sort.is_some() {
             checker.sort_output(step)

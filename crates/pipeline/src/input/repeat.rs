@@ -102,7 +102,10 @@ impl Search {
         specimens.sort_unstable();
         let beginning = &specimens[..specimens.partition_point(|(record, _)| *record <= self.last_record)];
         let is_cut_off = beginning.len() >= FEWEST_OF_A_PART;
-        let found = self.most_in_place(&specimens).or_else(|| self.most_in_place(beginning).filter(|_| is_cut_off))?;
+        let has_every_record = sample.is_exhaustive() && specimens.iter().all(|it| !self.displaced.contains(it));
+        let whole = if has_every_record { Some(specimens.len() as u64) } else { self.most_in_place(&specimens) };
+        let found =
+            whole.filter(|&found| found > 0).or_else(|| self.most_in_place(beginning).filter(|_| is_cut_off))?;
         let (sampled, is_exact) = ((specimens.len() + sample.left_out) as u64, sample.is_exhaustive());
         let records = if is_exact { sampled } else { sample.records };
         Some(Overlap { shared: records * found / sampled, records, is_exact })

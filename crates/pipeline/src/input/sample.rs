@@ -5,6 +5,7 @@ use std::ops::RangeInclusive;
 use std::sync::{Mutex, MutexGuard};
 
 use dayend_record::{Row, Schema, Type, Value, locked, names};
+use jiff::civil::Date;
 use serde::{Deserialize, Serialize};
 
 use crate::hash::chain;
@@ -86,6 +87,8 @@ pub(crate) struct Sampler {
     head: Vec<(usize, u64)>,
     /// Which record types count. Headers and trailers that reach no table do not, and none does until it is begun.
     counted_types: Vec<bool>,
+    /// Goes into each opening, so that a snapshot finds only those of its own date.
+    seed: u64,
     sample: Mutex<Sample>,
 }
 
@@ -93,10 +96,11 @@ impl Sampler {
     pub(super) fn new(schema: &Schema, head: &[Row]) -> Sampler {
         let mut hasher = RecordHasher::new(schema);
         let head = head.iter().filter(|row| row.is_live()).map(|row| (row.record_type, hasher.hash(row))).collect();
-        Sampler { head, counted_types: Vec::new(), sample: Mutex::default() }
+        Sampler { head, counted_types: Vec::new(), seed: 0, sample: Mutex::default() }
     }
 
-    pub fn begin(&mut self, written_types: &[bool]) {
+    pub fn begin(&mut self, written_types: &[bool], snapshot_of: Option<Date>) {
+        self.seed = snapshot_of.map_or(0, |date| chain(0, date.to_string().as_bytes()));
         self.counted_types = written_types.to_vec();
     }
 
@@ -136,8 +140,8 @@ impl Sampler {
     pub fn openings(&self) -> Vec<i64> {
         let head = self.counted_head();
         let mut openings: Vec<i64> = match head.len() < FEW_RECORDS {
-            true => head.chunks(1).take(1).map(opening).collect(),
-            false => LISTED_PAIRS.iter().filter_map(|&at| head.get(at..at + 2)).map(opening).collect(),
+            true => head.chunks(1).take(1).map(|it| self.opening(it)).collect(),
+            false => LISTED_PAIRS.iter().filter_map(|&at| head.get(at..at + 2)).map(|it| self.opening(it)).collect(),
         };
         openings.sort_unstable();
         openings.dedup();
@@ -147,12 +151,12 @@ impl Sampler {
     /// What a file that this one repeats may be listed under.
     pub fn possible_openings(&self) -> Vec<i64> {
         let head = self.counted_head();
-        head.chunks(1).take(FEW_RECORDS).chain(head.windows(2)).map(opening).collect()
+        head.chunks(1).take(FEW_RECORDS).chain(head.windows(2)).map(|it| self.opening(it)).collect()
     }
-}
 
-fn opening(hashes: &[u64]) -> i64 {
-    hashes.iter().fold(0, |sum, hash| chain(sum, &hash.to_le_bytes())) as i64
+    fn opening(&self, hashes: &[u64]) -> i64 {
+        hashes.iter().fold(self.seed, |sum, hash| chain(sum, &hash.to_le_bytes())) as i64
+    }
 }
 
 /// Hashes a record's values with their fields' names. The fields' order, nulls, white space and a number's trailing

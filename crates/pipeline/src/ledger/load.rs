@@ -39,6 +39,9 @@ pub(crate) struct LoadPlan {
     pub business_date: Date,
     /// The run and the step that began it.
     pub label: String,
+    /// The token of the step that began it or last went on with it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub worked_by: Option<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub spread: Option<Spread>,
 }

@@ -11,6 +11,7 @@ mod resume;
 mod samples;
 mod schema;
 pub(crate) mod settle;
+mod snapshots;
 mod tenure;
 
 use std::sync::Arc;

@@ -47,8 +47,7 @@ impl Wish<'_> {
             }
             for (id, _) in alike {
                 if !loads.contains_key(id) {
-                    let load = ledger.load(database, id)?;
-                    loads.insert(id.clone(), load.filter(|load| load.counts().written > 0 && self.may_repeat(load)));
+                    loads.insert(id.clone(), ledger.load(database, id)?.filter(|load| load.counts().written > 0));
                 }
             }
             let earlier: Vec<(&Load, usize)> =

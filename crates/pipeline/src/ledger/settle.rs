@@ -109,6 +109,7 @@ impl Wish<'_> {
                     split: split.clone(),
                     business_date: self.context.business_date,
                     label: self.context.label.clone(),
+                    worked_by: Some(self.context.token.clone()),
                     spread: None,
                 };
                 ledger.insert(database, &plan)?
@@ -117,7 +118,7 @@ impl Wish<'_> {
         let mut claims = Claims::new(ledger);
         for note in inputs.iter().flatten().map(|&index| &self.inputs()[index].note).filter(|note| note.has_records()) {
             for target in self.appended_targets() {
-                for content in self.claimed_as(&note.digest) {
+                for content in self.claims_of(note) {
                     claims.claim(database, target, &content, &id)?;
                 }
             }
@@ -146,12 +147,13 @@ impl Wish<'_> {
         ledger: &Ledger,
         database: &mut dyn Database,
     ) -> Result<String> {
-        let mut plan = LoadPlan { targets: self.targets.to_vec(), ..load.plan.clone() };
+        let worked_by = Some(self.context.token.clone());
+        let mut plan = LoadPlan { targets: self.targets.to_vec(), worked_by, ..load.plan.clone() };
         for (index, now) in resumption.inputs.iter().enumerate().filter(|(index, _)| load.reach(*index) != Reach::Done)
         {
             // A half-loaded file keeps the claim on what it was before it was fixed: those rows are in the table too.
             if load.reach(index) == Reach::Untouched {
-                for content in self.claimed_as(&plan.inputs[index].digest) {
+                for content in self.claims_of(&plan.inputs[index]) {
                     ledger.release_claim(database, &load, &content)?;
                 }
             }
@@ -171,9 +173,12 @@ impl Wish<'_> {
         let earlier = self.context.earlier_load.as_ref().map(|id| ledger.load(database, id)).transpose()?.flatten();
         let before_rerun =
             self.context.load_before_rerun.as_ref().map(|id| ledger.load(database, id)).transpose()?.flatten();
-        let is_done = |load: &&Load| load.state == LoadState::Finished && self.has_content_of(load);
+        let is_finished = |load: &Load| load.state == LoadState::Finished && self.may_repeat(load);
+        let is_done = |load: &&Load| is_finished(load) && self.has_content_of(load);
+        // The step's load may be one that only stood in its way, and that another run has finished since.
+        let is_own_work = |load: &Load| load.plan.worked_by.as_ref().is_none_or(|it| *it == self.context.token);
         // Without its spool a query gives another snapshot, which must not be loaded on top of the first.
-        let ends_the_step = |load: &&Load| is_done(load) || self.reads_query && load.state == LoadState::Finished;
+        let ends_the_step = |load: &&Load| is_done(load) || self.reads_query && is_finished(load) && is_own_work(load);
         if let Some(load) = earlier.as_ref().filter(ends_the_step).filter(|_| !self.context.choices.from_start) {
             return Ok(Verdict::Finished(load.clone()));
         }
@@ -193,8 +198,11 @@ impl Wish<'_> {
             own.or(open.iter().find(|load| self.has_content_of(load))).or_else(|| open.iter().find(resembles));
         if let Some(load) = same_load {
             ledger.refuse_if_live(load)?;
-            // So that abandoning this run reaches the load that stands in its way.
-            let blame = |fault| self.context.observer.load_found(&load.id).err().unwrap_or(fault);
+            // So that abandoning this run reaches the load that stands in its way, unless that is another date's.
+            let blame = |fault| match self.may_repeat(load) {
+                true => self.context.observer.load_found(&load.id).err().unwrap_or(fault),
+                false => fault,
+            };
             if let Some(resumption) = self.resumable(load, &fresh, database).map_err(blame)? {
                 return Ok(Verdict::Resume(load.clone(), resumption));
             }
@@ -215,6 +223,7 @@ impl Wish<'_> {
             let notes: Vec<&InputNote> = fresh.iter().map(|&new| &self.inputs()[new].note).collect();
             posting::refuse_if_renamed(&notes, ledger, database, self.context)?;
         }
+        self.refuse_second_snapshot(&fresh, ledger, database)?;
         self.refuse_repeats(&fresh.iter().map(|&new| &self.inputs()[new]).collect::<Vec<_>>(), ledger, database)?;
         Ok(Verdict::Begin { inputs: fresh, skipped, instead_of: same_load.cloned() })
     }
@@ -233,17 +242,6 @@ impl Wish<'_> {
 
     pub(super) fn appended_targets(&self) -> impl Iterator<Item = &str> {
         self.targets.iter().filter(|target| target.mode == Mode::Append).flat_map(TargetNote::names)
-    }
-
-    /// A snapshot of one date repeats none of another.
-    pub(super) fn may_repeat(&self, load: &Load) -> bool {
-        !self.step.snapshot || load.plan.business_date == self.context.business_date
-    }
-
-    /// A snapshot claims the bare content too, for the day when its step is no longer one.
-    fn claimed_as(&self, digest: &str) -> Vec<String> {
-        let dated = self.step.snapshot.then(|| format!("{digest} {}", self.context.business_date));
-        [digest.to_owned()].into_iter().chain(dated).collect()
     }
 
     /// The inputs that were not appended before, and a word about each that was.
@@ -275,7 +273,7 @@ impl Wish<'_> {
 
     /// A load that stopped has still appended the files that it got through, unless a person is starting it again.
     /// One whose records were all rejected has appended nothing.
-    fn has_appended(&self, load: &Load, digest: &str) -> bool {
+    pub(super) fn has_appended(&self, load: &Load, digest: &str) -> bool {
         let got_through =
             |(index, input): (usize, &InputNote)| input.digest == digest && load.reach(index) == Reach::Done;
         match load.state {

@@ -67,6 +67,7 @@ pub(crate) fn run(step: &Step, feed: &Feed, load_rejects: RunLoad, context: &Con
         split: Split::none(),
         business_date: context.business_date,
         label: context.label.clone(),
+        worked_by: None,
         spread: None,
     };
     let (mut database, ledger) = open_ledger(context)?;

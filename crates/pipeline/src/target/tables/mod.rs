@@ -166,7 +166,8 @@ impl<'t> Tables<'t> {
         let plan = Plan::bind(step, reading.shape(context), None).map_err(first_fault)?;
         encodings(step, &plan, reading.shape(context), &self.tables, &mut **locked(&self.database))?;
         if self.targets.iter().any(|target| target.mode == Mode::Append) {
-            reading.inputs.iter_mut().for_each(|input| input.sampler.begin(&plan.written_types));
+            let snapshot_of = step.snapshot.then_some(context.business_date);
+            reading.inputs.iter_mut().for_each(|input| input.sampler.begin(&plan.written_types, snapshot_of));
         }
         Ok(plan)
     }
