@@ -22,6 +22,7 @@ mod postgresql;
 mod projects;
 mod repeats;
 mod retention;
+mod rivals;
 mod rules;
 mod second_time;
 mod server;

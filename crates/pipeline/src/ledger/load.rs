@@ -1,5 +1,6 @@
 //! What the ledger remembers of a load. Much of it is stored as JSON, so a field here is part of the ledger's format.
 
+use std::collections::BTreeMap;
 use std::time::Duration;
 
 use dayend_port::Mode;
@@ -39,9 +40,8 @@ pub(crate) struct LoadPlan {
     pub business_date: Date,
     /// The run and the step that began it.
     pub label: String,
-    /// The token of the step that began it or last went on with it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub worked_by: Option<String>,
+    pub worker: Option<Worker>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub spread: Option<Spread>,
 }
@@ -57,12 +57,23 @@ pub(crate) struct Spread {
     pub warned: bool,
 }
 
+/// The step that began a load, or last went on with it.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Worker {
+    pub token: String,
+    /// A digest of the paths and patterns that it read.
+    pub patterns: String,
+    /// A digest of each parameter, or `item`, that has a say in its rows.
+    pub params: BTreeMap<String, String>,
+}
+
 /// A table, or a file.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct TargetNote {
     pub name: String,
     pub mode: Mode,
-    /// The second name that [statements](super::posting) go by.
+    /// The second name that [statements](super::posting) go by, or a digest of the variables in the name of a
+    /// file for each key.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub alias: Option<String>,
 }

@@ -8,6 +8,7 @@ pub(crate) mod posting;
 mod relocate;
 mod repeats;
 mod resume;
+mod rivals;
 mod samples;
 mod schema;
 pub(crate) mod settle;

@@ -1,5 +1,7 @@
 //! Whether a half-done load can go on with the inputs at hand, which a person may have mended meanwhile.
 
+use std::collections::HashSet;
+
 use dayend_port::Database;
 use dayend_record::{Fault, Result};
 
@@ -9,6 +11,7 @@ use super::{Load, Reach};
 use crate::input::{Input, InputNote};
 use crate::partition::{KeyHash, Mark};
 
+const WAIT: &str = "resume or abandon that run, and then run this again";
 const UNDO: &str = "put back what changed and run this again; or remove those rows and add --from-start \
                     (with --allow-duplicate unless the table is empty); or, if this is another file, abandon the run";
 
@@ -28,10 +31,11 @@ impl Wish<'_> {
         }
         let (obstacle, hint) = match self.resumption(load, fresh)? {
             _ if !load.plan.writes_to(self.targets) => ("it writes other tables, or in another mode".to_owned(), UNDO),
-            _ if !self.may_repeat(load) => (
-                format!("it is the snapshot of {}", load.plan.business_date),
-                "resume or abandon that date's run, and then run this again",
-            ),
+            _ if !self.may_repeat(load) => (format!("it is the snapshot of {}", load.plan.business_date), WAIT),
+            _ if let Some(name) = self.other_param(load) => (format!("it has another value for `{name}`"), WAIT),
+            Ok(resumption) if let Some(name) = self.stranded(load, &resumption) => {
+                (format!("it is of other files, and would leave {name} out"), WAIT)
+            }
             _ if written > 0 && self.tables_are_empty(database)? => {
                 ("the table is empty now".to_owned(), "add --from-start to load it all again")
             }
@@ -86,7 +90,11 @@ impl Wish<'_> {
         {
             return Ok(Err(format!("it is partitioned by {}, whose type has changed", key.fields.join(", "))));
         }
-        let mut resumption = Resumption { inputs: self.counterparts(load), moved: None };
+        let inputs = self.counterparts(load);
+        let taken: HashSet<usize> = inputs.iter().flatten().copied().collect();
+        let left_out =
+            fresh.iter().copied().filter(|new| !taken.contains(new) && self.inputs()[*new].note.has_records());
+        let mut resumption = Resumption { inputs, left_out: left_out.collect(), moved: None };
         for (index, old) in load.plan.inputs.iter().enumerate() {
             let reach = load.reach(index);
             if reach == Reach::Untouched {

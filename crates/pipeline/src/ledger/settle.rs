@@ -48,6 +48,8 @@ pub(crate) enum Verdict {
 pub(crate) struct Resumption {
     /// For each of the load's inputs, the one that stands for it now. `None` if it is done, or never begun and gone.
     pub inputs: Vec<Option<usize>>,
+    /// The inputs that are neither in the load nor appended before. They wait for the next run.
+    pub left_out: Vec<usize>,
     /// The split and each partition's mark, where an edit has moved them.
     pub(super) moved: Option<(Split, Vec<Mark>)>,
 }
@@ -109,7 +111,7 @@ impl Wish<'_> {
                     split: split.clone(),
                     business_date: self.context.business_date,
                     label: self.context.label.clone(),
-                    worked_by: Some(self.context.token.clone()),
+                    worker: Some(self.worker()),
                     spread: None,
                 };
                 ledger.insert(database, &plan)?
@@ -147,8 +149,7 @@ impl Wish<'_> {
         ledger: &Ledger,
         database: &mut dyn Database,
     ) -> Result<String> {
-        let worked_by = Some(self.context.token.clone());
-        let mut plan = LoadPlan { targets: self.targets.to_vec(), worked_by, ..load.plan.clone() };
+        let mut plan = LoadPlan { targets: self.targets.to_vec(), worker: Some(self.worker()), ..load.plan.clone() };
         for (index, now) in resumption.inputs.iter().enumerate().filter(|(index, _)| load.reach(*index) != Reach::Done)
         {
             // A half-loaded file keeps the claim on what it was before it was fixed: those rows are in the table too.
@@ -174,9 +175,11 @@ impl Wish<'_> {
         let before_rerun =
             self.context.load_before_rerun.as_ref().map(|id| ledger.load(database, id)).transpose()?.flatten();
         let is_finished = |load: &Load| load.state == LoadState::Finished && self.may_repeat(load);
-        let is_done = |load: &&Load| is_finished(load) && self.has_content_of(load);
         // The step's load may be one that only stood in its way, and that another run has finished since.
-        let is_own_work = |load: &Load| load.plan.worked_by.as_ref().is_none_or(|it| *it == self.context.token);
+        let is_own_work = |load: &Load| self.rival_of(load).is_none();
+        let is_done = |load: &&Load| {
+            is_finished(load) && self.has_content_of(load) && (is_own_work(load) || self.is_all_in(load))
+        };
         // Without its spool a query gives another snapshot, which must not be loaded on top of the first.
         let ends_the_step = |load: &&Load| is_done(load) || self.reads_query && is_finished(load) && is_own_work(load);
         if let Some(load) = earlier.as_ref().filter(ends_the_step).filter(|_| !self.context.choices.from_start) {
@@ -295,10 +298,14 @@ impl Wish<'_> {
         {
             return Ok(());
         }
+        // Its records may all have changed since, and still stand for the same things.
+        let is_taken_again = self.context.earlier_load.as_ref() == Some(&load.id)
+            || (self.step.snapshot || self.reads_query) && load.plan.business_date == self.context.business_date;
         for (index, old) in load.plan.inputs.iter().enumerate() {
             for new in fresh.iter().map(|&new| &self.inputs()[new]) {
                 let repeats = match load.reach(index) {
                     Reach::Untouched => false,
+                    _ if is_taken_again && old.name == new.note.name => true,
                     _ if load.state == LoadState::Finished => {
                         old.name == new.note.name
                             || old.first_records.iter().any(|it| new.note.first_records.contains(it))

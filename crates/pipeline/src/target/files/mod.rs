@@ -59,7 +59,11 @@ pub(crate) fn run(step: &Step, feed: &Feed, load_rejects: RunLoad, context: &Con
     let note = |output: &FileOutput| TargetNote {
         name: context.definition.folder.join(&output.name).display().to_string(),
         mode: Mode::Replace,
-        alias: None,
+        alias: output
+            .picks
+            .file_name
+            .as_ref()
+            .map(|_| blake3::hash(context.variables.spell_those_in(&output.name).as_bytes()).to_string()),
     };
     let plan = LoadPlan {
         targets: outputs.iter().map(note).collect(),
@@ -67,7 +71,7 @@ pub(crate) fn run(step: &Step, feed: &Feed, load_rejects: RunLoad, context: &Con
         split: Split::none(),
         business_date: context.business_date,
         label: context.label.clone(),
-        worked_by: None,
+        worker: None,
         spread: None,
     };
     let (mut database, ledger) = open_ledger(context)?;

@@ -93,7 +93,7 @@ impl Tables<'_> {
             Ok(load)
         })?;
         let load = load.ok_or_else(got_there_first)?;
-        Ok(Ok(Settled { load, inputs, warned: self.announce(&verdict) }))
+        Ok(Ok(Settled { load, inputs, warned: self.announce(&verdict, reading) }))
     }
 
     fn create_tables(&mut self, plan: &Plan, reading: &Reading) -> Result<()> {
@@ -119,20 +119,28 @@ impl Tables<'_> {
     }
 
     /// Says whether it warned.
-    fn announce(&self, verdict: &Verdict) -> bool {
+    fn announce(&self, verdict: &Verdict, reading: &Reading) -> bool {
         let warnings: Vec<String> = match verdict {
             Verdict::Resume(load, resumption) => {
                 self.context.note(&format!("going on after {} records, with {}", load.counts().read, load.describe()));
                 let is_gone = |(index, old): &(usize, &InputNote)| {
                     resumption.inputs[*index].is_none() && load.reach(*index) != Reach::Done && old.has_records()
                 };
-                load.plan
-                    .inputs
-                    .iter()
-                    .enumerate()
-                    .filter(is_gone)
-                    .map(|(_, old)| format!("{} was part of the load, and is gone", old.name))
-                    .collect()
+                let gone = load.plan.inputs.iter().enumerate().filter(is_gone);
+                let mut warnings: Vec<String> =
+                    gone.map(|(_, old)| format!("{} was part of the load, and is gone", old.name)).collect();
+                for &late in &resumption.left_out {
+                    let text = format!(
+                        "{} is not part of that load, and waits for the next run",
+                        reading.inputs[late].note.name
+                    );
+                    // This date's run would otherwise seem to have done its own work.
+                    match load.plan.business_date == self.context.business_date {
+                        true => self.context.note(&text),
+                        false => warnings.push(text),
+                    }
+                }
+                warnings
             }
             Verdict::Begin { skipped, .. } if self.step.duplicates == Duplicates::Skip => {
                 skipped.iter().for_each(|why| self.context.note(why));

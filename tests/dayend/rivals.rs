@@ -1,0 +1,89 @@
+//! Two runs meet at one half-done load. Neither may succeed without its own rows.
+
+use crate::support::{CLAIMS_TABLE, Db, Site, claims, claims_with_bad};
+
+const AFTER: &str = ", after: {run: [echo]}";
+
+fn site_with(keys: &str, more_steps: &str) -> (Site, Db) {
+    let site = Site::new();
+    let db = Db::sqlite(&site);
+    db.serve(&site, CLAIMS_TABLE);
+    job(&site, keys, more_steps);
+    (site, db)
+}
+
+fn job(site: &Site, keys: &str, more_steps: &str) {
+    let steps = format!("steps: {{load: {{checkpoint: {{records: 10}}, {keys}}}{more_steps}}}");
+    site.job("load", &format!("params: {{p: {{default: A}}}}\n{steps}"));
+}
+
+const BY_PATTERN: &str = "read: {file: '*${p}*.csv'}, write: {db: db, table: claims}";
+
+#[test]
+fn a_blocked_run_loads_the_files_that_its_rival_did_not() {
+    let (site, db) = site_with(BY_PATTERN, AFTER);
+    site.write("1A.csv", claims_with_bad(1..=100, &[55])).write("2AB.csv", claims(101..=200));
+    site.write("3B.csv", claims(201..=300)).dayend("run load p=A", 8);
+    site.dayend("run load p=B", 12);
+    site.write("1A.csv", claims(1..=100)).dayend("resume 1", 0);
+    site.dayend("resume 2", 4).says(&["2AB.csv was already appended"]);
+    db.has_claims(1..=300);
+}
+
+#[test]
+fn a_load_of_other_files_is_not_taken_over() {
+    let (site, db) = site_with(BY_PATTERN, "");
+    site.write("1AB.csv", claims_with_bad(1..=100, &[55])).write("2A.csv", claims(101..=200));
+    site.write("3B.csv", claims(201..=300)).dayend("run load p=A", 8);
+    site.write("1AB.csv", claims(1..=100)).dayend("run load p=B", 12).says(&["would leave 3B.csv out"]);
+    site.dayend("resume 1", 0);
+    site.dayend("resume 2", 4);
+    db.has_claims(1..=300);
+}
+
+#[test]
+fn a_later_date_that_finishes_a_load_warns_of_its_own_file() {
+    let (site, db) = site_with(BY_PATTERN, "");
+    site.write("1A.csv", claims_with_bad(1..=100, &[55])).dayend("run load --date 2027-01-01", 8);
+    site.write("1A.csv", claims(1..=100)).write("2A.csv", claims(101..=200));
+    site.dayend("run load --date 2027-01-02", 4).says(&["2A.csv is not part of that load"]);
+    site.dayend("run load --date 2027-01-03", 4);
+    db.has_claims(1..=200);
+}
+
+#[test]
+fn a_load_does_not_go_on_with_other_parameters() {
+    let write = "write: {db: db, table: tagged, create: true, mode: upsert, key: [id, tag]}";
+    let read = "read: {file: a.csv, csv: {fields: {id: integer, name: text, amount: 'decimal(11,2)'}}}";
+    let (site, db) = site_with(&format!("{read}, map: {{tag: params.p}}, {write}"), AFTER);
+    site.write("a.csv", claims_with_bad(1..=100, &[55])).dayend("run load p=A", 8);
+    site.write("a.csv", claims(1..=100)).dayend("run load p=B", 12).says(&["another value for `params.p`"]);
+    site.dayend("resume 1", 0);
+    site.dayend("resume 2", 0);
+    assert_eq!(db.count("tagged"), 200);
+}
+
+#[test]
+fn an_abandoned_query_is_not_appended_again_on_its_date() {
+    let keys = "read: {db: db, query: 'select * from source order by id'}, write: {db: db, table: claims}";
+    let (site, db) = site_with(&format!("{keys}, check: {{known: id <> 55}}"), AFTER);
+    site.write("a.csv", claims(1..=100)).dayend("copy a.csv db --table source", 0);
+    site.dayend("run load --date 2027-01-01", 8);
+    db.run("update source set amount = 0");
+    job(&site, keys, AFTER);
+    site.dayend("abandon 2", 0);
+    site.dayend("run load --date 2027-01-01", 12).says(&["50 rows", "abandoned"]);
+    site.dayend("run load --date 2027-01-02", 0);
+    assert_eq!(db.count("claims"), 150);
+}
+
+#[test]
+fn a_file_for_each_key_is_written_for_each_run() {
+    let read = "read: {file: '${p}.csv', csv: {fields: {id: integer, name: text, amount: 'decimal(11,2)'}}}";
+    let (site, _db) =
+        site_with(&format!("{read}, map: {{half: id % 2}}, write: {{file: 'out/${{p}}${{half}}.csv'}}"), "");
+    site.write("A.csv", claims_with_bad(1..=100, &[55])).dayend("run load p=A", 8);
+    site.write("B.csv", claims(1..=100)).dayend("run load p=B", 0);
+    site.write("A.csv", claims(1..=100)).dayend("resume 1", 0);
+    assert_eq!(site.list("out"), ["A0.csv", "A1.csv", "B0.csv", "B1.csv"]);
+}
