@@ -42,6 +42,56 @@ fn a_load_of_other_files_is_not_taken_over() {
 }
 
 #[test]
+fn a_part_of_a_load_is_not_taken_for_all_of_it() {
+    let (site, db) = site_with(BY_PATTERN, "");
+    site.write("A1.csv", claims_with_bad(1..=100, &[55])).write("A2.csv", claims(101..=200)).dayend("run load", 8);
+    site.write("A1.csv", claims(1..=100)).dayend("run load p=A1", 12).says(&["would leave A2.csv out"]);
+    site.dayend("resume 1", 0);
+    db.has_claims(1..=200);
+}
+
+#[test]
+fn a_run_that_was_blocked_keeps_its_own_work() {
+    let (site, db) = site_with(BY_PATTERN, "");
+    site.write("A.csv", claims_with_bad(1..=100, &[5])).dayend("run load --date 2027-01-01", 8);
+    site.write("A.csv", claims_with_bad(101..=200, &[155])).dayend("run load --date 2027-01-02", 8);
+    site.write("A.csv", claims(1..=100)).dayend("resume 1", 12);
+    site.write("A.csv", claims(101..=200)).dayend("resume 2", 0);
+    site.write("A.csv", claims(1..=100)).dayend("resume 1", 0);
+    db.has_claims(1..=200);
+}
+
+#[test]
+fn abandoning_a_run_frees_the_one_that_it_blocked() {
+    let (site, db) = site_with(BY_PATTERN, AFTER);
+    site.write("A.csv", claims_with_bad(1..=100, &[55])).dayend("run load --date 2027-01-01", 8);
+    site.write("A.csv", claims(51..=150)).dayend("run load --date 2027-01-02", 12);
+    site.dayend("abandon 1", 0);
+    site.dayend("resume 2", 0);
+    db.has_claims(1..=150);
+}
+
+#[test]
+fn items_that_share_a_file_are_not_left_out() {
+    let keys = "for_each: {values: ['0', '1']}, read: {file: a.csv}, write: {db: db, table: claims}";
+    let (site, db) = site_with(&format!("{keys}, filter: 'cast(id % 2 as text) = item'"), "");
+    site.write("a.csv", claims(1..=100)).dayend("run load", 12).says(&["for another item"]);
+    site.dayend("run load --allow-duplicate", 0);
+    db.has_claims(1..=100);
+}
+
+#[test]
+fn a_file_that_a_rival_wrote_is_written_again() {
+    let read = "read: {file: a.csv, csv: {fields: {id: integer, name: text, amount: 'decimal(11,2)'}}}";
+    let keys = format!("{read}, map: {{tag: params.p}}, write: {{file: out.csv, columns: [tag]}}");
+    let (site, _db) = site_with(&keys, AFTER);
+    site.write("a.csv", claims_with_bad(1..=2, &[2])).dayend("run load p=A", 8);
+    site.write("a.csv", claims(1..=2)).dayend("run load p=B", 0);
+    site.dayend("resume 1", 0);
+    assert_eq!(site.read("out.csv"), "tag\nA\nA\n");
+}
+
+#[test]
 fn a_later_date_that_finishes_a_load_warns_of_its_own_file() {
     let (site, db) = site_with(BY_PATTERN, "");
     site.write("1A.csv", claims_with_bad(1..=100, &[55])).dayend("run load --date 2027-01-01", 8);

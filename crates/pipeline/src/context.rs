@@ -12,6 +12,8 @@ use dayend_rules::{Scope, Template, Variables};
 use indexmap::IndexMap;
 use jiff::civil::Date;
 
+const MET: &str = "met ";
+
 #[derive(Clone)]
 pub struct Context<'c> {
     pub definition: &'c Definition,
@@ -139,7 +141,7 @@ pub enum Tone {
 pub trait Observer: Sync {
     fn say(&self, tone: Tone, text: &str);
 
-    /// The step concerns this load. It may yet turn out to be blocked by it.
+    /// The step works on this load, or its id says that the step [only met it](Context::met_load).
     /// It must fail for an attempt that has lost its step: that keeps such an attempt from taking the load back.
     fn load_found(&self, _id: &str) -> Result<()> {
         Ok(())
@@ -262,6 +264,17 @@ impl<'c> Context<'c> {
 
     pub(crate) fn store(&self) -> Result<&StoreAccess<'_>> {
         self.store.as_ref().ok_or_else(|| Fault::definition("this needs the store, and printing records nothing"))
+    }
+
+    /// Records a load that the step may never work on. Abandoning the step reaches it, and nothing else takes it for
+    /// the step's own.
+    pub(crate) fn met_load(&self, id: &str) -> Result<()> {
+        let is_own = self.earlier_load.as_deref() == Some(id);
+        self.observer.load_found(&if is_own { id.to_owned() } else { format!("{MET}{id}") })
+    }
+
+    pub(crate) fn own_or_met_load(&self) -> Option<&str> {
+        self.earlier_load.as_deref().map(|id| id.strip_prefix(MET).unwrap_or(id))
     }
 
     pub(crate) fn work_folder(&self) -> Result<&Path> {

@@ -296,13 +296,12 @@ impl Session<'_> {
         if state == RunState::Succeeded { self.supersede_others(run) } else { Ok(()) }
     }
 
-    /// A run of one step has nothing left to do once another run has finished its load. One that never began to read
-    /// was only blocked by that load.
+    /// A run of one step has nothing left to do once another run has finished its load.
     fn supersede_others(&mut self, run: i64) -> Result<()> {
         let others = self.runs(
             "id in (select other.run_id from dayend_steps own cross join dayend_steps other
                     where own.run_id = ? and own.part = 0 and other.load_id = own.load_id
-                      and other.run_id <> own.run_id and (other.raw_head is not null or other.records_read > 0))
+                      and other.run_id <> own.run_id)
              and (select count(*) from dayend_steps where run_id = id and (part = 0 or item is not null)) = 1",
             params![run],
         )?;

@@ -25,6 +25,7 @@ pub(crate) use self::content::FileContent;
 pub(crate) use self::note::InputNote;
 pub use self::paths::files_matching;
 use self::paths::list_files;
+pub(crate) use self::paths::patterns_of;
 pub(crate) use self::query::Query;
 pub use self::query::each_row;
 use self::repeat::Overlap;

@@ -3,12 +3,19 @@
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
-use dayend_project::{Latest, Read};
+use dayend_port::url::without_passwords;
+use dayend_project::{Latest, Read, Step};
 use dayend_record::{Fault, Result};
 
 use super::bucket::{Copies, remote};
 use crate::Context;
 use crate::retry::Retry;
+
+/// The paths and patterns as this run fills them in, to tell its input from another run's.
+pub(crate) fn patterns_of(step: &Step, context: &Context) -> String {
+    let filled = step.read.iter().flat_map(|read| &read.file).map(|it| context.render(it).unwrap_or_default());
+    without_passwords(&filled.collect::<Vec<_>>().join("\n"))
+}
 
 /// Each pattern's files, in the order of the patterns. With `planned`, those of these names, whichever is the latest.
 pub(super) fn list_files(

@@ -72,7 +72,7 @@ pub(crate) struct Worker {
 pub(crate) struct TargetNote {
     pub name: String,
     pub mode: Mode,
-    /// The second name that [statements](super::posting) go by, or a digest of the variables in the name of a
+    /// The second name that [statements](super::posting) go by, or a digest of what decides the names where there is a
     /// file for each key.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub alias: Option<String>,

@@ -4,10 +4,14 @@ use std::collections::HashSet;
 
 use dayend_command::names_a_secret;
 use dayend_project::ParamType;
+use dayend_record::{Fault, Result};
 
 use super::Load;
 use super::load::Worker;
 use super::settle::{Resumption, Wish};
+use crate::input::patterns_of;
+
+const ITEM: &str = "item";
 
 fn digest(text: &str) -> String {
     blake3::hash(text.as_bytes()).to_hex()[..16].to_owned()
@@ -26,13 +30,12 @@ impl Wish<'_> {
         // A mended file may come under another path.
         let params = context.definition.job.params.iter();
         let params = params.filter(|(name, it)| it.ty != ParamType::Path && !names_a_secret(name) && is_used(name));
-        let patterns: Vec<String> = step.read.iter().flat_map(|read| &read.file).map(|it| render(it)).collect();
         let mut used: Vec<String> = params.map(|(name, _)| format!("params.{name}")).collect();
-        let uses_item = words.iter().any(|word| word.trim_start_matches(':').split('.').next() == Some("item"));
-        used.extend(uses_item.then(|| "item".to_owned()));
+        let uses_item = words.iter().any(|word| word.trim_start_matches(':').split('.').next() == Some(ITEM));
+        used.extend(uses_item.then(|| ITEM.to_owned()));
         Worker {
             token: context.token.clone(),
-            patterns: digest(&dayend_port::url::without_passwords(&patterns.join("\n"))),
+            patterns: digest(&patterns_of(step, context)),
             params: used.into_iter().map(|name| (name.clone(), digest(&render(&format!("${{{name}}}"))))).collect(),
         }
     }
@@ -57,9 +60,21 @@ impl Wish<'_> {
             && self.inputs().iter().all(|input| !input.note.has_records() || loaded.contains(&*input.note.digest))
     }
 
-    /// A file that the load would leave out, and that the rival's patterns may never find.
-    pub(super) fn stranded(&self, load: &Load, resumption: &Resumption) -> Option<&str> {
+    /// A file that only one of the two steps' patterns finds, and that going on would leave unloaded.
+    pub(super) fn stranded<'s>(&'s self, load: &'s Load, resumption: &Resumption) -> Option<&'s str> {
         self.rival_of(load).filter(|rival| rival.patterns != self.worker().patterns)?;
-        resumption.left_out.first().map(|&index| &*self.inputs()[index].note.name)
+        let own = resumption.left_out.iter().map(|&index| &self.inputs()[index].note);
+        own.chain(resumption.dropped_from(load)).next().map(|note| &*note.name)
+    }
+
+    /// The items of a `for_each` may each want other records of one file, which can be appended only once.
+    pub(super) fn refuse_other_item(&self, load: &Load, input: &str) -> Result<()> {
+        let Some(rival) = self.rival_of(load).filter(|rival| rival.params.contains_key(ITEM)) else { return Ok(()) };
+        let own = self.worker();
+        if rival.patterns != own.patterns || own.params.get(ITEM).is_none_or(|item| *item == rival.params[ITEM]) {
+            return Ok(());
+        }
+        Err(Fault::blocked(format!("{input} was already appended for another item, by {}", load.describe()))
+            .hint("load all of it in one step; or, if each item writes other rows, add --allow-duplicate"))
     }
 }

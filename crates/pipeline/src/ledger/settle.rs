@@ -54,6 +54,16 @@ pub(crate) struct Resumption {
     pub(super) moved: Option<(Split, Vec<Mark>)>,
 }
 
+impl Resumption {
+    /// The load's inputs that are not done, and have none to stand for them.
+    pub fn dropped_from<'l>(&self, load: &'l Load) -> impl Iterator<Item = &'l InputNote> {
+        let is_dropped = |(index, old): &(usize, &InputNote)| {
+            self.inputs[*index].is_none() && load.reach(*index) != Reach::Done && old.has_records()
+        };
+        load.plan.inputs.iter().enumerate().filter(is_dropped).map(|(_, old)| old)
+    }
+}
+
 impl Verdict {
     /// For each input of the load that results, its index in the reading.
     pub fn inputs(&self) -> Vec<Option<usize>> {
@@ -175,13 +185,11 @@ impl Wish<'_> {
         let before_rerun =
             self.context.load_before_rerun.as_ref().map(|id| ledger.load(database, id)).transpose()?.flatten();
         let is_finished = |load: &Load| load.state == LoadState::Finished && self.may_repeat(load);
-        // The step's load may be one that only stood in its way, and that another run has finished since.
-        let is_own_work = |load: &Load| self.rival_of(load).is_none();
         let is_done = |load: &&Load| {
-            is_finished(load) && self.has_content_of(load) && (is_own_work(load) || self.is_all_in(load))
+            is_finished(load) && self.has_content_of(load) && (self.rival_of(load).is_none() || self.is_all_in(load))
         };
         // Without its spool a query gives another snapshot, which must not be loaded on top of the first.
-        let ends_the_step = |load: &&Load| is_done(load) || self.reads_query && is_finished(load) && is_own_work(load);
+        let ends_the_step = |load: &&Load| is_done(load) || self.reads_query && is_finished(load);
         if let Some(load) = earlier.as_ref().filter(ends_the_step).filter(|_| !self.context.choices.from_start) {
             return Ok(Verdict::Finished(load.clone()));
         }
@@ -203,7 +211,7 @@ impl Wish<'_> {
             ledger.refuse_if_live(load)?;
             // So that abandoning this run reaches the load that stands in its way, unless that is another date's.
             let blame = |fault| match self.may_repeat(load) {
-                true => self.context.observer.load_found(&load.id).err().unwrap_or(fault),
+                true => self.context.met_load(&load.id).err().unwrap_or(fault),
                 false => fault,
             };
             if let Some(resumption) = self.resumable(load, &fresh, database).map_err(blame)? {
@@ -260,6 +268,7 @@ impl Wish<'_> {
                     let claimant = claims.claimant(database, target, &content)?;
                     if let Some(load) = claimant.filter(|it| self.may_repeat(it) && self.has_appended(it, &note.digest))
                     {
+                        self.refuse_other_item(load, &note.name)?;
                         skipped.push(format!("{} was already appended to {target}, by {}", note.name, load.describe()));
                         continue 'inputs;
                     }

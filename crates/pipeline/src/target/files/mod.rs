@@ -18,7 +18,7 @@ use crate::aside::{Aside, Attempt, Ready, at, put_in_place};
 use crate::books::Books;
 use crate::commit::{Target, pump};
 use crate::control::first_pass;
-use crate::input::Query;
+use crate::input::{Query, patterns_of};
 use crate::ledger::{Checkpoint, Hold, Ledger, Load, LoadPlan, LoadState, TargetNote, starts_the_same};
 use crate::overwrites::real_path;
 use crate::partition::Split;
@@ -56,14 +56,14 @@ pub(crate) fn run(step: &Step, feed: &Feed, load_rejects: RunLoad, context: &Con
     let outputs = bind_outputs(step, &reading, context)?;
     first_pass(step, &mut reading, context)?;
 
+    let choice_of = |output: &FileOutput| {
+        let deciding = [context.variables.spell_those_in(&output.name), patterns_of(step, context)];
+        blake3::hash(deciding.join("\n").as_bytes()).to_string()
+    };
     let note = |output: &FileOutput| TargetNote {
         name: context.definition.folder.join(&output.name).display().to_string(),
         mode: Mode::Replace,
-        alias: output
-            .picks
-            .file_name
-            .as_ref()
-            .map(|_| blake3::hash(context.variables.spell_those_in(&output.name).as_bytes()).to_string()),
+        alias: output.is_split().then(|| choice_of(output)),
     };
     let plan = LoadPlan {
         targets: outputs.iter().map(note).collect(),
@@ -159,7 +159,11 @@ fn settle(ledger: &Ledger, database: &mut dyn Database, plan: &LoadPlan, context
     let digests = |plan: &LoadPlan| plan.inputs.iter().map(|input| input.digest.clone()).collect::<Vec<_>>();
     let earlier = context.earlier_load.as_ref().map(|id| ledger.load(database, id)).transpose()?.flatten();
     let is_done = |load: &Load| {
-        load.state == LoadState::Finished && load.plan.targets == plan.targets && digests(&load.plan) == digests(plan)
+        // Another run that took the load over has written the files anew, in its own way.
+        load.state == LoadState::Finished
+            && load.plan.label == plan.label
+            && load.plan.targets == plan.targets
+            && digests(&load.plan) == digests(plan)
     };
     if let Some(load) = earlier.filter(|load| is_done(load) && !context.choices.from_start) {
         return Ok(load);

@@ -8,9 +8,9 @@ use super::writer::encodings;
 use super::{Tables, busy_is_blocked, create, got_there_first};
 use crate::Outcome;
 use crate::control::{first_pass, first_pass_over};
-use crate::input::{Input, InputNote};
+use crate::input::Input;
+use crate::ledger::Load;
 use crate::ledger::settle::{Verdict, Wish};
-use crate::ledger::{Load, Reach};
 use crate::partition::Split;
 use crate::plan::{Plan, keyed_outputs};
 use crate::produce::Task;
@@ -84,7 +84,10 @@ impl Tables<'_> {
             _ => Split::none(),
         };
         // An attempt that has lost its step is refused here, before it can touch a load that is between two stages.
-        verdict.load().map(|load| context.observer.load_found(&load.id)).transpose()?;
+        match &verdict {
+            Verdict::Resume(load, _) => context.observer.load_found(&load.id)?,
+            _ => verdict.load().map_or(Ok(()), |load| context.met_load(&load.id))?,
+        }
         let wish = Wish { targets: &self.targets, tables: &self.tables, keyed, reading, reads_query, step, context };
         let load = in_transaction(database, |database| {
             self.ledger.lock(database)?;
@@ -123,12 +126,9 @@ impl Tables<'_> {
         let warnings: Vec<String> = match verdict {
             Verdict::Resume(load, resumption) => {
                 self.context.note(&format!("going on after {} records, with {}", load.counts().read, load.describe()));
-                let is_gone = |(index, old): &(usize, &InputNote)| {
-                    resumption.inputs[*index].is_none() && load.reach(*index) != Reach::Done && old.has_records()
-                };
-                let gone = load.plan.inputs.iter().enumerate().filter(is_gone);
+                let gone = resumption.dropped_from(load);
                 let mut warnings: Vec<String> =
-                    gone.map(|(_, old)| format!("{} was part of the load, and is gone", old.name)).collect();
+                    gone.map(|old| format!("{} was part of the load, and is gone", old.name)).collect();
                 for &late in &resumption.left_out {
                     let text = format!(
                         "{} is not part of that load, and waits for the next run",
