@@ -36,7 +36,7 @@ class Soak:
         self.operator, self.levels, self.blows = Operator(site), Levels(site), Blows(site, seed, seconds)
         shop = SupplyChain(site, self.books, seed)
         self.examples = [shop, *(kind(site, self.books, seed) for kind in (Insurer, Cards, Employers, Programs))]
-        site.token = site.shell("dayend check >&2 && dayend token create operator --role operator")
+        site.token = site.shell("dayend check >&2 && dayend token create operator --role operator --expires never")
         site.stack.callback(site.kill_server)
         self.blows.start()
         shop.open()

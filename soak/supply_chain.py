@@ -35,7 +35,8 @@ class SupplyChain(Example):
         session = site.shell(
             f"{password} dayend user create mia --role admin >&2; {password} dayend sign-in mia {server}"
         )
-        self.manager = site.shell(f"DAYEND_TOKEN={session} dayend token create sam --groups sales-managers {server}")
+        create = "dayend token create sam --groups sales-managers --expires never"
+        self.manager = site.shell(f"DAYEND_TOKEN={session} {create} {server}")
         site.ask("subscriptions/customers", {"topic": "quotes.offered"}, "PUT")
 
     def publish(self, topic: str, key: str, body: str) -> None:
