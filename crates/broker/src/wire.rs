@@ -50,7 +50,7 @@ pub struct Handout {
     pub body: Body,
     /// 1 the first time that it is handed out.
     pub deliveries: i64,
-    /// How many replays of the subscription came before this one of its deliveries.
+    /// 0 until the subscription is replayed, and then a higher number for each replay.
     pub replay: i64,
     /// The broker that first stored it, and its id there.
     pub origin: String,

@@ -110,6 +110,23 @@ fn a_replay_goes_by_the_pattern_of_today() {
 }
 
 #[test]
+fn a_replay_delivers_again_after_the_route_was_removed_and_put_back() {
+    let route = format!("{KEYED}{TO_TABLE}");
+    let mut site = Site::new(&[TABLE], &[("r", &route)]);
+    publish(&site, "x1");
+    site.run();
+    for rows in ["x1 x1", "x1 x1 x1"] {
+        site.definitions.routes.clear();
+        site.define(&[]);
+        site.broker.store().remove_subscription("r", false, "ann").unwrap();
+        site.define(&[("r", &route)]);
+        site.broker.store().replay("r", Timestamp::UNIX_EPOCH, "ann").unwrap();
+        site.run();
+        assert_eq!(site.rows("cms", "k || n", "t"), rows);
+    }
+}
+
+#[test]
 fn a_replay_leaves_out_what_was_discarded_or_published_anew_while_unrouted() {
     let mut site = Site::new(&[TABLE], &[]);
     publish(&site, "x1 x2");

@@ -23,7 +23,8 @@ impl Subscription {
             SubscriptionKind::Route if self.is_defined => None,
             SubscriptionKind::Route if self.backlog > 0 => Some(format!(
                 "its definition is gone, and messages wait for it: put that back to deliver them, or drop them with \
-                 `dayend routes remove {name} --discard`; under a new name, a route gets only what came after the renaming"
+                 `dayend routes remove {name} --discard`; if it was renamed, the new name has those that came since, and \
+                 putting the old one back would deliver them twice"
             )),
             SubscriptionKind::Route if self.wants.pattern.is_none() => Some(format!(
                 "its definition is gone, and its source may still gather messages for it: give a renamed route the old \

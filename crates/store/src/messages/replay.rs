@@ -18,7 +18,7 @@ impl Store {
             session.lock_subscription(name)?;
             session.nudge()?;
             let (found, from) = (session.subscription(name)?, session.first_id_since(since)?);
-            session.offer_anew(&found, from)?;
+            let has_gained = session.offer_anew(&found, from)?;
             let read_to = found.read_to.min(from - 1);
             session.execute(
                 "delete from dayend_holds where subscription = ? and message_id > ?",
@@ -33,19 +33,26 @@ impl Store {
             let held = "select count(*) from dayend_holds where subscription = ? and state <> 'unrouted'";
             let backlog =
                 session.number(unread, params![read_to, name, read_to])? + session.number(held, params![name])?;
-            // A new round gives new receipts, so it begins only if something is read a second time.
-            let update = "update dayend_positions set read_to = ?, round = round + ?, fence = fence + 1, owner = null,
+            // A new round gives new receipts, which must not reach a message that is on its way and is not replayed.
+            let older = "dayend_offers where subscription = ? and last_id > ? and first_id < ?";
+            let is_new_round =
+                read_to < found.read_to || has_gained && !session.exists(older, params![name, read_to, from])?;
+            // By the clock, since a count would come again after a removal or a restore.
+            let next_round = session.number("select {now}", &[])?.max(found.round + 1);
+            let round = if is_new_round { next_round } else { found.round };
+            let update = "update dayend_positions set read_to = ?, round = ?, fence = fence + 1, owner = null,
                             finished = (select offered from dayend_subscriptions where name = ?) - ?
                           where subscription = ?";
-            session.execute(update, params![read_to, read_to < found.read_to, name, backlog, name])?;
+            session.execute(update, params![read_to, round, name, backlog, name])?;
             session.audit_messages(actor, "replay", &format!("{name} since {since}")).map(|()| backlog)
         })
     }
 }
 
 impl Session<'_> {
-    /// From this id on, offers what the subscription's pattern matches now, and what it has not finished.
-    fn offer_anew(&mut self, to: &Subscription, from: i64) -> Result<()> {
+    /// From this id on, offers what the subscription's pattern matches now, and what it has not finished. Says
+    /// whether any of that is new to it.
+    fn offer_anew(&mut self, to: &Subscription, from: i64) -> Result<bool> {
         let name = &to.wants.name;
         let runs =
             "select first_id, last_id from dayend_offers where subscription = ? and last_id >= ? order by last_id";
@@ -61,10 +68,10 @@ impl Session<'_> {
         let ended = "select message_id from dayend_message_events
                      where message_id between ? and ? and subscription = '' and event in ('discarded', 'republished')";
         let read = |row: &mut SqlRow| Ok((row.take()?, row.take()?, row.take()?, row.take()?));
-        let mut first = from;
+        let (mut first, mut has_gained) = (from, false);
         loop {
             let page: Vec<(i64, String, usize, bool)> = self.rows(select, params![first], read)?;
-            let Some(&(last, ..)) = page.last() else { return Ok(()) };
+            let Some(&(last, ..)) = page.last() else { return Ok(has_gained) };
             let held: HashSet<i64> = self.column(held, params![first, last, name])?.into_iter().collect();
             let ended: HashSet<i64> = self.column(ended, params![first, last])?.into_iter().collect();
             let (mut offers, mut gained, mut lost, mut kept) = (Offers::default(), Vec::new(), Vec::new(), Vec::new());
@@ -80,6 +87,7 @@ impl Session<'_> {
                 }
             }
             self.add_offers(name, &offers)?;
+            has_gained |= !gained.is_empty();
             for (change, ids) in [
                 ("takers = takers + 1, unrouted = 0 where", gained),
                 ("takers = takers - 1 where", lost),

@@ -235,8 +235,9 @@ pub fn a_replay_keeps_edits_and_discards_and_reaches_before_the_subscription(sit
     assert_eq!(store.replay("r", Timestamp::UNIX_EPOCH, "ann").unwrap(), 4);
     assert!(store.take_fresh(&lease).unwrap().is_none());
     let page = fresh(&store, &store.acquire_route("r").unwrap().unwrap());
-    let seen: Vec<_> = page.iter().map(|it| (it.message.id, it.round, it.is_edited, it.is_discarded)).collect();
-    assert_eq!(seen, [(1, 1, false, false), (2, 1, true, false), (3, 1, false, true), (4, 1, false, false)]);
+    let seen: Vec<_> = page.iter().map(|it| (it.message.id, it.is_edited, it.is_discarded)).collect();
+    assert_eq!(seen, [(1, false, false), (2, true, false), (3, false, true), (4, false, false)]);
+    assert!(page.iter().all(|it| it.round > 0 && it.round == page[0].round));
 }
 
 pub fn retention_removes_only_what_is_old_and_finished(site: &Site) {
