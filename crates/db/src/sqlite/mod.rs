@@ -27,6 +27,8 @@ pub struct Sqlite {
     label: String,
     /// Opened at first use, so that a mistyped path leaves no empty database behind.
     connection: Option<rusqlite::Connection>,
+    /// Of the file that the connection has open.
+    identity: Option<(u64, u64)>,
     details: HashMap<String, TableDetails>,
     writer: Writer,
     /// The statements whose quoted names have been found. Looking makes SQLite prepare all others again.
@@ -46,6 +48,7 @@ impl Sqlite {
             path: path.to_owned(),
             label: format!("sqlite:{}", path.display()),
             connection: None,
+            identity: None,
             details: HashMap::new(),
             writer: Writer::default(),
             checked: HashSet::new(),
@@ -71,7 +74,10 @@ impl Sqlite {
     }
 
     fn opened(&mut self, flags: OpenFlags) -> Result<&rusqlite::Connection> {
-        let connection = self.connection.take().map_or_else(|| open(&self.path, flags, self.stop.clone()), Ok)?;
+        let connection = match self.connection.take() {
+            Some(connection) => connection,
+            None => open(&self.path, flags, self.stop.clone()).inspect(|_| self.identity = identity_of(&self.path))?,
+        };
         if self.is_watched && self.watchdog.is_none() {
             let handle = connection.get_interrupt_handle();
             self.watchdog = Some(Watchdog::start(&self.stop, move || handle.interrupt()));
@@ -79,9 +85,26 @@ impl Sqlite {
         Ok(self.connection.insert(connection))
     }
 
+    /// In WAL mode SQLite would go on writing to a file that nobody can open any more.
+    fn is_replaced(&self) -> bool {
+        self.connection.is_some() && self.identity != identity_of(&self.path)
+    }
+
     fn with<T>(&mut self, work: impl FnOnce(&rusqlite::Connection) -> rusqlite::Result<T>) -> Result<T> {
         work(self.connection()?).map_err(|error| fault(&error).context(&self.label))
     }
+}
+
+#[cfg(unix)]
+fn identity_of(path: &Path) -> Option<(u64, u64)> {
+    use std::os::unix::fs::MetadataExt;
+    path.metadata().ok().map(|file| (file.dev(), file.ino()))
+}
+
+/// An open file cannot be replaced there.
+#[cfg(not(unix))]
+fn identity_of(_path: &Path) -> Option<(u64, u64)> {
+    None
 }
 
 fn open(path: &Path, flags: OpenFlags, stop: Stop) -> Result<rusqlite::Connection> {
@@ -145,6 +168,10 @@ impl Connection for Sqlite {
     }
 
     fn begin(&mut self) -> Result<()> {
+        if self.is_replaced() {
+            let fault = Fault::new(FaultKind::Transient, "the file was removed or replaced while it was open");
+            return Err(fault.context(&self.label));
+        }
         self.with(|connection| connection.execute_batch("begin immediate"))?;
         self.began = Instant::now();
         Ok(())
@@ -165,6 +192,10 @@ impl Connection for Sqlite {
 
     fn reconnect(&mut self) -> Result<()> {
         self.rollback();
+        if self.is_replaced() {
+            (self.watchdog, self.connection) = (None, None);
+            self.checked.clear();
+        }
         Ok(())
     }
 

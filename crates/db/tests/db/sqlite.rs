@@ -45,3 +45,21 @@ fn what_ended_a_transaction_is_told() {
     let fault = in_transaction(&mut *db, |db| db.run_statement(&insert, &[])).err().unwrap();
     assert!(fault.message.contains("ended the whole transaction: books closed"), "{fault}");
 }
+
+#[test]
+fn nothing_is_written_to_a_file_that_was_replaced() {
+    let (folder, other) = (TempDir::new().unwrap(), TempDir::new().unwrap());
+    let mut db = with_table(&folder);
+    db.query("pragma journal_mode = wal", &[]).unwrap();
+    let insert = |db: &mut dyn Database| in_transaction(db, |db| db.execute("insert into t values ('a')", &[]));
+    insert(&mut *db).unwrap();
+    drop(with_table(&other));
+    for name in ["a.db", "a.db-wal", "a.db-shm"] {
+        std::fs::remove_file(folder.path().join(name)).unwrap();
+    }
+    std::fs::rename(other.path().join("a.db"), folder.path().join("a.db")).unwrap();
+    assert!(insert(&mut *db).unwrap_err().message.contains("replaced"));
+    db.reconnect().unwrap();
+    insert(&mut *db).unwrap();
+    assert_eq!(db.query("select * from t", &[]).unwrap().len(), 1);
+}
