@@ -79,7 +79,11 @@ fn answer(command: Command, desk: &Desk, out: &mut Out) -> Result<i64, Error> {
         Command::Backfill { job, from, to, again } => {
             let filled = desk.ask(Backfill { job, from, to, again })?;
             out.list(&filled, render::backfilled)?;
-            if filled.iter().any(|slot| slot.queued) { 0 } else { exit::DONE_ALREADY }
+            match filled.iter().any(|slot| slot.queued) {
+                true => 0,
+                false if filled.iter().all(|slot| slot.done) => exit::DONE_ALREADY,
+                false => exit::BLOCKED,
+            }
         }
         Command::Jobs => {
             desk.list(Some(u64::MAX), out, |limit, cursor| ListJobs { text: None, limit, cursor }, render::jobs)?

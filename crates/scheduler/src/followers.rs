@@ -4,7 +4,8 @@ use std::time::Duration;
 
 use dayend_calendar::Slot;
 use dayend_record::Result;
-use dayend_store::Run;
+use dayend_store::{Run, Transaction};
+use dayend_workflow::{Catalog, Loaded, is_trial};
 
 use crate::slots::fill;
 use crate::{Service, Site, listing_then};
@@ -32,7 +33,8 @@ impl Service for Followers {
         let has_followers = catalog.timetable.has_followers();
         let runs = if has_followers && seen < tide.revision { site.store.runs_since(seen)? } else { Vec::new() };
         let mut due = Vec::new();
-        for Run { id, job, business_date, .. } in runs.iter().filter(|run| catalog.stands_for_its_date(run)) {
+        for run in runs.iter().filter(|run| catalog.stands_for_its_date(run)) {
+            let job = &run.job;
             for follower in catalog.timetable.followers_of(job) {
                 // What ended before a job came to follow it starts nothing.
                 let was = then.as_ref().map(|then| listing_then(site, &catalog, then, follower)).transpose()?;
@@ -41,14 +43,7 @@ impl Service for Followers {
                 {
                     continue;
                 }
-                let day = &catalog.listing(follower)?.day;
-                let at = day.instant(*business_date, day.starts);
-                let loaded = site.job(&catalog, follower)?;
-                due.push((
-                    loaded,
-                    Slot { at, unshifted: at, business_date: *business_date },
-                    format!("after run {id} of {job}"),
-                ));
+                due.push((site.job(&catalog, follower)?, run));
             }
         }
         let is_stale =
@@ -56,7 +51,13 @@ impl Service for Followers {
         if !due.is_empty() || self.marked.is_none_or(is_stale) {
             let mark = format!("{} {}", tide.revision, catalog.version);
             site.store.transact(|store| {
-                due.iter().try_for_each(|(job, slot, cause)| fill(store, job, None, *slot, cause.clone()))?;
+                let ended_meanwhile = if due.is_empty() { Vec::new() } else { store.runs_since(tide.revision)? };
+                for (follower, run) in &due {
+                    for earlier in still_to_follow(store, &catalog, follower, run, &ended_meanwhile)? {
+                        follow(store, &catalog, follower, &earlier)?;
+                    }
+                    follow(store, &catalog, follower, run)?;
+                }
                 store.set_mark(FOLLOWED, &mark)
             })?;
             self.marked = Some((tide.revision, catalog.version));
@@ -68,4 +69,31 @@ impl Service for Followers {
     fn follows_news(&self) -> bool {
         true
     }
+}
+
+fn follow(store: &mut Transaction, catalog: &Catalog, follower: &Loaded, run: &Run) -> Result<()> {
+    let (day, business_date) = (&catalog.listing(&follower.definition.name)?.day, run.business_date);
+    let at = day.instant(business_date, day.starts);
+    let cause = format!("after run {} of {}", run.id, run.job);
+    fill(store, follower, None, Slot { at, unshifted: at, business_date }, cause)
+}
+
+/// The runs for earlier dates that a `sequential` job has yet to follow. Only a run of its own for each of those dates
+/// holds the later one back.
+fn still_to_follow(
+    store: &mut Transaction,
+    catalog: &Catalog,
+    follower: &Loaded,
+    run: &Run,
+    ended_meanwhile: &[Run],
+) -> Result<Vec<Run>> {
+    let policy = &follower.definition.job.policy;
+    let mut earlier = Vec::new();
+    for job in policy.after.iter().filter(|_| policy.sequential) {
+        earlier.extend(store.unfinished_before(job, run.business_date)?);
+        let is_earlier = |it: &&Run| it.job == *job && it.business_date < run.business_date;
+        earlier.extend(ended_meanwhile.iter().filter(is_earlier).filter(|it| catalog.stands_for_its_date(it)).cloned());
+    }
+    earlier.retain(|it| !is_trial(it, &catalog.timetable));
+    Ok(earlier)
 }

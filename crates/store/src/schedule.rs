@@ -175,6 +175,11 @@ impl Session<'_> {
         self.runs(&on, params![job, &date.to_string()])
     }
 
+    pub fn unfinished_before(&mut self, job: &str, date: Date) -> Result<Vec<Run>> {
+        let before = format!("job = ? and {UNFINISHED} and business_date || '' < ? and corrects is null");
+        self.runs(&before, params![job, &date.to_string()])
+    }
+
     /// The job's last run that is unfinished and comes before this one, by date and then by slot.
     pub fn earlier_unfinished(&mut self, run: &Run) -> Result<Option<Run>> {
         let earlier = "corrects is null and (business_date || '' < ? or business_date || '' = ? and slot_at < ?)

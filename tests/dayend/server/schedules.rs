@@ -90,6 +90,20 @@ fn a_job_follows_others_on_their_date_and_passes_one_that_is_not_planned() {
 }
 
 #[test]
+fn a_sequential_follower_waits_for_a_date_that_has_not_reached_it() {
+    let site = Site::new();
+    site.job("load", "schedule: {at: '02:00'}\nsteps: {a: {shell: 'test ! -e bad-$DAYEND_BUSINESS_DATE'}}");
+    site.job("post", "after: [load]\nsequential: true\nsteps: {a: {shell: echo $DAYEND_BUSINESS_DATE >> seen}}");
+    let _server = site.write("bad-2020-03-02", "").serve("");
+    site.dayend("backfill load --from 2020-03-01 --to 2020-03-03", 0);
+    site.await_state(2, "failed");
+    site.await_runs("post", 3);
+    site.shell("rm bad-* && dayend resume 2").exits(0);
+    site.await_runs("post --state succeeded", 3);
+    assert_eq!(site.read("seen"), "2020-03-01\n2020-03-02\n2020-03-03\n");
+}
+
+#[test]
 fn a_backfill_goes_oldest_first_and_a_failed_date_holds_the_later_ones() {
     let site = Site::new();
     site.job(
@@ -104,6 +118,7 @@ steps: {a: {shell: 'test ! -e bad-$DAYEND_BUSINESS_DATE && echo $DAYEND_BUSINESS
     wait_until("the next date says why", || {
         site.show(3)["waiting"]["message"] == "run 2 of day for 2020-03-06 is failed"
     });
+    site.dayend("backfill day --from 2020-03-09 --to 2020-03-09", 12);
     site.dayend("show 2 --report", 0).says(&["exited with code 1", "run 3 of day, for 2020-03-09, is queued"]);
     site.shell("rm bad-*").exits(0);
     site.dayend(backfill, 0).says(&["already done"]);

@@ -40,7 +40,9 @@ pub struct Backfilled {
     pub business_date: Date,
     pub run: Option<i64>,
     pub queued: bool,
-    /// Why it was not.
+    /// Whether it had succeeded already.
+    pub done: bool,
+    /// Why it was not queued.
     pub message: Option<String>,
 }
 
@@ -48,11 +50,12 @@ impl Backfill {
     fn carry_out(self, app: &App) -> Result<Vec<Backfilled>, Error> {
         let engine = app.engine(app.home(None)?);
         let filled = |(slot, admission): (Slot, Admission)| {
+            let done = matches!(admission, Admission::Over(_));
             let (run, message) = match engine.refusal(admission, false) {
                 Ok(start) => (Some(start.run), start.refusal.map(|refusal| refusal.message)),
                 Err(fault) => (None, Some(fault.message)),
             };
-            Backfilled { business_date: slot.business_date, run, queued: message.is_none(), message }
+            Backfilled { business_date: slot.business_date, run, queued: message.is_none(), done, message }
         };
         Ok(self.with_each_slot(app, |store, slot, asking| slot.fill(store, asking))?.into_iter().map(filled).collect())
     }
