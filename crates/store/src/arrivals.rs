@@ -66,6 +66,16 @@ impl Session<'_> {
         self.runs(&condition, params![job])
     }
 
+    /// If a later run has come from the place where this one reads its file: that run, the place, and this one's stamp.
+    pub fn later_arrival(&mut self, run: i64) -> Result<Option<(i64, String, String)>> {
+        let select = "select later.id, a.place, a.stamp
+                      from dayend_arrivals a join dayend_arrivals b on b.job = a.job and b.place = a.place
+                      join dayend_runs own on own.id = a.run_id join dayend_runs later on later.id = b.run_id
+                      where a.run_id = ? and a.stamp is not null and later.id > own.id and later.params = own.params
+                      order by later.id desc limit 1";
+        Ok(self.query_as(select, params![run], |row| Ok((row.take()?, row.take()?, row.take()?)))?.pop())
+    }
+
     /// For a run that is to read its file's spare copy.
     pub fn set_params(&mut self, run: i64, params: &Params) -> Result<()> {
         self.update_run(run, "params = ?", params![&to_json(params)])

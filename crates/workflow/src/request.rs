@@ -7,12 +7,12 @@ use dayend_pipeline::Choices;
 use dayend_port::url::without_passwords;
 use dayend_project::ParamType;
 use dayend_record::{Fault, Result};
-use dayend_store::{Admission, Driver, Params, Resumption, Submission, Transaction};
+use dayend_store::{Admission, Driver, Params, Resumption, Run, Submission, Transaction};
 use jiff::Timestamp;
 use jiff::civil::Date;
 
-use crate::Loaded;
 use crate::scope::JobScope;
+use crate::{Loaded, stamp_of};
 
 /// Stored in place of a parameter that is a secret.
 pub(crate) const CONCEALED: &str = "(a secret)";
@@ -109,7 +109,20 @@ impl Asking {
     }
 
     pub fn resume(&self, store: &mut Transaction, job: &Loaded, run: i64) -> Result<Admission> {
-        store.resume(run, &self.resumption(job))
+        let admission = store.resume(run, &self.resumption(job))?;
+        if matches!(admission, Admission::Started(_))
+            && !self.choices.allow_duplicate
+            && let Some((later, place, stamp)) = store.later_arrival(run)?
+            && store.awaiting_file(run)?.is_none_or(|file| file.spare.is_none())
+            && stamp_of(place.as_ref()).is_some_and(|now| now != stamp)
+        {
+            let message = format!("{place} is no longer the file of run {run}: run {later} has what replaced it");
+            return Err(Fault::blocked(message).hint(format!(
+                "`dayend abandon {run}`, and submit the old content from another path if it is still wanted; or, if \
+                 the remaining steps do not read the file, add --allow-duplicate"
+            )));
+        }
+        Ok(admission)
     }
 
     pub fn submit(&self, store: &mut Transaction, loaded: &Loaded, request: &Request) -> Result<Admission> {
@@ -119,9 +132,38 @@ impl Asking {
                 let message = format!("run {} has this date and these parameters, and is unfinished", attempt.run);
                 return Err(Fault::blocked(message).hint("nothing was started; resume that run, or abandon it first"));
             }
+            if attempt.number == 1 {
+                self.refuse_beside_triggered(store, loaded, request, attempt.run)?;
+            }
             self.on_behalf_of.iter().try_for_each(|name| store.note_starter(attempt.run, name))?;
         }
         Ok(admission)
+    }
+
+    /// A run that a file or a message began has an identity of its own, so a person's request does not resume it.
+    fn refuse_beside_triggered(
+        &self,
+        store: &mut Transaction,
+        loaded: &Loaded,
+        request: &Request,
+        new: i64,
+    ) -> Result<()> {
+        let job = &loaded.definition.job;
+        let is_plain = self.cause.is_empty() && request.occasion.is_none() && request.parent.is_none();
+        let settles_itself = job.steps.len() == 1 && job.steps[0].is_one_load();
+        if !is_plain || request.again || request.corrects.is_some() || job.policy.trigger.is_none() || settles_itself {
+            return Ok(());
+        }
+        let is_same = |run: &Run| {
+            run.id != new && run.params == request.params && request.date.is_none_or(|date| date == run.business_date)
+        };
+        match store.halted_runs(&loaded.definition.name)?.into_iter().find(is_same) {
+            Some(Run { id, state, .. }) => {
+                Err(Fault::blocked(format!("run {id} has these parameters, and is {}", state.word()))
+                    .hint(format!("`dayend resume {id}` goes on with it, and --again starts another all the same")))
+            }
+            None => Ok(()),
+        }
     }
 
     /// What [`submit`](Self::submit) would meet in place of making a new run.

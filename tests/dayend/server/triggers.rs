@@ -87,6 +87,22 @@ fn a_file_that_is_overwritten_while_its_run_does_earlier_steps_is_alerted() {
 }
 
 #[test]
+fn a_failed_run_is_neither_doubled_by_hand_nor_given_the_next_file() {
+    let site = Site::new();
+    let steps = "steps: {a: {shell: 'test -e go && cat in/a.txt >> seen'}}";
+    site.job(
+        "take",
+        &format!("params: {{file: path}}\ntrigger: {{every: 50ms, file: in/a.txt, quiet: 100ms}}\n{steps}"),
+    );
+    let _server = site.write("in/a.txt", "one\n").serve("");
+    site.await_runs("--state failed", 1);
+    site.dayend("submit take file=in/a.txt", 12).says(&["dayend resume 1"]);
+    site.write("go", "").write("in/a.txt", "second\n").await_runs("--state succeeded", 1);
+    site.dayend("resume 1", 12).says(&["no longer the file of run 1"]);
+    assert_eq!((site.read("seen"), site.runs("").len()), ("second\n".to_owned(), 2));
+}
+
+#[test]
 fn a_local_folder_that_is_missing_is_alerted() {
     let site = Site::new();
     let base = site.write("there/.keep", "").path("");
