@@ -58,7 +58,13 @@ fn deadline(row: &mut SqlRow) -> Result<Deadline> {
 
 const DEADLINES: &str = "select job, business_date, kind, due_at, state from dayend_deadlines where";
 
+const FOLLOWED: &str = "followed_through";
+
 impl Store {
+    pub fn followed_through(&self) -> Result<Option<(i64, i64)>> {
+        self.read(|session| session.followed_through())
+    }
+
     pub fn mark(&self, name: &str) -> Result<Option<String>> {
         self.read(|session| session.mark(name))
     }
@@ -113,6 +119,17 @@ impl Store {
 impl Session<'_> {
     pub fn mark(&mut self, name: &str) -> Result<Option<String>> {
         Ok(self.query_as("select value from dayend_cursors where name = ?", params![name], |row| row.take())?.pop())
+    }
+
+    /// The revision up to which runs have been followed, and under which version of the project, so that a run that
+    /// ends while no server runs still counts.
+    pub fn followed_through(&mut self) -> Result<Option<(i64, i64)>> {
+        let mark = self.mark(FOLLOWED)?.unwrap_or_default();
+        Ok(mark.split_once(' ').and_then(|(revision, version)| revision.parse().ok().zip(version.parse().ok())))
+    }
+
+    pub fn set_followed_through(&mut self, revision: i64, version: i64) -> Result<()> {
+        self.set_mark(FOLLOWED, &format!("{revision} {version}"))
     }
 
     pub fn set_mark(&mut self, name: &str, value: &str) -> Result<()> {

@@ -94,13 +94,15 @@ fn a_sequential_follower_waits_for_a_date_that_has_not_reached_it() {
     let site = Site::new();
     site.job("load", "schedule: {at: '02:00'}\nsteps: {a: {shell: 'test ! -e bad-$DAYEND_BUSINESS_DATE'}}");
     site.job("post", "after: [load]\nsequential: true\nsteps: {a: {shell: echo $DAYEND_BUSINESS_DATE >> seen}}");
-    let _server = site.write("bad-2020-03-02", "").serve("");
-    site.dayend("backfill load --from 2020-03-01 --to 2020-03-03", 0);
-    site.await_state(2, "failed");
+    let _server = site.write("bad-2020-03-02", "").write("bad-2020-03-04", "").serve("");
+    site.dayend("backfill load --from 2020-03-01 --to 2020-03-05", 0);
+    site.await_runs("load --state failed", 2);
     site.await_runs("post", 3);
     site.shell("rm bad-* && dayend resume 2").exits(0);
     site.await_runs("post --state succeeded", 3);
-    assert_eq!(site.read("seen"), "2020-03-01\n2020-03-02\n2020-03-03\n");
+    site.dayend("abandon 4", 0);
+    site.await_runs("post --state succeeded", 4);
+    assert_eq!(site.read("seen"), "2020-03-01\n2020-03-02\n2020-03-03\n2020-03-05\n");
 }
 
 #[test]

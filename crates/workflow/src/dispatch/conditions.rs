@@ -143,6 +143,38 @@ impl Pass<'_, '_> {
                 ..wait(WaitKind::Job, job, message)
             }));
         }
-        Ok(if policy.sequential { self.store.earlier_unfinished(run)?.as_ref().map(for_run) } else { None })
+        if !policy.sequential {
+            return Ok(None);
+        }
+        if let Some(earlier) = self.store.earlier_unfinished(run)? {
+            return Ok(Some(for_run(&earlier)));
+        }
+        let unfollowed = if policy.is_follower() { self.unfollowed_before(run, policy, catalog)? } else { None };
+        // One that has succeeded is about to be followed, which changes nothing that could be watched.
+        let soon = self.now.saturating_add(SignedDuration::from_millis(250)).ok();
+        Ok(unfollowed.map(|it| Verdict { until: soon.filter(|_| it.state == RunState::Succeeded), ..for_run(&it) }))
+    }
+
+    /// A run that will start this job for an earlier date, for which it has no run yet.
+    fn unfollowed_before(&mut self, run: &Run, policy: &Policy, catalog: &Catalog) -> Result<Option<Run>> {
+        let mut earlier = Vec::new();
+        for job in &policy.after {
+            earlier.extend(self.store.unfinished_before(job, run.business_date)?);
+        }
+        // Only a server follows, and it has made this run.
+        if let Some((revision, _)) = self.store.followed_through()?.filter(|_| run.actor == SCHEDULER) {
+            let is_due = |it: &Run| {
+                policy.after.contains(&it.job)
+                    && it.business_date < run.business_date
+                    && catalog.stands_for_its_date(it)
+            };
+            earlier.extend(self.store.runs_since(revision)?.into_iter().filter(is_due));
+        }
+        for other in earlier.into_iter().filter(|it| !is_trial(it, &catalog.timetable)) {
+            if self.store.runs_on(&run.job, other.business_date)?.is_empty() {
+                return Ok(Some(other));
+            }
+        }
+        Ok(None)
     }
 }
