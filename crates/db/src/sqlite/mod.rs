@@ -90,6 +90,15 @@ impl Sqlite {
         self.connection.is_some() && self.identity != identity_of(&self.path)
     }
 
+    /// Between transactions only.
+    fn refuse_if_replaced(&self) -> Result<()> {
+        if self.connection.as_ref().is_some_and(rusqlite::Connection::is_autocommit) && self.is_replaced() {
+            let fault = Fault::new(FaultKind::Transient, "the file was removed or replaced while it was open");
+            return Err(fault.context(&self.label));
+        }
+        Ok(())
+    }
+
     fn with<T>(&mut self, work: impl FnOnce(&rusqlite::Connection) -> rusqlite::Result<T>) -> Result<T> {
         work(self.connection()?).map_err(|error| fault(&error).context(&self.label))
     }
@@ -168,10 +177,7 @@ impl Connection for Sqlite {
     }
 
     fn begin(&mut self) -> Result<()> {
-        if self.is_replaced() {
-            let fault = Fault::new(FaultKind::Transient, "the file was removed or replaced while it was open");
-            return Err(fault.context(&self.label));
-        }
+        self.refuse_if_replaced()?;
         self.with(|connection| connection.execute_batch("begin immediate"))?;
         self.began = Instant::now();
         Ok(())
@@ -206,6 +212,7 @@ impl Connection for Sqlite {
     }
 
     fn query(&mut self, sql: &str, params: &[Param]) -> Result<Vec<SqlRow>> {
+        self.refuse_if_replaced()?;
         self.with(|connection| {
             let mut statement = connection.prepare_cached(sql)?;
             let width = statement.column_count();

@@ -59,6 +59,7 @@ fn nothing_is_written_to_a_file_that_was_replaced() {
     }
     std::fs::rename(other.path().join("a.db"), folder.path().join("a.db")).unwrap();
     assert!(insert(&mut *db).unwrap_err().message.contains("replaced"));
+    assert!(db.query("select * from t", &[]).is_err());
     db.reconnect().unwrap();
     insert(&mut *db).unwrap();
     assert_eq!(db.query("select * from t", &[]).unwrap().len(), 1);
