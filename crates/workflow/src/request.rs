@@ -110,19 +110,26 @@ impl Asking {
 
     pub fn resume(&self, store: &mut Transaction, job: &Loaded, run: i64) -> Result<Admission> {
         let admission = store.resume(run, &self.resumption(job))?;
-        if matches!(admission, Admission::Started(_))
-            && !self.choices.allow_duplicate
+        if matches!(admission, Admission::Started(_)) {
+            self.refuse_replaced_file(store, run)?;
+        }
+        Ok(admission)
+    }
+
+    /// A triggered run reads its file where it lies, which may hold a later delivery by now.
+    pub fn refuse_replaced_file(&self, store: &mut Transaction, run: i64) -> Result<()> {
+        if !self.choices.allow_duplicate
             && let Some((later, place, stamp)) = store.later_arrival(run)?
             && store.awaiting_file(run)?.is_none_or(|file| file.spare.is_none())
             && stamp_of(place.as_ref()).is_some_and(|now| now != stamp)
         {
             let message = format!("{place} is no longer the file of run {run}: run {later} has what replaced it");
-            return Err(Fault::blocked(message).hint(format!(
-                "`dayend abandon {run}`, and submit the old content from another path if it is still wanted; or, if \
-                 the remaining steps do not read the file, add --allow-duplicate"
-            )));
+            return Err(Fault::blocked(message).hint(
+                "abandon it if it is unfinished, and submit the old content from another path if that is still \
+                 wanted; only if no step that is to run reads the file, add --allow-duplicate",
+            ));
         }
-        Ok(admission)
+        Ok(())
     }
 
     pub fn submit(&self, store: &mut Transaction, loaded: &Loaded, request: &Request) -> Result<Admission> {

@@ -100,6 +100,9 @@ fn a_failed_run_is_neither_doubled_by_hand_nor_given_the_next_file() {
     site.write("go", "").write("in/a.txt", "second\n").await_runs("--state succeeded", 1);
     site.dayend("resume 1", 12).says(&["no longer the file of run 1"]);
     assert_eq!((site.read("seen"), site.runs("").len()), ("second\n".to_owned(), 2));
+    site.write("in/a.txt", "the third\n").await_runs("--state succeeded", 2);
+    site.dayend("rerun 2", 12);
+    assert_eq!(site.show(2)["state"], "succeeded");
 }
 
 #[test]
