@@ -63,6 +63,8 @@ pub fn start(
     tls: Option<Tls>,
     json: bool,
 ) -> Result<Started, Error> {
+    #[cfg(all(target_os = "linux", target_env = "gnu"))]
+    keep_one_heap_a_core();
     let logs = tracing_subscriber::fmt().with_writer(std::io::stderr).with_target(false).log_internal_errors(false);
     if json {
         logs.json().flatten_event(true).init()
@@ -73,6 +75,15 @@ pub fn start(
     let host = Arc::new(host);
     let listening = listen.map(|address| dayend_server::listen(host.clone(), &address, tls)).transpose()?;
     Ok(Started { host, publisher, listening })
+}
+
+/// glibc would keep eight, each as large as it has ever been, so a server's memory would creep up as steps visit them.
+#[cfg(all(target_os = "linux", target_env = "gnu"))]
+#[expect(unsafe_code, reason = "std has no wrapper for mallopt")]
+fn keep_one_heap_a_core() {
+    let cores = std::thread::available_parallelism().map_or(1, usize::from);
+    // SAFETY: it takes two integers, and sets a limit under the allocator's own lock.
+    unsafe { libc::mallopt(libc::M_ARENA_MAX, cores as libc::c_int) };
 }
 
 fn greet(Started { host, listening, .. }: &Started, shows_code: bool, out: &mut Out) -> Result<(), Error> {

@@ -3,6 +3,7 @@
 //! Half-done runs hold these bytes on disk, so a tag never changes its meaning.
 
 use jiff::civil::{Date, DateTime, Time};
+use simdutf8::basic::from_utf8;
 
 use crate::{Arena, Decimal, Value};
 
@@ -114,13 +115,13 @@ pub fn read_into<'a>(bytes: &mut &'a [u8], arena: &'a Arena, slot: &mut Value<'a
         NULL => *slot = Value::Null,
         SHORT_TEXT => {
             let [size] = take(bytes)?;
-            *slot = Value::Text(str::from_utf8(bytes.split_off(..usize::from(size))?).ok()?);
+            *slot = Value::Text(from_utf8(bytes.split_off(..usize::from(size))?).ok()?);
         }
         SMALL_INTEGER => *slot = Value::Integer(i32::from_le_bytes(take(bytes)?).into()),
         SMALL_DECIMAL => {
             *slot = Value::Decimal(Decimal::new(i32::from_le_bytes(take(bytes)?).into(), take::<1>(bytes)?[0])?);
         }
-        TEXT => *slot = Value::Text(str::from_utf8(take_sized(bytes)?).ok()?),
+        TEXT => *slot = Value::Text(from_utf8(take_sized(bytes)?).ok()?),
         INTEGER => *slot = Value::Integer(i64::from_le_bytes(take(bytes)?)),
         DECIMAL => *slot = Value::Decimal(Decimal::new(i128::from_le_bytes(take(bytes)?), take::<1>(bytes)?[0])?),
         FLOAT => *slot = Value::Float(f64::from_le_bytes(take(bytes)?)),
@@ -130,7 +131,7 @@ pub fn read_into<'a>(bytes: &mut &'a [u8], arena: &'a Arena, slot: &mut Value<'a
         TIMESTAMP => *slot = Value::Timestamp(DateTime::from_parts(take_date(bytes)?, take_time(bytes)?)),
         TIMESTAMPTZ => *slot = Value::Timestamptz(DateTime::from_parts(take_date(bytes)?, take_time(bytes)?)),
         BYTES => *slot = Value::Bytes(take_sized(bytes)?),
-        JSON => *slot = Value::Json(str::from_utf8(take_sized(bytes)?).ok()?),
+        JSON => *slot = Value::Json(from_utf8(take_sized(bytes)?).ok()?),
         GROUP => *slot = Value::Group(take_items(bytes, arena)?),
         LIST => *slot = Value::List(take_items(bytes, arena)?),
         _ => return None,

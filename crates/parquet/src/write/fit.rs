@@ -75,7 +75,7 @@ fn check<'a>(
     note: &mut impl FnMut(&Node, &Value, Needs) -> Result<(), Problem>,
 ) -> Result<(), Problem> {
     let problem = |reason| Problem::in_field(&node.name, reason);
-    match (&node.shape, *value) {
+    match (&node.shape, value) {
         (_, Value::Null)
         | (Shape::Leaf(Type::Text), Value::Text(_))
         | (Shape::Leaf(Type::Integer), Value::Integer(_))
@@ -84,16 +84,16 @@ fn check<'a>(
         | (Shape::Leaf(Type::Date), Value::Date(_))
         | (Shape::Leaf(Type::Bytes), Value::Bytes(_))
         | (Shape::Leaf(Type::Json), Value::Json(_)) => Ok(()),
-        (Shape::Leaf(Type::Decimal(None)), Value::Decimal(decimal)) => note(node, value, Needs::of_decimal(decimal)),
+        (Shape::Leaf(Type::Decimal(None)), Value::Decimal(decimal)) => note(node, value, Needs::of_decimal(*decimal)),
         (Shape::Leaf(Type::Decimal(None)), Value::Integer(integer)) => {
-            note(node, value, Needs::of_decimal(integer.into()))
+            note(node, value, Needs::of_decimal((*integer).into()))
         }
         (Shape::Leaf(ty @ Type::Decimal(_)), Value::Decimal(_) | Value::Integer(_)) => {
             convert(*value, ty, ty, arena).map(drop).map_err(problem)
         }
-        (Shape::Leaf(Type::Time), Value::Time(time)) => note(node, value, Needs::of_time(time)),
+        (Shape::Leaf(Type::Time), Value::Time(time)) => note(node, value, Needs::of_time(*time)),
         (Shape::Leaf(Type::Timestamp), Value::Timestamp(at))
-        | (Shape::Leaf(Type::Timestamptz), Value::Timestamptz(at)) => note(node, value, Needs::of_timestamp(at)),
+        | (Shape::Leaf(Type::Timestamptz), Value::Timestamptz(at)) => note(node, value, Needs::of_timestamp(*at)),
         _ => check_nested(node, value, arena, note),
     }
 }

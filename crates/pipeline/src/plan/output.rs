@@ -182,7 +182,7 @@ impl Output {
         };
         let foreign_groups = &self.foreign_groups[row.record_type];
         if self.explode.is_none() && self.map.is_empty() && foreign_groups.is_empty() {
-            return if holds(row.values)? { emit(row.values) } else { Ok(()) };
+            return if self.when.is_none() || holds(row.values)? { emit(row.values) } else { Ok(()) };
         }
         let items = match self.explode.as_ref().map(|path| place_at(row.values, path)) {
             None => &[Value::Null],
