@@ -84,3 +84,26 @@ fn a_message_that_crashes_the_program_or_fails_its_lookup_is_found_among_the_oth
         assert_eq!(site.rows("cms", "k || n", "t"), "a1 b1 c1 a2");
     }
 }
+
+#[test]
+fn a_lookup_follows_a_database_file_that_is_replaced() {
+    let rules = "lookup: {found: {db: other, table: rates, key: {id: '1'}}}\nmap: {n: found.rate}";
+    let site = Site::new(&[TABLE], &[("r", &format!("{KEYED}{rules}\nto: {{db: cms, table: t}}"))]);
+    let path = |name: &str| site.folder.path().join(name);
+    let rates = |rate: u8| {
+        std::fs::write(path("new.db"), "").unwrap();
+        site.execute(
+            "new",
+            &format!("create table rates as select cast(1 as integer) id, cast({rate} as integer) rate"),
+        );
+        std::fs::rename(path("new.db"), path("other.db")).unwrap();
+    };
+    site.serving(|| {
+        for (rate, message) in [(5, "a1"), (6, "b1")] {
+            rates(rate);
+            publish(&site, message);
+            site.settle();
+        }
+    });
+    assert_eq!(site.rows("cms", "k || n", "t"), "a5 b6");
+}

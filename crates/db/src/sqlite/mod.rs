@@ -305,6 +305,7 @@ impl Database for Sqlite {
         schema: &Schema,
         consume: &mut dyn FnMut(&mut dyn Source) -> Result<()>,
     ) -> Result<()> {
+        self.refuse_if_replaced()?;
         query::read(self.connection()?, sql, bindings, schema, consume)
     }
 }
