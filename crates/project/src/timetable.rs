@@ -114,18 +114,18 @@ impl Timetable {
             let by_file = || listing.expects_file_on(date).then(|| listing.day.instant(date, listing.day.starts));
             listing.first_slot_on(date).map(|slot| slot.at).or_else(by_file)
         };
-        self.leading_to(job).filter_map(start).max()
+        self.leading_to(job).filter_map(|(_, listing)| start(listing)).max()
     }
 
     /// The job itself and, if it is a follower, all that it follows.
-    fn leading_to<'t>(&'t self, job: &'t str) -> impl Iterator<Item = &'t Listing> {
+    pub fn leading_to<'t>(&'t self, job: &'t str) -> impl Iterator<Item = (&'t String, &'t Listing)> {
         let (mut seen, mut pending) = (BTreeSet::from([job]), vec![job]);
         std::iter::from_fn(move || {
-            let listing: &Listing = std::iter::from_fn(|| pending.pop()).find_map(|name| self.jobs.get(name))?;
+            let (name, listing) = std::iter::from_fn(|| pending.pop()).find_map(|it| self.jobs.get_key_value(it))?;
             if listing.policy.is_follower() {
                 pending.extend(listing.policy.after.iter().map(String::as_str).filter(|other| seen.insert(other)));
             }
-            Some(listing)
+            Some((name, &**listing))
         })
     }
 
@@ -152,7 +152,7 @@ impl Timetable {
                 let is_lacking = it.policy.after.iter().any(|other| !self.jobs.contains_key(other));
                 it.schedule.is_some() || it.has_file_trigger() || is_lacking
             };
-            if listing.policy.deadline.is_some() && !self.leading_to(name).any(may_be_planned) {
+            if listing.policy.deadline.is_some() && !self.leading_to(name).any(|(_, it)| may_be_planned(it)) {
                 let fault = Fault::definition("nothing says on which days this deadline holds")
                     .hint("give the job a `schedule` or a file `trigger`, or put it `after` a job that has one");
                 faults.push((name.clone(), fault.under(&["deadline"])));

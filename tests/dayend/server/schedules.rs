@@ -106,6 +106,21 @@ fn a_sequential_follower_waits_for_a_date_that_has_not_reached_it() {
 }
 
 #[test]
+fn a_sequential_follower_keeps_its_order_through_a_chain_and_when_a_person_queues_it() {
+    let site = Site::new();
+    site.job("load", "schedule: {at: '02:00'}\nsteps: {a: {shell: 'test ! -e bad-$DAYEND_BUSINESS_DATE'}}");
+    site.job("mid", "after: [load]\nsteps: {a: {shell: 'true'}}");
+    site.job("post", "after: [mid]\nsequential: true\nsteps: {a: {shell: echo $DAYEND_BUSINESS_DATE >> seen}}");
+    let _server = site.write("bad-2020-03-02", "").serve("");
+    site.dayend("backfill post --from 2020-03-03 --to 2020-03-03", 0);
+    site.dayend("backfill load --from 2020-03-02 --to 2020-03-03", 0);
+    wait_until("it says why", || site.show(1)["waiting"]["message"] == "run 2 of load for 2020-03-02 is failed");
+    site.shell("rm bad-* && dayend resume 2").exits(0);
+    site.await_runs("post --state succeeded", 2);
+    assert_eq!(site.read("seen"), "2020-03-02\n2020-03-03\n");
+}
+
+#[test]
 fn a_backfill_goes_oldest_first_and_a_failed_date_holds_the_later_ones() {
     let site = Site::new();
     site.job(

@@ -1,5 +1,7 @@
 //! What a queued run waits for besides its turn: a person, its calendar, other runs, its window, and its time for the day.
 
+use std::collections::BTreeSet;
+
 use dayend_project::Policy;
 use dayend_record::Result;
 use dayend_store::{Run, RunState, WaitKind, Waiting};
@@ -157,16 +159,16 @@ impl Pass<'_, '_> {
 
     /// A run that will start this job for an earlier date, for which it has no run yet.
     fn unfollowed_before(&mut self, run: &Run, policy: &Policy, catalog: &Catalog) -> Result<Option<Run>> {
+        let through_others = policy.after.iter().flat_map(|job| catalog.timetable.leading_to(job));
+        let leading: BTreeSet<&String> = policy.after.iter().chain(through_others.map(|(job, _)| job)).collect();
         let mut earlier = Vec::new();
-        for job in &policy.after {
+        for job in &leading {
             earlier.extend(self.store.unfinished_before(job, run.business_date)?);
         }
-        // Only a server follows, and it has made this run.
-        if let Some((revision, _)) = self.store.followed_through()?.filter(|_| run.actor == SCHEDULER) {
+        // Only a server follows.
+        if let Some((revision, _)) = self.store.followed_through()?.filter(|_| run.served) {
             let is_due = |it: &Run| {
-                policy.after.contains(&it.job)
-                    && it.business_date < run.business_date
-                    && catalog.stands_for_its_date(it)
+                leading.contains(&it.job) && it.business_date < run.business_date && catalog.stands_for_its_date(it)
             };
             earlier.extend(self.store.runs_since(revision)?.into_iter().filter(is_due));
         }
