@@ -106,16 +106,8 @@ fn receive(store: &mut Transaction, job: &Loaded, arrival: &Arrival, content: &s
         let summary =
             format!("{place} has been replaced, and run {} of {name}, which had it, is unfinished", halted.id);
         let detail =
-            format!("run {run} has the new content, so do not resume the old one: `dayend abandon {}`", halted.id);
+            format!("run {run} has the new content, which the old run may not read: `dayend abandon {}`", halted.id);
         store.raise(&alert("warning", name, Some(halted.id), summary, detail))?;
-    }
-    for overtaken in store.runs_yet_to_read(name)?.iter().filter(|other| other.params == request.params) {
-        let summary = format!("{place} was replaced before run {} of {name} had read its records", overtaken.id);
-        let detail = format!(
-            "unless an earlier step has copied the file, that run reads what run {run} is for; \
-             ask the sender for the old content, and `dayend submit` the job with it"
-        );
-        store.raise(&alert("missing_file", name, Some(overtaken.id), summary, detail))?;
     }
     store.record_arrival(name, content, place, run, stamp.as_deref())
 }

@@ -4,11 +4,11 @@ use std::fs;
 use std::path::Path;
 
 use dayend_record::{Fault, Result};
-use dayend_store::{AwaitingFile, Store};
+use dayend_store::{LocalFile, Store};
 use dayend_workflow::stamp_of;
 
 pub(crate) fn keep_spares(store: &Store, job: &str, into: &Path) -> Result<()> {
-    for AwaitingFile { run, place, stamp, .. } in store.files_without_spare(job)? {
+    for LocalFile { run, place, stamp, .. } in store.files_without_spare(job)? {
         let (place, is_as_it_came) = (Path::new(&place), || stamp_of(place.as_ref()).as_ref() == Some(&stamp));
         let Some(name) = place.file_name().filter(|_| is_as_it_came()) else { continue };
         let cannot = |error| Fault::from(error).context(format!("cannot keep a copy of {}", place.display()));

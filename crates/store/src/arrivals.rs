@@ -4,11 +4,11 @@ use dayend_port::{Param, params};
 use dayend_record::Result;
 
 use crate::session::{Session, to_json};
-use crate::{Params, Run, Store};
+use crate::{Params, Store};
 
-/// A local file whose run has yet to start.
+/// A local file that a run reads where it lies.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct AwaitingFile {
+pub struct LocalFile {
     pub run: i64,
     pub place: String,
     /// As it was when it came.
@@ -25,8 +25,19 @@ impl Store {
     }
 
     /// Those of the job's that have no spare copy.
-    pub fn files_without_spare(&self, job: &str) -> Result<Vec<AwaitingFile>> {
+    pub fn files_without_spare(&self, job: &str) -> Result<Vec<LocalFile>> {
         self.read(|session| session.awaiting_files("r.job = ? and spare is null", params![job]))
+    }
+
+    /// With the hash of what it held when it came.
+    pub fn file_of(&self, run: i64) -> Result<Option<(LocalFile, String)>> {
+        let select = "select place, stamp, spare, content from dayend_arrivals where run_id = ? and stamp is not null";
+        let found = self.read(|session| {
+            session.query_as(select, params![run], |row| {
+                Ok((LocalFile { run, place: row.take()?, stamp: row.take()?, spare: row.take()? }, row.take()?))
+            })
+        });
+        Ok(found?.pop())
     }
 
     /// Says whether the run still waits, and has no other.
@@ -40,11 +51,11 @@ impl Store {
 }
 
 impl Session<'_> {
-    pub fn awaiting_file(&mut self, run: i64) -> Result<Option<AwaitingFile>> {
+    pub fn awaiting_file(&mut self, run: i64) -> Result<Option<LocalFile>> {
         Ok(self.awaiting_files("r.id = ?", params![run])?.pop())
     }
 
-    fn awaiting_files(&mut self, condition: &str, values: &[Param]) -> Result<Vec<AwaitingFile>> {
+    fn awaiting_files(&mut self, condition: &str, values: &[Param]) -> Result<Vec<LocalFile>> {
         let select = format!(
             "select r.id, place, stamp, spare from dayend_runs r cross join dayend_arrivals a
              where {condition} and r.state = 'queued' and a.run_id = r.id and stamp is not null
@@ -52,28 +63,8 @@ impl Session<'_> {
                                and (s.started_at is not null or s.round > 0))"
         );
         self.query_as(&select, values, |row| {
-            Ok(AwaitingFile { run: row.take()?, place: row.take()?, stamp: row.take()?, spare: row.take()? })
+            Ok(LocalFile { run: row.take()?, place: row.take()?, stamp: row.take()?, spare: row.take()? })
         })
-    }
-
-    /// The job's running runs that have records to read, and have yet to begin with that.
-    pub fn runs_yet_to_read(&mut self, job: &str) -> Result<Vec<Run>> {
-        let reading = "select 1 from dayend_steps s where s.run_id = dayend_runs.id and has_counts = 1";
-        let condition = format!(
-            "job = ? and state = 'running' and exists ({reading})
-             and not exists ({reading} and s.started_at is not null)"
-        );
-        self.runs(&condition, params![job])
-    }
-
-    /// If a later run has come from the place where this one reads its file: that run, the place, and this one's stamp.
-    pub fn later_arrival(&mut self, run: i64) -> Result<Option<(i64, String, String)>> {
-        let select = "select later.id, a.place, a.stamp
-                      from dayend_arrivals a join dayend_arrivals b on b.job = a.job and b.place = a.place
-                      join dayend_runs own on own.id = a.run_id join dayend_runs later on later.id = b.run_id
-                      where a.run_id = ? and a.stamp is not null and later.id > own.id and later.params = own.params
-                      order by later.id desc limit 1";
-        Ok(self.query_as(select, params![run], |row| Ok((row.take()?, row.take()?, row.take()?)))?.pop())
     }
 
     /// For a run that is to read its file's spare copy.

@@ -225,6 +225,10 @@ impl Session<'_> {
         self.update_run(run, "urgency = ?", params![urgency])
     }
 
+    pub fn unfinished_runs(&mut self, job: &str) -> Result<Vec<Run>> {
+        self.runs(&format!("job = ? and {UNFINISHED}"), params![job])
+    }
+
     /// Those that have begun and can be resumed.
     pub fn halted_runs(&mut self, job: &str) -> Result<Vec<Run>> {
         self.runs("job = ? and state in ('failed', 'stopped', 'blocked')", params![job])

@@ -14,6 +14,7 @@ mod launch;
 mod library;
 mod mend;
 mod orphans;
+mod own_file;
 mod request;
 mod scope;
 mod task;

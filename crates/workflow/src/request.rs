@@ -11,8 +11,8 @@ use dayend_store::{Admission, Driver, Params, Resumption, Run, Submission, Trans
 use jiff::Timestamp;
 use jiff::civil::Date;
 
+use crate::Loaded;
 use crate::scope::JobScope;
-use crate::{Loaded, stamp_of};
 
 /// Stored in place of a parameter that is a secret.
 pub(crate) const CONCEALED: &str = "(a secret)";
@@ -109,27 +109,7 @@ impl Asking {
     }
 
     pub fn resume(&self, store: &mut Transaction, job: &Loaded, run: i64) -> Result<Admission> {
-        let admission = store.resume(run, &self.resumption(job))?;
-        if matches!(admission, Admission::Started(_)) {
-            self.refuse_replaced_file(store, run)?;
-        }
-        Ok(admission)
-    }
-
-    /// A triggered run reads its file where it lies, which may hold a later delivery by now.
-    pub fn refuse_replaced_file(&self, store: &mut Transaction, run: i64) -> Result<()> {
-        if !self.choices.allow_duplicate
-            && let Some((later, place, stamp)) = store.later_arrival(run)?
-            && store.awaiting_file(run)?.is_none_or(|file| file.spare.is_none())
-            && stamp_of(place.as_ref()).is_some_and(|now| now != stamp)
-        {
-            let message = format!("{place} is no longer the file of run {run}: run {later} has what replaced it");
-            return Err(Fault::blocked(message).hint(
-                "abandon it if it is unfinished, and submit the old content from another path if that is still \
-                 wanted; only if no step that is to run reads the file, add --allow-duplicate",
-            ));
-        }
-        Ok(())
+        store.resume(run, &self.resumption(job))
     }
 
     pub fn submit(&self, store: &mut Transaction, loaded: &Loaded, request: &Request) -> Result<Admission> {
@@ -164,13 +144,16 @@ impl Asking {
         let is_same = |run: &Run| {
             run.id != new && run.params == request.params && request.date.is_none_or(|date| date == run.business_date)
         };
-        match store.halted_runs(&loaded.definition.name)?.into_iter().find(is_same) {
-            Some(Run { id, state, .. }) => {
-                Err(Fault::blocked(format!("run {id} has these parameters, and is {}", state.word()))
-                    .hint(format!("`dayend resume {id}` goes on with it, and --again starts another all the same")))
-            }
-            None => Ok(()),
-        }
+        let Some(Run { id, state, .. }) = store.unfinished_runs(&loaded.definition.name)?.into_iter().find(is_same)
+        else {
+            return Ok(());
+        };
+        let advice = match state.is_live() {
+            true => "wait for it".to_owned(),
+            false => format!("`dayend resume {id}` goes on with it, and `dayend abandon {id}` gives it up"),
+        };
+        let fault = Fault::blocked(format!("run {id} has these parameters, and is {}", state.word()));
+        Err(fault.hint(format!("{advice}; --again starts another all the same")))
     }
 
     /// What [`submit`](Self::submit) would meet in place of making a new run.

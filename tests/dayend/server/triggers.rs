@@ -73,15 +73,15 @@ fn a_run_that_was_stopped_in_the_queue_still_reads_its_own_content() {
 }
 
 #[test]
-fn a_file_that_is_overwritten_while_its_run_does_earlier_steps_is_alerted() {
+fn a_file_that_is_overwritten_while_its_run_does_earlier_steps_is_left_to_the_next_run() {
     let (site, db) = loading("file: in/a.csv, quiet: 100ms");
     let first = "steps: {first: {shell: 'until test -e go; do sleep 0.01; done'}, ";
     site.job("load", &site.read("jobs/load.yaml").replace("steps: {", first));
     let _server = site.write("in/a.csv", claims(1..=5)).serve("");
     wait_until("the run has begun", || site.state_of(1, "first") == "running");
-    site.write("in/a.csv", claims(6..=10));
-    assert!(site.await_alert("missing_file")["summary"].as_str().unwrap().contains("replaced before run 1"));
-    site.write("go", "").await_state(2, "duplicate");
+    site.write("in/a.csv", claims(6..=10)).write("go", "").await_runs("--state succeeded", 1);
+    site.dayend("show 1", 0).says(&["blocked", "no longer the file of run 1"]);
+    assert_eq!(site.await_alert("failure")["run"], 1);
     site.write("old.csv", claims(1..=5)).dayend("submit load file=old.csv --wait", 0);
     db.has_claims(1..=10);
 }
@@ -103,6 +103,51 @@ fn a_failed_run_is_neither_doubled_by_hand_nor_given_the_next_file() {
     site.write("in/a.txt", "the third\n").await_runs("--state succeeded", 2);
     site.dayend("rerun 2", 12);
     assert_eq!(site.show(2)["state"], "succeeded");
+}
+
+#[test]
+fn a_resume_does_not_read_new_content_that_no_server_has_seen_yet() {
+    let site = Site::new();
+    let steps = "steps: {a: {run: [sh, take.sh]}}";
+    site.write("take.sh", "test -e go && cat \"$DAYEND_PARAM_FILE\" >> seen");
+    site.job(
+        "take",
+        &format!("params: {{file: path}}\ntrigger: {{every: 50ms, file: in/a.txt, renamed: true}}\n{steps}"),
+    );
+    let server = site.write("in/a.txt", "one\n").serve("");
+    site.await_runs("--state failed", 1);
+    server.process.kill();
+    site.write("go", "").write("in/a.txt", "two\n").dayend("resume 1", 12).says(&["no longer the file of run 1"]);
+    site.write("in/a.txt", "one\n").dayend("resume 1", 0);
+    assert_eq!(site.read("seen"), "one\n");
+}
+
+#[test]
+fn steps_that_do_not_read_the_file_go_on_after_it_is_replaced() {
+    let (site, db) = loading("file: in/a.csv, quiet: 100ms");
+    site.job("load", &site.read("jobs/load.yaml").replace("}}}", "}}, tell: {shell: test -e go}}"));
+    let _server = site.write("in/a.csv", claims(1..=5)).serve("");
+    site.await_runs("--state failed", 1);
+    site.write("go", "").write("in/a.csv", claims(6..=10)).await_runs("--state succeeded", 1);
+    site.dayend("resume 1", 0);
+    site.dayend("rerun 1 tell", 0);
+    site.dayend("rerun 1 load --allow-duplicate", 12).says(&["no longer the file of run 1"]);
+    db.has_claims(1..=10);
+}
+
+#[test]
+fn a_triggered_run_that_is_queued_is_not_doubled_by_hand() {
+    let site = Site::new();
+    let steps = "steps: {a: {shell: cat in/a.txt >> seen}}";
+    site.job(
+        "take",
+        &format!("params: {{file: path}}\ntrigger: {{every: 50ms, file: in/a.txt, quiet: 100ms}}\n{steps}"),
+    );
+    site.dayend("pause take", 0);
+    let _server = site.write("in/a.txt", "one\n").serve("");
+    site.await_runs("", 1);
+    site.dayend("submit take file=in/a.txt", 12).says(&["run 1 has these parameters, and is queued"]);
+    assert_eq!(site.runs("").len(), 1);
 }
 
 #[test]

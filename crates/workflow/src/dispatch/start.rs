@@ -2,7 +2,7 @@
 
 use dayend_project::FILE_PARAM;
 use dayend_record::Result;
-use dayend_store::{AwaitingFile, Holds, LogLevel, NewAlert, Run, RunState};
+use dayend_store::{Holds, LocalFile, LogLevel, NewAlert, Run, RunState};
 
 use super::Pass;
 use super::needs::{Counter, Need};
@@ -32,7 +32,7 @@ impl Pass<'_, '_> {
     }
 
     /// A file's new content gets a run of its own, so this one must read the old. Says whether that is to be had.
-    fn find_content(&mut self, run: &mut Run, AwaitingFile { place, stamp, spare, .. }: AwaitingFile) -> Result<bool> {
+    fn find_content(&mut self, run: &mut Run, LocalFile { place, stamp, spare, .. }: LocalFile) -> Result<bool> {
         let spare = spare.filter(|spare| stamp_of(spare.as_ref()).is_some());
         match (stamp_of(place.as_ref()), spare) {
             (Some(now), spare) if now == stamp => self.turn.unneeded.extend(spare),

@@ -21,7 +21,11 @@ impl Execution<'_> {
         let request = format!("{}/{}/{}", self.key(), self.claim.attempt.number, step.tries);
         let (child, refusal) = match store.attempt_of(&request)? {
             Some(attempt) => (attempt.run, None),
-            None => self.stop.check().and_then(|()| self.start_child(name, request))?,
+            None => {
+                self.stop.check()?;
+                self.refuse_replaced_file()?;
+                self.start_child(name, request)?
+            }
         };
         let child = store.run(child)?;
         if refusal.is_some() && child.state.is_live() && self.run.served {

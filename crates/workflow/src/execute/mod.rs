@@ -96,10 +96,18 @@ impl<'e> Execution<'e> {
             );
             return Err(fault.hint("write it as ${env.NAME}, and resume"));
         }
+        // A pod looks for itself, and so does a `job` step, which also comes here when its child has ended.
+        if !self.controls.is_remote && self.step().job.is_none() {
+            self.refuse_replaced_file()?;
+        }
         match &self.step().for_each {
             Some(for_each) if self.claim.step.part == 0 => self.list_items(for_each).map(Finish::Items),
             _ => self.set_item().and_then(|()| self.dispatch()),
         }
+    }
+
+    fn refuse_replaced_file(&self) -> Result<()> {
+        self.engine.refuse_replaced_file(self.definition, self.run, [self.index])
     }
 
     /// Such a step did all its work in the run that is being corrected. But nobody has approved the corrections.
