@@ -105,9 +105,19 @@ fn receive(store: &mut Transaction, job: &Loaded, arrival: &Arrival, content: &s
     for halted in store.halted_runs(name)?.iter().filter(|other| other.params == request.params) {
         let summary =
             format!("{place} has been replaced, and run {} of {name}, which had it, is unfinished", halted.id);
-        let detail =
-            format!("run {run} has the new content, which the old run may not read: `dayend abandon {}`", halted.id);
+        let detail = format!(
+            "run {run} has the new content; if the old run is still unfinished once that has ended, `dayend abandon {}`",
+            halted.id
+        );
         store.raise(&alert("warning", name, Some(halted.id), summary, detail))?;
+    }
+    for overtaken in store.runs_yet_to_read(name)?.iter().filter(|other| other.params == request.params) {
+        let summary = format!("{place} was replaced before run {} of {name} had read its records", overtaken.id);
+        let detail = format!(
+            "unless an earlier step has copied the file, that run may read what run {run} is for; \
+             ask the sender for the old content, and `dayend submit` the job with it"
+        );
+        store.raise(&alert("missing_file", name, Some(overtaken.id), summary, detail))?;
     }
     store.record_arrival(name, content, place, run, stamp.as_deref())
 }

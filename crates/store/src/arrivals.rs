@@ -4,7 +4,7 @@ use dayend_port::{Param, params};
 use dayend_record::Result;
 
 use crate::session::{Session, to_json};
-use crate::{Params, Store};
+use crate::{Params, Run, Store};
 
 /// A local file that a run reads where it lies.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -40,6 +40,12 @@ impl Store {
         Ok(found?.pop())
     }
 
+    /// For a run that has changed its file.
+    pub fn set_stamp(&self, run: i64, stamp: &str) -> Result<()> {
+        let set = "update dayend_arrivals set stamp = ? where run_id = ?";
+        self.change(|session| session.execute(set, params![stamp, run]).map(drop))
+    }
+
     /// Says whether the run still waits, and has no other.
     pub fn set_spare(&self, run: i64, spare: &str) -> Result<bool> {
         self.change(|session| {
@@ -65,6 +71,16 @@ impl Session<'_> {
         self.query_as(&select, values, |row| {
             Ok(LocalFile { run: row.take()?, place: row.take()?, stamp: row.take()?, spare: row.take()? })
         })
+    }
+
+    /// The job's running runs that have records to read, and have yet to begin with that.
+    pub fn runs_yet_to_read(&mut self, job: &str) -> Result<Vec<Run>> {
+        let reading = "select 1 from dayend_steps s where s.run_id = dayend_runs.id and has_counts = 1";
+        let condition = format!(
+            "job = ? and state = 'running' and exists ({reading})
+             and not exists ({reading} and s.started_at is not null)"
+        );
+        self.runs(&condition, params![job])
     }
 
     /// For a run that is to read its file's spare copy.

@@ -73,17 +73,81 @@ fn a_run_that_was_stopped_in_the_queue_still_reads_its_own_content() {
 }
 
 #[test]
-fn a_file_that_is_overwritten_while_its_run_does_earlier_steps_is_left_to_the_next_run() {
+fn a_file_that_is_overwritten_while_its_run_does_earlier_steps_is_alerted() {
     let (site, db) = loading("file: in/a.csv, quiet: 100ms");
     let first = "steps: {first: {shell: 'until test -e go; do sleep 0.01; done'}, ";
     site.job("load", &site.read("jobs/load.yaml").replace("steps: {", first));
     let _server = site.write("in/a.csv", claims(1..=5)).serve("");
     wait_until("the run has begun", || site.state_of(1, "first") == "running");
-    site.write("in/a.csv", claims(6..=10)).write("go", "").await_runs("--state succeeded", 1);
-    site.dayend("show 1", 0).says(&["blocked", "no longer the file of run 1"]);
-    assert_eq!(site.await_alert("failure")["run"], 1);
+    site.write("in/a.csv", claims(6..=10));
+    assert!(site.await_alert("missing_file")["summary"].as_str().unwrap().contains("replaced before run 1"));
+    site.write("go", "").await_state(2, "duplicate");
     site.write("old.csv", claims(1..=5)).dayend("submit load file=old.csv --wait", 0);
     db.has_claims(1..=10);
+}
+
+#[test]
+fn a_file_that_is_overwritten_while_its_run_waits_is_left_to_the_next_run() {
+    let (site, db) = loading("file: in/a.csv, quiet: 100ms");
+    site.job("load", &site.read("jobs/load.yaml").replace("steps: {", "steps: {first: {wait: {file: go}}, "));
+    let _server = site.write("in/a.csv", claims(1..=5)).serve("");
+    wait_until("the run has begun", || site.state_of(1, "first") == "waiting");
+    site.write("in/a.csv", claims(6..=10)).write("go", "").await_runs("--state succeeded", 1);
+    site.dayend("show 1", 0).says(&["blocked", "no longer the file of run 1"]);
+    db.has_claims(6..=10);
+}
+
+#[test]
+fn a_job_may_edit_its_own_file() {
+    let (site, db) = loading("file: in/*.csv, marker: .ok");
+    let job = site.read("jobs/load.yaml").replace("}}}", "}}, done: {run: [rm, '${file}']}}");
+    site.job("load", &job.replace("steps: {", "steps: {trim: {run: [sh, trim.sh]}, "));
+    site.write("trim.sh", "rm in/a.ok && sed -i '$d' \"$DAYEND_PARAM_FILE\"");
+    let _server = site.write("in/a.csv", claims(1..=6)).write("in/a.ok", "").serve("");
+    site.await_runs("--state succeeded", 1);
+    db.has_claims(1..=5);
+}
+
+#[test]
+fn a_job_that_has_packed_its_file_goes_on_after_the_next_has_come() {
+    let (site, db) = loading("file: in/a.csv, quiet: 100ms");
+    let before = "steps: {pack: {run: [gzip, -f, '${file}']}, pause: {wait: {file: go}}, ";
+    site.job("load", &site.read("jobs/load.yaml").replace("${file}", "${file}.gz").replace("steps: {", before));
+    let _server = site.write("in/a.csv", claims(1..=5)).serve("");
+    wait_until("it has packed it", || site.state_of(1, "pause") == "waiting");
+    site.write("in/a.csv", claims(6..=10)).write("go", "").await_runs("--state succeeded", 2);
+    site.dayend("pause load", 0);
+    site.write("in/a.csv", claims(11..=12)).dayend("rerun 1", 12);
+    site.dayend("unpause load", 0);
+    site.await_runs("--state succeeded", 3);
+    db.has_claims(1..=12);
+}
+
+#[test]
+fn a_step_that_spells_the_path_is_blocked_where_its_run_has_a_copy() {
+    let (site, db) = loading("file: in/a.csv, quiet: 100ms");
+    let job = site.read("jobs/load.yaml");
+    site.job("load", &job.replace("${file}", "in/a.csv")).dayend("pause load", 0);
+    let (_server, store) = (site.serve(""), Db::Sqlite(site.path(".dayend/store.db")));
+    site.write("in/a.csv", claims(1..=5));
+    wait_until("it has a copy", || store.count("dayend_arrivals where spare is not null") == 1);
+    site.write("in/a.csv", claims(6..=10)).await_runs("", 2);
+    site.dayend("unpause load", 0);
+    site.await_runs("--state succeeded", 1);
+    site.dayend("show 1", 0).says(&["blocked", "its own content is in"]);
+    site.job("load", &job).dayend("resume 1", 0);
+    db.has_claims(1..=10);
+}
+
+#[test]
+fn a_script_that_removes_the_next_file_is_alerted() {
+    let (site, _db) = loading("file: in/a.csv, quiet: 100ms");
+    let more = "}}, pause: {wait: {file: go}}, tidy: {run: [sh, tidy.sh]}}";
+    site.job("load", &site.read("jobs/load.yaml").replace("}}}", more));
+    let _server = site.write("tidy.sh", "rm -f \"$DAYEND_PARAM_FILE\"").write("in/a.csv", claims(1..=5)).serve("");
+    wait_until("it has loaded", || site.state_of(1, "pause") == "waiting");
+    site.write("in/a.csv", claims(6..=10)).write("go", "");
+    assert!(site.await_alert("missing_file")["summary"].as_str().unwrap().contains("removed during `tidy`"));
 }
 
 #[test]

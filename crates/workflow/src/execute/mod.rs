@@ -27,6 +27,7 @@ use crate::advance::{EXIT_BLOCKED, EXIT_CLEAN, EXIT_DEFINITION, EXIT_FAILED, EXI
 use crate::dispatch::{Assignment, Finish};
 use crate::library::is_repeatable;
 use crate::orphans::token_of;
+use crate::own_file::OwnFile;
 use crate::scope::{Item, JobScope, explain_withheld};
 
 pub(crate) struct Execution<'e> {
@@ -97,17 +98,20 @@ impl<'e> Execution<'e> {
             return Err(fault.hint("write it as ${env.NAME}, and resume"));
         }
         // A pod looks for itself, and so does a `job` step, which also comes here when its child has ended.
-        if !self.controls.is_remote && self.step().job.is_none() {
-            self.refuse_replaced_file()?;
-        }
-        match &self.step().for_each {
+        let looks = !self.controls.is_remote && self.step().job.is_none();
+        let file = if looks { OwnFile::of(self.engine, self.run)? } else { None };
+        file.iter().try_for_each(|file| file.admit(self.definition, [self.index]))?;
+        let finish = match &self.step().for_each {
             Some(for_each) if self.claim.step.part == 0 => self.list_items(for_each).map(Finish::Items),
             _ => self.set_item().and_then(|()| self.dispatch()),
+        };
+        // The work is done, and must be recorded whatever becomes of this.
+        if let Some(file) = file.filter(|_| self.step().is_command() || self.step().transfer.is_some())
+            && let Err(fault) = file.note_changes(&self.claim.step.label())
+        {
+            self.say(LogLevel::Warning, &fault.to_string());
         }
-    }
-
-    fn refuse_replaced_file(&self) -> Result<()> {
-        self.engine.refuse_replaced_file(self.definition, self.run, [self.index])
+        finish
     }
 
     /// Such a step did all its work in the run that is being corrected. But nobody has approved the corrections.
