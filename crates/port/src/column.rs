@@ -33,6 +33,24 @@ pub struct Limits {
     pub single_precision: bool,
 }
 
+impl Limits {
+    #[inline]
+    fn hold_integer(&self, integer: i64) -> bool {
+        self.integers.is_none_or(|(least, most)| (least..=most).contains(&integer))
+    }
+
+    #[inline]
+    fn hold_decimal(&self, decimal: &Decimal) -> bool {
+        self.decimal_places.is_none_or(|most| places_needed(*decimal) <= most)
+    }
+
+    #[inline]
+    fn hold_text(&self, text: &str) -> bool {
+        self.characters.is_none_or(|most| text.len() <= most || text.chars().count() <= most)
+            && self.bytes.is_none_or(|most| text.len() <= most)
+    }
+}
+
 #[derive(Clone, Debug, PartialEq)]
 pub enum Literal {
     /// It keeps this many digits after a point.
@@ -93,16 +111,18 @@ impl Column {
     /// The everyday case of [`fit`](Self::fit), with no copy of the value. `false` leaves the verdict to that.
     #[inline(always)]
     pub(crate) fn takes_as_it_is(&self, value: &Value) -> bool {
-        let has_type = match (value, &self.ty) {
-            (Value::Text(_), Some(Type::Text))
-            | (Value::Integer(_), Some(Type::Integer))
-            | (Value::Date(_), Some(Type::Date)) => true,
+        let limits = &self.limits;
+        match (value, &self.ty) {
+            (Value::Text(text), Some(Type::Text)) => limits.literal.is_none() && limits.hold_text(text),
+            (Value::Integer(integer), Some(Type::Integer)) => limits.hold_integer(*integer),
+            (Value::Date(_), Some(Type::Date)) => true,
             (Value::Decimal(decimal), Some(Type::Decimal(Some(size)))) => {
-                decimal.scale() == size.scale && decimal.units().abs() < Decimal::power_of_ten(size.precision)
+                decimal.scale() == size.scale
+                    && decimal.units().abs() < Decimal::power_of_ten(size.precision)
+                    && limits.hold_decimal(decimal)
             }
             _ => false,
-        };
-        has_type && self.within_limits(value).is_ok()
+        }
     }
 
     #[inline]
@@ -115,12 +135,9 @@ impl Column {
             nanoseconds == 0 || limits.second_digits.is_none_or(|digits| nanoseconds % 10i32.pow(9 - digits) == 0)
         };
         let fits = match *value {
-            Value::Integer(integer) => limits.integers.is_none_or(|(least, most)| (least..=most).contains(&integer)),
-            Value::Decimal(decimal) => limits.decimal_places.is_none_or(|most| places_needed(decimal) <= most),
-            Value::Text(text) => {
-                limits.characters.is_none_or(|most| text.len() <= most || text.chars().count() <= most)
-                    && limits.bytes.is_none_or(|most| text.len() <= most)
-            }
+            Value::Integer(integer) => limits.hold_integer(integer),
+            Value::Decimal(decimal) => limits.hold_decimal(&decimal),
+            Value::Text(text) => limits.hold_text(text),
             Value::Bytes(bytes) => limits.bytes.is_none_or(|most| bytes.len() <= most),
             Value::Time(time) => holds_fraction(time.subsec_nanosecond()),
             Value::Timestamp(at) | Value::Timestamptz(at) => holds_fraction(at.subsec_nanosecond()),

@@ -1,13 +1,14 @@
 //! Rows in COPY's two formats.
 
 use dayend_port::{Destination, Encoder};
-use dayend_record::{Arena, Decimal, Problem, Value, quote};
+use dayend_record::{Arena, Problem, Value, quote};
 use jiff::civil::Time;
 
 use super::types::{EPOCH, Wire};
 
 pub(super) const BINARY_HEAD: &[u8] = b"PGCOPY\n\xff\r\n\0\0\0\0\0\0\0\0\0";
 pub(super) const BINARY_TAIL: &[u8] = &[0xff, 0xff];
+const BINARY_NULL: &[u8] = &(-1i32).to_be_bytes();
 
 pub(super) struct CopyEncoder {
     pub destination: Destination,
@@ -39,13 +40,13 @@ fn sized(bytes: &[u8], out: &mut Vec<u8>) {
 }
 
 /// The value has its column's type and is within its limits, so the narrowing casts lose nothing.
-#[inline]
+#[inline(always)]
 fn write_binary(value: &Value, wire: Wire, out: &mut Vec<u8>) -> Result<(), String> {
-    match (*value, wire) {
-        (Value::Null, _) => out.extend_from_slice(&(-1i32).to_be_bytes()),
+    match (value, wire) {
+        (Value::Null, _) => out.extend_from_slice(BINARY_NULL),
         (Value::Text(text), Wire::Uuid) => match uuid::Uuid::try_parse(text.trim()) {
             Ok(uuid) => sized(uuid.as_bytes(), out),
-            Err(_) if text.trim().is_empty() => return write_binary(&Value::Null, wire, out),
+            Err(_) if text.trim().is_empty() => out.extend_from_slice(BINARY_NULL),
             Err(_) => return Err(format!("expected a uuid, found {}", quote(text))),
         },
         (Value::Json(text), Wire::Jsonb) => {
@@ -55,15 +56,15 @@ fn write_binary(value: &Value, wire: Wire, out: &mut Vec<u8>) -> Result<(), Stri
             out.extend_from_slice(text.as_bytes());
         }
         (Value::Text(text) | Value::Json(text), _) => sized(without_nul(text.as_bytes())?, out),
-        (Value::Integer(integer), Wire::Int2) => sized(&(integer as i16).to_be_bytes(), out),
-        (Value::Integer(integer), Wire::Int4) => sized(&(integer as i32).to_be_bytes(), out),
+        (Value::Integer(integer), Wire::Int2) => sized(&(*integer as i16).to_be_bytes(), out),
+        (Value::Integer(integer), Wire::Int4) => sized(&(*integer as i32).to_be_bytes(), out),
         (Value::Integer(integer), _) => sized(&integer.to_be_bytes(), out),
-        (Value::Decimal(decimal), _) => write_numeric(decimal, out),
-        (Value::Float(float), Wire::Float4) => sized(&(float as f32).to_be_bytes(), out),
+        (Value::Decimal(decimal), _) => write_numeric(decimal.units(), decimal.scale(), out),
+        (Value::Float(float), Wire::Float4) => sized(&(*float as f32).to_be_bytes(), out),
         (Value::Float(float), _) => sized(&float.to_be_bytes(), out),
-        (Value::Boolean(boolean), _) => sized(&[boolean.into()], out),
+        (Value::Boolean(boolean), _) => sized(&[u8::from(*boolean)], out),
         (Value::Date(date), _) => sized(&((date.duration_since(EPOCH).as_secs() / 86_400) as i32).to_be_bytes(), out),
-        (Value::Time(time), _) => sized(&microseconds(time).to_be_bytes(), out),
+        (Value::Time(time), _) => sized(&microseconds(*time).to_be_bytes(), out),
         (Value::Timestamp(at) | Value::Timestamptz(at), _) => {
             sized(
                 &(at.date().duration_since(EPOCH).as_secs() * 1_000_000 + microseconds(at.time())).to_be_bytes(),
@@ -84,40 +85,45 @@ fn microseconds(time: Time) -> i64 {
 
 #[inline]
 fn without_nul(text: &[u8]) -> Result<&[u8], String> {
-    if text.contains(&0) {
-        return Err(format!(
-            "found {}, but PostgreSQL cannot hold a NUL in text",
-            quote(&String::from_utf8_lossy(text))
-        ));
-    }
-    Ok(text)
+    if text.contains(&0) { Err(has_nul(text)) } else { Ok(text) }
+}
+
+#[cold]
+fn has_nul(text: &[u8]) -> String {
+    format!("found {}, but PostgreSQL cannot hold a NUL in text", quote(&String::from_utf8_lossy(text)))
 }
 
 /// Digits in base 10,000, with the weight of the first, the sign and the scale in front.
 #[inline]
-fn write_numeric(decimal: Decimal, out: &mut Vec<u8>) {
+fn write_numeric(units: i128, scale: u8, out: &mut Vec<u8>) {
     const NEGATIVE: u16 = 0x4000;
-    let mut groups = [0u16; 11];
-    let mut count = 0;
-    let mut rest = decimal.units().unsigned_abs();
+    let (mut groups, mut count, mut rest) = ([0u16; 11], 0, units.unsigned_abs());
     // The point falls between groups, so the lowest may hold fewer than four of our digits.
-    let mut digits = (decimal.scale() + 3) % 4 + 1;
+    let mut digits = scale % 4;
     while rest != 0 {
-        let divisor = Decimal::power_of_ten(digits) as u64;
-        let group;
-        (rest, group) = match u64::try_from(rest) {
-            Ok(small) => ((small / divisor).into(), (small % divisor) as u16),
-            Err(_) => (rest / u128::from(divisor), (rest % u128::from(divisor)) as u16),
+        (rest, groups[count]) = match digits {
+            1 => lowest_group::<10>(rest),
+            2 => lowest_group::<100>(rest),
+            3 => lowest_group::<1000>(rest),
+            _ => lowest_group::<10_000>(rest),
         };
-        groups[count] = group * Decimal::power_of_ten(4 - digits) as u16;
         (count, digits) = (count + 1, 4);
     }
-    let weight = count as i16 - i16::from(decimal.scale().div_ceil(4)) - 1;
-    let sign = if decimal.units() < 0 { NEGATIVE } else { 0 };
+    let weight = count as i16 - i16::from(scale.div_ceil(4)) - 1;
+    let sign = if units < 0 { NEGATIVE } else { 0 };
     out.extend_from_slice(&(8 + 2 * count as i32).to_be_bytes());
-    for word in [count as u16, weight as u16, sign, decimal.scale().into()].iter().chain(groups[..count].iter().rev()) {
-        out.extend_from_slice(&word.to_be_bytes());
-    }
+    out.extend_from_slice([count as u16, weight as u16, sign, scale.into()].map(u16::to_be_bytes).as_flattened());
+    groups[..count].iter().rev().for_each(|group| out.extend_from_slice(&group.to_be_bytes()));
+}
+
+/// Gives the rest too. A constant divisor of a 64-bit number costs no division.
+#[inline]
+fn lowest_group<const DIVISOR: u16>(number: u128) -> (u128, u16) {
+    let (rest, digits) = match u64::try_from(number) {
+        Ok(small) => ((small / u64::from(DIVISOR)).into(), (small % u64::from(DIVISOR)) as u16),
+        Err(_) => (number / u128::from(DIVISOR), (number % u128::from(DIVISOR)) as u16),
+    };
+    (rest, digits * (10_000 / DIVISOR))
 }
 
 fn write_text(value: Value, out: &mut Vec<u8>) -> Result<(), String> {

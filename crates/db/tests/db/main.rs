@@ -41,6 +41,28 @@ fn a_long_name_is_the_same_before_and_after_its_table_is_made() {
 }
 
 #[test]
+#[ignore = "needs PostgreSQL"]
+fn a_decimal_of_any_length_and_scale_arrives_whole() {
+    const DIGITS: &str = "90817263540000999912345678901000000705";
+    let server = Postgres::start();
+    let mut db = connect(&server.url()).unwrap();
+    let columns = Vec::from_iter((0..=DIGITS.len()).map(|scale| format!("c{scale} numeric")));
+    db.execute(&format!("create table t ({})", columns.join(", ")), &[]).unwrap();
+    for length in 1..=DIGITS.len() {
+        let spell = |scale: usize| {
+            let padded = format!("{:0>width$}", &DIGITS[..length], width = scale + 1);
+            let (whole, fraction) = padded.split_at(padded.len() - scale);
+            let sign = if (length + scale).is_multiple_of(3) { "-" } else { "" };
+            format!("{sign}{whole}.{fraction}").trim_end_matches('.').to_owned()
+        };
+        let row = Vec::from_iter((0..columns.len()).map(spell));
+        load(&mut *db, "t", &Vec::from_iter(row.iter().map(String::as_str))).unwrap();
+        let stored = db.query_one("delete from t returning t::text", &[]).unwrap().take::<String>().unwrap();
+        assert_eq!(stored, format!("({})", row.join(",")));
+    }
+}
+
+#[test]
 #[ignore = "needs PostgreSQL and the sources of locales"]
 fn money_keeps_its_amount_in_any_locale() {
     let server = Postgres::start_with_locales(&["de_DE", "vi_VN"]);
