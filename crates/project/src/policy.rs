@@ -45,7 +45,7 @@ pub struct Trigger {
     pub renamed: bool,
     /// The time between looks.
     pub every: Option<Period>,
-    /// Where a server's files are fetched to.
+    /// The folder in which each run gets its copy of the file. The default is `.dayend/arrivals`.
     pub into: Option<String>,
     /// A file is missing if none has come by then.
     pub by: Option<ClockTime>,

@@ -77,12 +77,15 @@ pub struct Retention {
     pub audit: Period,
     /// For the files that steps' outputs have replaced. The default is 14d, and 0s keeps none.
     pub replaced: Period,
+    /// For the copies of local files that have started runs. The default is 14d.
+    pub copies: Period,
 }
 
 impl Default for Retention {
     fn default() -> Retention {
         // A run of a yearly job is still there when the next comes, and auditors ask for seven years.
-        Retention { runs: Period(400 * DAY), audit: Period(2557 * DAY), replaced: Period(14 * DAY) }
+        let fortnight = Period(14 * DAY);
+        Retention { runs: Period(400 * DAY), audit: Period(2557 * DAY), replaced: fortnight, copies: fortnight }
     }
 }
 

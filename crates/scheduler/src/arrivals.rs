@@ -1,22 +1,22 @@
 //! Starts a job for each file that arrives: once it is complete, and once for each content.
 
 use std::collections::{BTreeMap, HashMap, HashSet};
+use std::fs;
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use dayend_port::url::without_passwords;
-use dayend_project::{FILE_PARAM, Trigger};
+use dayend_project::Trigger;
 use dayend_record::{Fault, Result};
-use dayend_store::{Admission, NewAlert, Transaction};
-use dayend_transfer::{Arrival, Completion, Watched, Watcher};
-use dayend_workflow::{Asking, Catalog, Loaded, Request, stamp_of};
+use dayend_transfer::{Completion, Watched, Watcher};
+use dayend_workflow::{Catalog, stamp_of};
 use percent_encoding::percent_decode_str;
 
-use crate::spares::keep_spares;
+use crate::delivery::{Delivery, alert};
 use crate::{Service, Site, with_environment};
 
-/// Under the project's folder: where a server's files are fetched to, unless the trigger says `into`.
+/// Under the project's folder: where files are copied to, unless the trigger says `into`.
 pub(crate) const ARRIVALS_FOLDER: &str = ".dayend/arrivals";
 /// The defaults for `every` and `quiet`: of a local folder, and of a server, where uploads stall for longer.
 const LOCAL: (Duration, Duration) = (Duration::from_secs(1), Duration::from_secs(5));
@@ -40,8 +40,6 @@ struct Watch {
     /// The stamp of each file that has been dealt with, by its place.
     seen: Option<HashMap<String, String>>,
     failures: u32,
-    /// Some of its runs may be queued with no copy of their files.
-    wants_spares: bool,
 }
 
 fn watcher_for(trigger: &Trigger, catalog: &Catalog) -> Result<Watcher> {
@@ -74,55 +72,7 @@ fn local_folder(trigger: &Trigger, catalog: &Catalog) -> Result<PathBuf> {
     Ok(path)
 }
 
-fn alert(kind: &'static str, job: &str, run: Option<i64>, summary: String, detail: String) -> NewAlert {
-    NewAlert { kind, job: Some(job.to_owned()), run, business_date: None, summary, detail }
-}
-
-/// Records the file and makes its run, in one transaction.
-fn receive(store: &mut Transaction, job: &Loaded, arrival: &Arrival, content: &str, path: &str) -> Result<()> {
-    let (definition, name, place) = (&job.definition, &job.definition.name, &arrival.place);
-    let stamp = stamp_of(path.as_ref()).filter(|_| path == place && arrival.size > 0);
-    if let Some((run, earlier)) = store.arrival(name, content)? {
-        if earlier == *place {
-            return store.record_arrival(name, content, place, run, stamp.as_deref());
-        }
-        let summary = format!("{place} has the same content as the file of run {run}, so {name} was not started");
-        let detail = format!("that file was {earlier}; `dayend submit` starts the job all the same");
-        return store.raise(&alert("warning", name, None, summary, detail));
-    }
-    let params = definition.job.bind_params(
-        &[(FILE_PARAM.to_owned(), path.to_owned())],
-        &definition.folder,
-        &definition.folder,
-    )?;
-    let (slot, occasion) = (Some(store.now()), Some(content.to_owned()));
-    let request = Request { params, is_dated: true, again: true, slot, occasion, ..Request::default() };
-    let run = match Asking::by_scheduler(format!("the file {place}")).submit(store, job, &request)? {
-        Admission::Started(attempt) => attempt.run,
-        Admission::Live(run) => run.id,
-        other => return Err(Fault::failed(format!("the store answered {other:?}"))),
-    };
-    for halted in store.halted_runs(name)?.iter().filter(|other| other.params == request.params) {
-        let summary =
-            format!("{place} has been replaced, and run {} of {name}, which had it, is unfinished", halted.id);
-        let detail = format!(
-            "run {run} has the new content; if the old run is still unfinished once that has ended, `dayend abandon {}`",
-            halted.id
-        );
-        store.raise(&alert("warning", name, Some(halted.id), summary, detail))?;
-    }
-    for overtaken in store.runs_yet_to_read(name)?.iter().filter(|other| other.params == request.params) {
-        let summary = format!("{place} was replaced before run {} of {name} had read its records", overtaken.id);
-        let detail = format!(
-            "unless an earlier step has copied the file, that run may read what run {run} is for; \
-             ask the sender for the old content, and `dayend submit` the job with it"
-        );
-        store.raise(&alert("missing_file", name, Some(overtaken.id), summary, detail))?;
-    }
-    store.record_arrival(name, content, place, run, stamp.as_deref())
-}
-
-fn arrivals_folder(trigger: &Trigger, catalog: &Catalog) -> Result<PathBuf> {
+pub(crate) fn arrivals_folder(trigger: &Trigger, catalog: &Catalog) -> Result<PathBuf> {
     Ok(catalog.project.folder.join(with_environment(trigger.into.as_deref().unwrap_or(ARRIVALS_FOLDER))?))
 }
 
@@ -147,31 +97,25 @@ impl Watch {
             if seen.get(&arrival.place) == Some(&arrival.stamp) {
                 continue;
             }
+            // Before the copy, which is refused if the file has changed since the poll.
+            let stamp = if watcher.is_remote() { None } else { stamp_of(arrival.place.as_ref()) };
             let taken = watcher.take(arrival, &arrivals_folder(&self.trigger, catalog)?, site.stop);
             // One file that cannot be read holds up no other.
             let Ok(Some((hash, path))) = taken.inspect_err(|fault| trouble = Some(fault.clone())) else { continue };
             // A file with nothing in it is a signal, and each one counts.
             let content = if arrival.size == 0 { format!("{} {}", arrival.place, arrival.stamp) } else { hash };
-            let loaded = site.job(catalog, job)?;
-            site.store.transact(|store| {
-                if !store.set_sighting(job, &arrival.place, Some(&arrival.stamp))? {
-                    return Ok(());
+            let (loaded, copy) = (site.job(catalog, job)?, path.to_string_lossy().into_owned());
+            let delivery = Delivery { job: &loaded, place: &arrival.place, stamp, content, copy };
+            let is_needless = site.store.transact(|store| {
+                if store.set_sighting(job, &arrival.place, Some(&arrival.stamp))? {
+                    delivery.receive(store)?;
                 }
-                store.try_alone(|store| receive(store, &loaded, arrival, &content, &path.to_string_lossy()))?.or_else(
-                    |fault| {
-                        let summary = format!("{} has come, and no run of {job} could be made for it", arrival.place);
-                        store.raise(&alert(
-                            "failure",
-                            job,
-                            None,
-                            summary,
-                            format!("{fault}\nmend that, and touch the file"),
-                        ))
-                    },
-                )
+                delivery.has_needless_copy(store)
             })?;
+            if let Some(folder) = path.parent().filter(|_| is_needless) {
+                let _ = fs::remove_file(&path).and_then(|()| fs::remove_dir(folder));
+            }
             seen.insert(arrival.place.clone(), arrival.stamp.clone());
-            self.wants_spares = !watcher.is_remote();
         }
         if seen.len() > 2 * arrivals.len() + 1000 {
             let here: HashSet<&String> = arrivals.iter().map(|arrival| &arrival.place).collect();
@@ -197,14 +141,7 @@ impl Arrivals {
             let Some(trigger) = listing.policy.trigger.as_deref().filter(|it| it.file.is_some()) else { continue };
             let watch = before.remove(job).filter(|watch| watch.trigger == *trigger).unwrap_or_else(|| {
                 let watcher = watcher_for(trigger, catalog);
-                Watch {
-                    trigger: trigger.clone(),
-                    watcher,
-                    due: Instant::now(),
-                    seen: None,
-                    failures: 0,
-                    wants_spares: !self.of_servers,
-                }
+                Watch { trigger: trigger.clone(), watcher, due: Instant::now(), seen: None, failures: 0 }
             });
             if watch.watcher.as_ref().is_ok_and(Watcher::is_remote) == self.of_servers {
                 self.watches.insert(job.clone(), watch);
@@ -221,17 +158,6 @@ impl Service for Arrivals {
             self.adopt(&catalog);
         }
         let (began, usual) = (Instant::now(), if self.of_servers { REMOTE.0 } else { LOCAL.0 });
-        // A pass after they came, so that a run that starts at once costs no copy.
-        for (job, watch) in self.watches.iter_mut().filter(|(_, watch)| watch.wants_spares) {
-            watch.wants_spares = false;
-            if let Err(fault) =
-                arrivals_folder(&watch.trigger, &catalog).and_then(|into| keep_spares(site.store, job, &into))
-            {
-                let summary = format!("a file of {job} would be lost if it were overwritten before its run");
-                site.store
-                    .transact(|store| store.raise(&alert("warning", job, None, summary.clone(), fault.to_string())))?;
-            }
-        }
         let mut is_idle = true;
         for (job, watch) in self.watches.iter_mut().filter(|(_, watch)| watch.due <= began) {
             let known = watch.seen.as_ref().map(HashMap::len);

@@ -8,6 +8,7 @@ mod alerts;
 mod arrivals;
 mod backfill;
 mod deadlines;
+mod delivery;
 mod folder;
 mod followers;
 mod forecast;
@@ -15,7 +16,6 @@ mod plan;
 mod publish;
 mod retention;
 mod slots;
-mod spares;
 mod tokens;
 
 use std::sync::Arc;

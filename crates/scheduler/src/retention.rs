@@ -1,14 +1,18 @@
 //! Removes what is past the project's `retention`, a little at a time.
 
-use std::path::PathBuf;
+use std::collections::HashSet;
+use std::fs;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use dayend_project::FILE_PARAM;
 use dayend_record::Result;
-use dayend_store::{RunFilter, RunState};
+use dayend_store::{RunFilter, RunState, Store};
+use dayend_transfer::Taken;
+use dayend_workflow::Catalog;
 use jiff::Timestamp;
 
-use crate::arrivals::ARRIVALS_FOLDER;
+use crate::arrivals::{ARRIVALS_FOLDER, arrivals_folder};
 use crate::{Service, Site};
 
 /// By the store's clock, as retention itself is.
@@ -47,23 +51,40 @@ impl Service for Retention {
             return Ok(BETWEEN_BATCHES);
         }
         site.store.purge_records(runs)?;
-        let is_old = |entry: &std::fs::DirEntry| {
-            let modified = entry.metadata().and_then(|it| it.modified()).ok();
-            modified.and_then(|time| Timestamp::try_from(time).ok()).is_some_and(|time| time < runs)
-        };
-        let fetched = std::fs::read_dir(catalog.project.folder.join(ARRIVALS_FOLDER)).into_iter().flatten().flatten();
-        let mut needed = Vec::new();
-        for state in [RunState::Queued, RunState::Running, RunState::Failed, RunState::Stopped, RunState::Blocked] {
-            let unfinished = site.store.runs(&RunFilter { state: Some(state), ..RunFilter::default() })?;
-            needed.extend(
-                unfinished.into_iter().filter_map(|mut run| run.params.swap_remove(FILE_PARAM)).map(PathBuf::from),
-            );
-        }
-        let is_needed = |entry: &std::fs::DirEntry| needed.iter().any(|file| file.starts_with(entry.path()));
-        fetched
-            .filter(|entry| is_old(entry) && !is_needed(entry))
-            .for_each(|entry| drop(std::fs::remove_dir_all(entry.path())));
+        remove_copies(site.store, &catalog, tide.now)?;
         (self.reached, self.swept) = (0, Some(tide.now));
         Ok(BETWEEN_LOOKS)
     }
+}
+
+/// Of the files that have started runs. An unfinished run keeps its copy.
+fn remove_copies(store: &Store, catalog: &Catalog, now: Timestamp) -> Result<()> {
+    let mut needed = HashSet::new();
+    for state in [RunState::Queued, RunState::Running, RunState::Failed, RunState::Stopped, RunState::Blocked] {
+        let unfinished = store.runs(&RunFilter { state: Some(state), ..RunFilter::default() })?;
+        needed.extend(
+            unfinished
+                .iter()
+                .filter_map(|run| Some(Path::new(run.params.get(FILE_PARAM)?).parent()?.file_name()?.to_owned())),
+        );
+    }
+    let triggers = catalog.timetable.jobs.values().filter_map(|listing| listing.policy.trigger.as_deref());
+    let mut folders: HashSet<PathBuf> = triggers.filter_map(|trigger| arrivals_folder(trigger, catalog).ok()).collect();
+    folders.insert(catalog.project.folder.join(ARRIVALS_FOLDER));
+    let retention = catalog.project.settings.retention;
+    for entry in folders.iter().flat_map(fs::read_dir).flatten().flatten() {
+        let kept_for = match Taken::of_folder(&entry.file_name().to_string_lossy()) {
+            // The server may have given out its only one.
+            Some(Taken::Fetched) => retention.runs.0,
+            Some(Taken::Copied) => retention.copies.0,
+            None => continue,
+        };
+        let changed = entry.metadata().and_then(|it| it.modified()).ok().and_then(|it| Timestamp::try_from(it).ok());
+        // A new one may be about to get its run.
+        let expires = changed.and_then(|time| time.checked_add(kept_for.max(BETWEEN_SWEEPS)).ok());
+        if expires.is_some_and(|time| time < now) && !needed.contains(&entry.file_name()) {
+            let _ = fs::remove_dir_all(entry.path());
+        }
+    }
+    Ok(())
 }

@@ -33,7 +33,7 @@ mod work;
 pub use accounts::{Access, Role, Token, TokenKind, User};
 pub use admit::{Admission, Driver, Resumption, Submission, digest_of};
 pub use alerts::{Alert, Delivery, NewAlert};
-pub use arrivals::LocalFile;
+pub use arrivals::Arrived;
 pub use audit::{AuditEntry, AuditFilter, AuditProof};
 pub use dispatch::{Charge, Tally, Work};
 pub use journal::{LogLevel, LogLine, RejectCursor};

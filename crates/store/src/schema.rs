@@ -6,7 +6,7 @@ use crate::Store;
 use crate::session::{Session, refuse_newer};
 
 /// Entry N takes the tables from version N to N + 1. A released entry never changes: add another.
-const MIGRATIONS: [&[&str]; 8] = [
+const MIGRATIONS: [&[&str]; 9] = [
     RUNS,
     SERVER,
     crate::messages::TABLES,
@@ -23,6 +23,7 @@ const MIGRATIONS: [&[&str]; 8] = [
         "create index dayend_runs_by_line on dayend_runs (line, state) where line is not null",
         "alter table dayend_steps add rerun_from {key}",
     ],
+    &["alter table dayend_arrivals drop column spare"],
 ];
 
 /// The tables that hold rows of a run, each in a column `run_id`.

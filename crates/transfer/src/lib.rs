@@ -18,7 +18,7 @@ use dayend_record::Result;
 
 pub use fetch::Remote;
 pub use options::{IfExists, IfMissing, Options};
-pub use watch::{Arrival, Completion, Watched, Watcher};
+pub use watch::{Arrival, Completion, Taken, Watched, Watcher};
 
 /// What a transfer needs from the run that it is a step of.
 #[derive(Clone, Copy)]

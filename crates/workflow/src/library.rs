@@ -282,12 +282,6 @@ impl Library {
     }
 }
 
-/// Changes when a local file does. `None` if it cannot be seen from here.
-pub fn stamp_of(path: &Path) -> Option<String> {
-    let metadata = path.metadata().ok()?;
-    Some(format!("{} {}", metadata.len(), jiff::Timestamp::try_from(metadata.modified().ok()?).ok()?))
-}
-
 fn last_changed(folder: &Path) -> Option<SystemTime> {
     folder.join(SETTINGS_FILE).metadata().and_then(|it| it.modified()).ok()
 }

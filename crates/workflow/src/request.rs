@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use dayend_command::Secrets;
 use dayend_pipeline::Choices;
 use dayend_port::url::without_passwords;
-use dayend_project::ParamType;
+use dayend_project::{FILE_PARAM, ParamType};
 use dayend_record::{Fault, Result};
 use dayend_store::{Admission, Driver, Params, Resumption, Run, Submission, Transaction};
 use jiff::Timestamp;
@@ -141,11 +141,16 @@ impl Asking {
         if !is_plain || request.again || request.corrects.is_some() || job.policy.trigger.is_none() || settles_itself {
             return Ok(());
         }
-        let is_same = |run: &Run| {
-            run.id != new && run.params == request.params && request.date.is_none_or(|date| date == run.business_date)
-        };
-        let Some(Run { id, state, .. }) = store.unfinished_runs(&loaded.definition.name)?.into_iter().find(is_same)
-        else {
+        let mut unfinished = store.unfinished_runs(&loaded.definition.name)?;
+        unfinished.retain(|run| run.id != new && request.date.is_none_or(|date| date == run.business_date));
+        // A person may name the file where it came, and not the run's copy.
+        let named = request.params.get(FILE_PARAM);
+        for run in unfinished.iter_mut().filter(|_| named.is_some()) {
+            if let Some(came) = store.arrival_of(run.id)?.filter(|came| Some(&came.place) == named) {
+                run.params.insert(FILE_PARAM.to_owned(), came.place);
+            }
+        }
+        let Some(Run { id, state, .. }) = unfinished.into_iter().find(|run| run.params == request.params) else {
             return Ok(());
         };
         let advice = match state.is_live() {

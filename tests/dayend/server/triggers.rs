@@ -32,181 +32,140 @@ fn a_file_starts_one_run_for_each_content_across_restarts() {
     assert_eq!(site.runs("").len(), 3);
 }
 
+const UNTIL_GO: &str = "{shell: 'until test -e go; do sleep 0.01; done'}";
+const ARCHIVE: &str = "archive: {run: [mv, --backup=numbered, '${file}', done/]}";
+
+/// Puts steps before and after the load.
+fn surround(site: &Site, before: &str, after: &str) {
+    let job = site.read("jobs/load.yaml").replace("}}}", &format!("}}}}, {after}}}"));
+    site.write("done/.keep", "").job("load", &job.replace("steps: {", &format!("steps: {{{before}")));
+}
+
+fn taking(trigger: &str, steps: &str) -> Site {
+    let site = Site::new();
+    site.job("take", &format!("params: {{file: path}}\ntrigger: {{every: 50ms, {trigger}}}\nsteps: {{{steps}}}"));
+    site
+}
+
 #[test]
 fn a_file_that_is_overwritten_before_its_run_is_read_from_a_copy() {
     let (site, db) = loading("file: in/a.csv, quiet: 100ms");
     site.dayend("pause load", 0);
-    let (_server, store) = (site.serve(""), Db::Sqlite(site.path(".dayend/store.db")));
-    let arrive = |ids, run: u32| {
-        site.write("in/a.csv", claims(ids));
-        let copied = format!("dayend_arrivals where run_id = {run} and spare is not null");
-        wait_until("it has a copy", || store.count(&copied) == 1);
-    };
-    arrive(1..=5, 1);
-    arrive(6..=10, 2);
-    site.dayend("unpause load", 0);
-    site.await_runs("--state succeeded", 2);
-    db.has_claims(1..=10);
-    assert_eq!(site.list(".dayend/arrivals").len(), 1, "the second run needed no copy");
-
-    site.dayend("pause load", 0);
-    arrive(11..=15, 3);
-    site.shell("rm -r .dayend/arrivals").exits(0);
-    site.write("in/a.csv", claims(16..=20)).dayend("unpause load", 0);
-    wait_until("the loss is alerted", || site.dayend("alerts", 0).out.contains("replaced before run 3"));
-    site.await_state(4, "succeeded");
-    site.write("in/a.csv", claims(11..=15)).await_runs("--state succeeded", 4);
-    db.has_claims(1..=20);
-}
-
-#[test]
-fn a_run_that_was_stopped_in_the_queue_still_reads_its_own_content() {
-    let (site, db) = loading("file: in/a.csv, quiet: 100ms");
-    site.dayend("pause load", 0);
-    let (_server, store) = (site.serve(""), Db::Sqlite(site.path(".dayend/store.db")));
-    site.write("in/a.csv", claims(1..=5));
-    wait_until("it has a copy", || store.count("dayend_arrivals where spare is not null") == 1);
+    let _server = site.serve("");
+    site.write("in/a.csv", claims(1..=5)).await_runs("", 1);
     site.write("in/a.csv", claims(6..=10)).await_runs("", 2);
     site.shell("dayend stop 1 && dayend unpause load && dayend resume 1").exits(0);
     site.await_runs("--state succeeded", 2);
     db.has_claims(1..=10);
+    assert_eq!(site.read("in/a.csv"), claims(6..=10));
 }
 
 #[test]
-fn a_file_that_is_overwritten_while_its_run_does_earlier_steps_is_alerted() {
-    let (site, db) = loading("file: in/a.csv, quiet: 100ms");
-    let first = "steps: {first: {shell: 'until test -e go; do sleep 0.01; done'}, ";
-    site.job("load", &site.read("jobs/load.yaml").replace("steps: {", first));
-    let _server = site.write("in/a.csv", claims(1..=5)).serve("");
-    wait_until("the run has begun", || site.state_of(1, "first") == "running");
-    site.write("in/a.csv", claims(6..=10));
-    assert!(site.await_alert("missing_file")["summary"].as_str().unwrap().contains("replaced before run 1"));
-    site.write("go", "").await_state(2, "duplicate");
-    site.write("old.csv", claims(1..=5)).dayend("submit load file=old.csv --wait", 0);
-    db.has_claims(1..=10);
-}
-
-#[test]
-fn a_file_that_is_overwritten_while_its_run_waits_is_left_to_the_next_run() {
-    let (site, db) = loading("file: in/a.csv, quiet: 100ms");
-    site.job("load", &site.read("jobs/load.yaml").replace("steps: {", "steps: {first: {wait: {file: go}}, "));
-    let _server = site.write("in/a.csv", claims(1..=5)).serve("");
-    wait_until("the run has begun", || site.state_of(1, "first") == "waiting");
-    site.write("in/a.csv", claims(6..=10)).write("go", "").await_runs("--state succeeded", 1);
-    site.dayend("show 1", 0).says(&["blocked", "no longer the file of run 1"]);
-    db.has_claims(6..=10);
+fn a_file_that_is_overwritten_during_any_step_is_loaded_and_archived_and_so_is_the_next() {
+    let slow = format!("slow: {UNTIL_GO}, ");
+    for (before, after) in [(&*slow, ""), ("", &*slow), ("", "slow: {job: child}, ")] {
+        let (site, db) = loading("file: in/a.csv, quiet: 100ms");
+        surround(site.job("child", &format!("steps: {{slow: {UNTIL_GO}}}")), before, &format!("{after}{ARCHIVE}"));
+        let _server = site.write("in/a.csv", claims(1..=5)).serve("");
+        wait_until("it is under way", || ["running", "waiting"].contains(&&*site.state_of(1, "slow")));
+        site.write("in/a.csv", claims(6..=10)).write("go", "").await_runs("load --state succeeded", 2);
+        db.has_claims(1..=10);
+        assert_eq!([site.read("done/a.csv.~1~"), site.read("done/a.csv")], [claims(1..=5), claims(6..=10)]);
+        assert!(site.list("in").is_empty() && site.dayend("alerts --json", 0).json_lines().is_empty());
+    }
 }
 
 #[test]
 fn a_job_may_edit_its_own_file() {
-    let (site, db) = loading("file: in/*.csv, marker: .ok");
-    let job = site.read("jobs/load.yaml").replace("}}}", "}}, done: {run: [rm, '${file}']}}");
-    site.job("load", &job.replace("steps: {", "steps: {trim: {run: [sh, trim.sh]}, "));
-    site.write("trim.sh", "rm in/a.ok && sed -i '$d' \"$DAYEND_PARAM_FILE\"");
-    let _server = site.write("in/a.csv", claims(1..=6)).write("in/a.ok", "").serve("");
+    let (site, db) = loading("file: in/*.csv, quiet: 100ms");
+    surround(&site, "trim: {run: [sed, -i, $d, '${file}']}, ", "");
+    let _server = site.write("in/a.csv", claims(1..=6)).serve("");
     site.await_runs("--state succeeded", 1);
-    db.has_claims(1..=5);
-}
-
-#[test]
-fn a_job_that_has_packed_its_file_goes_on_after_the_next_has_come() {
-    let (site, db) = loading("file: in/a.csv, quiet: 100ms");
-    let before = "steps: {pack: {run: [gzip, -f, '${file}']}, pause: {wait: {file: go}}, ";
-    site.job("load", &site.read("jobs/load.yaml").replace("${file}", "${file}.gz").replace("steps: {", before));
-    let _server = site.write("in/a.csv", claims(1..=5)).serve("");
-    wait_until("it has packed it", || site.state_of(1, "pause") == "waiting");
-    site.write("in/a.csv", claims(6..=10)).write("go", "").await_runs("--state succeeded", 2);
-    site.dayend("pause load", 0);
-    site.write("in/a.csv", claims(11..=12)).dayend("rerun 1", 12);
-    site.dayend("unpause load", 0);
-    site.await_runs("--state succeeded", 3);
-    db.has_claims(1..=12);
-}
-
-#[test]
-fn a_step_that_spells_the_path_is_blocked_where_its_run_has_a_copy() {
-    let (site, db) = loading("file: in/a.csv, quiet: 100ms");
-    let job = site.read("jobs/load.yaml");
-    site.job("load", &job.replace("${file}", "in/a.csv")).dayend("pause load", 0);
-    let (_server, store) = (site.serve(""), Db::Sqlite(site.path(".dayend/store.db")));
-    site.write("in/a.csv", claims(1..=5));
-    wait_until("it has a copy", || store.count("dayend_arrivals where spare is not null") == 1);
-    site.write("in/a.csv", claims(6..=10)).await_runs("", 2);
-    site.dayend("unpause load", 0);
-    site.await_runs("--state succeeded", 1);
-    site.dayend("show 1", 0).says(&["blocked", "its own content is in"]);
-    site.job("load", &job).dayend("resume 1", 0);
+    site.write("in/b.csv", claims(6..=11)).await_runs("--state succeeded", 2);
     db.has_claims(1..=10);
+    assert_eq!((site.read("in/a.csv"), site.runs("").len()), (claims(1..=6), 2));
 }
 
 #[test]
-fn a_script_that_removes_the_next_file_is_alerted() {
-    let (site, _db) = loading("file: in/a.csv, quiet: 100ms");
-    let more = "}}, pause: {wait: {file: go}}, tidy: {run: [sh, tidy.sh]}}";
-    site.job("load", &site.read("jobs/load.yaml").replace("}}}", more));
-    let _server = site.write("tidy.sh", "rm -f \"$DAYEND_PARAM_FILE\"").write("in/a.csv", claims(1..=5)).serve("");
-    wait_until("it has loaded", || site.state_of(1, "pause") == "waiting");
-    site.write("in/a.csv", claims(6..=10)).write("go", "");
-    assert!(site.await_alert("missing_file")["summary"].as_str().unwrap().contains("removed during `tidy`"));
+fn two_jobs_have_a_copy_each() {
+    let site = taking(
+        "file: in/a.txt, renamed: true",
+        "a: {shell: 'echo x >> $DAYEND_PARAM_FILE; cat $DAYEND_PARAM_FILE >> seen'}",
+    );
+    let _server = site.job("other", &site.read("jobs/take.yaml")).write("in/a.txt", "one\n").serve("");
+    site.await_runs("--state succeeded", 2);
+    assert_eq!(site.read("seen"), "one\nx\none\nx\n");
+}
+
+#[test]
+fn a_child_job_that_archives_the_copy_clears_the_inbox_and_the_file_keeps_its_time_and_mode() {
+    let site = taking("file: in/a.txt, renamed: true", "a: {job: child, params: {file: '${file}'}}");
+    site.job("child", &format!("params: {{file: path}}\nsteps: {{{ARCHIVE}}}")).write("done/.keep", "");
+    site.write("in/a.txt", "one").shell("chmod 640 in/a.txt && touch -d @86400 in/a.txt").exits(0);
+    let _server = site.serve("");
+    site.await_runs("take --state succeeded", 1);
+    assert!(site.list("in").is_empty());
+    assert_eq!(site.shell("stat -c '%a %Y' done/a.txt").out, "640 86400\n");
+
+    site.shell("cp -p done/a.txt next && mv next in/a.txt").exits(0);
+    assert!(site.await_alert("warning")["summary"].as_str().unwrap().contains("same content as the file of run 1"));
+    wait_until("the needless copy has gone", || site.list(".dayend/arrivals").len() == 1);
+}
+
+#[test]
+fn unchanged_balances_start_a_run_on_each_date() {
+    let site = Site::new();
+    let db = Db::sqlite(&site);
+    db.serve(&site, "create table balances (id integer, day text)");
+    let load = "read: {file: '${file}'}, map: {day: business_date}, write: {db: db, table: balances}, snapshot: true";
+    let trigger = "params: {file: path}\ntrigger: {every: 50ms, file: in/a.csv, quiet: 100ms}";
+    let settings = site.job("load", &format!("{trigger}\nsteps: {{load: {{{load}}}}}")).read("dayend.yaml");
+    for (zone, runs) in [("Etc/GMT+12", 1), ("Etc/GMT-12", 2)] {
+        site.write("dayend.yaml", format!("{settings}\nzone: {zone}")).dayend("project publish", 0);
+        let server = site.write("in/a.csv", "id\n1\n2\n").serve("");
+        site.await_runs("--state succeeded", runs);
+        server.drain();
+    }
+    assert_eq!(db.count("balances"), 4);
+}
+
+#[test]
+fn a_step_may_not_spell_the_watched_path() {
+    for step in ["{read: {file: in/a.csv}, write: {file: b.csv}}", "{shell: mv ./in/a.csv done}"] {
+        taking("file: in/a.csv", &format!("a: {step}")).dayend("check", 2).says(&["names in/a.csv", "${file}"]);
+    }
+    taking("file: in/a.csv", "a: {shell: cat in/a.csv.ok old/in/a.csv}").dayend("check", 0);
 }
 
 #[test]
 fn a_failed_run_is_neither_doubled_by_hand_nor_given_the_next_file() {
-    let site = Site::new();
-    let steps = "steps: {a: {shell: 'test -e go && cat in/a.txt >> seen'}}";
-    site.job(
-        "take",
-        &format!("params: {{file: path}}\ntrigger: {{every: 50ms, file: in/a.txt, quiet: 100ms}}\n{steps}"),
-    );
+    let site = taking("file: in/a.txt, quiet: 100ms", "a: {shell: 'test -e go && cat $DAYEND_PARAM_FILE >> seen'}");
     let _server = site.write("in/a.txt", "one\n").serve("");
     site.await_runs("--state failed", 1);
     site.dayend("submit take file=in/a.txt", 12).says(&["dayend resume 1"]);
-    site.write("go", "").write("in/a.txt", "second\n").await_runs("--state succeeded", 1);
-    site.dayend("resume 1", 12).says(&["no longer the file of run 1"]);
-    assert_eq!((site.read("seen"), site.runs("").len()), ("second\n".to_owned(), 2));
-    site.write("in/a.txt", "the third\n").await_runs("--state succeeded", 2);
-    site.dayend("rerun 2", 12);
-    assert_eq!(site.show(2)["state"], "succeeded");
-}
-
-#[test]
-fn a_resume_does_not_read_new_content_that_no_server_has_seen_yet() {
-    let site = Site::new();
-    let steps = "steps: {a: {run: [sh, take.sh]}}";
-    site.write("take.sh", "test -e go && cat \"$DAYEND_PARAM_FILE\" >> seen");
-    site.job(
-        "take",
-        &format!("params: {{file: path}}\ntrigger: {{every: 50ms, file: in/a.txt, renamed: true}}\n{steps}"),
-    );
-    let server = site.write("in/a.txt", "one\n").serve("");
-    site.await_runs("--state failed", 1);
-    server.process.kill();
-    site.write("go", "").write("in/a.txt", "two\n").dayend("resume 1", 12).says(&["no longer the file of run 1"]);
-    site.write("in/a.txt", "one\n").dayend("resume 1", 0);
-    assert_eq!(site.read("seen"), "one\n");
-}
-
-#[test]
-fn steps_that_do_not_read_the_file_go_on_after_it_is_replaced() {
-    let (site, db) = loading("file: in/a.csv, quiet: 100ms");
-    site.job("load", &site.read("jobs/load.yaml").replace("}}}", "}}, tell: {shell: test -e go}}"));
-    let _server = site.write("in/a.csv", claims(1..=5)).serve("");
-    site.await_runs("--state failed", 1);
-    site.write("go", "").write("in/a.csv", claims(6..=10)).await_runs("--state succeeded", 1);
+    site.write("go", "").write("in/a.txt", "two\n").await_runs("--state succeeded", 1);
+    assert!(site.await_alert("warning")["detail"].as_str().unwrap().contains("dayend resume 1"));
     site.dayend("resume 1", 0);
-    site.dayend("rerun 1 tell", 0);
-    site.dayend("rerun 1 load --allow-duplicate", 12).says(&["no longer the file of run 1"]);
-    db.has_claims(1..=10);
+    site.await_runs("--state succeeded", 2);
+    assert_eq!(site.read("seen"), "two\none\n");
+}
+
+#[test]
+fn a_mended_file_finishes_the_load_and_the_old_run_adds_nothing() {
+    let (site, db) = loading("file: in/a.csv, quiet: 100ms");
+    site.job("load", &site.read("jobs/load.yaml").replace("}}}", "}, checkpoint: {records: 2}}, tell: {run: [echo]}}"));
+    let _server = site.write("in/a.csv", claims(1..=8).replace("\n6,", "\nz,")).serve("");
+    site.await_runs("--state failed", 1);
+    site.write("in/a.csv", claims(1..=8)).await_runs("--state succeeded", 1);
+    site.job("load", &site.read("jobs/load.yaml").replace("checkpoint:", "rejects: {limit: 1}, checkpoint:"));
+    site.shell("dayend project publish && dayend resume 1");
+    assert_eq!(site.state_of(1, "load"), "duplicate");
+    db.has_claims(1..=8);
 }
 
 #[test]
 fn a_triggered_run_that_is_queued_is_not_doubled_by_hand() {
-    let site = Site::new();
-    let steps = "steps: {a: {shell: cat in/a.txt >> seen}}";
-    site.job(
-        "take",
-        &format!("params: {{file: path}}\ntrigger: {{every: 50ms, file: in/a.txt, quiet: 100ms}}\n{steps}"),
-    );
+    let site = taking("file: in/a.txt, quiet: 100ms", "a: {run: [cat, '${file}']}");
     site.dayend("pause take", 0);
     let _server = site.write("in/a.txt", "one\n").serve("");
     site.await_runs("", 1);

@@ -137,10 +137,8 @@ impl Rerun {
         refuse_unless_shown(&job, &self.definition)?;
         let (engine, asking) = (app.engine(home), app.asking(served, &self.leave, &self.request, &self));
         if home.store.attempt_of(&asking.name)?.is_none() {
-            let run = home.store.run(self.run)?;
-            engine.refuse_rerunning_replaced_file(&job.definition, &run, self.step.as_deref(), self.only)?;
             match lone_step(&self.step, self.only)? {
-                Some(label) => engine.rerun_only(&job, &run, label)?,
+                Some(label) => engine.rerun_only(&job, &home.store.run(self.run)?, label)?,
                 None => engine.rerun(&job.definition, self.run, self.step.as_deref())?,
             }
         }

@@ -121,10 +121,9 @@ impl Foresee {
         let next = starts.then(|| app.next_attempt(self.run)).transpose()?.map(|(job, _)| job);
         let job = next.as_ref().map(|next| &next.definition.job);
         let alone = lone_step(&self.step, self.only && self.action == Action::Rerun)?;
-        if let Some(next) = next.as_ref().filter(|_| self.action == Action::Rerun) {
+        if let Some((next, label)) = next.as_ref().zip(alone) {
             let (engine, stored) = (app.engine(app.home(None)?), app.store()?.run(self.run)?);
-            engine.refuse_rerunning_replaced_file(&next.definition, &stored, self.step.as_deref(), self.only)?;
-            alone.iter().try_for_each(|label| engine.refuse_rerunning_before_task(&next.definition, &stored, label))?;
+            engine.refuse_rerunning_before_task(&next.definition, &stored, label)?;
         }
         let after_it: Vec<&str> = job
             .zip(named.filter(|_| alone.is_none()))

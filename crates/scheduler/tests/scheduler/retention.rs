@@ -2,8 +2,9 @@
 
 use std::time::Duration;
 
-use dayend_scheduler::{Retention, Service};
+use dayend_scheduler::{Arrivals, Retention, Service};
 use dayend_store::AuditFilter;
+use jiff::{SignedDuration, Timestamp};
 
 use crate::world::{World, at};
 
@@ -19,5 +20,22 @@ fn a_sweep_comes_each_hour_by_the_stores_clock() {
         let rest = (0..5).map(|_| retention.pass(world.site()).unwrap()).max();
         assert!(rest < Some(Duration::from_secs(60)));
         assert_eq!(world.store.audit_entries(&of_bea).unwrap().len(), kept, "at {time}");
+    }
+}
+
+#[test]
+fn copies_go_in_their_time_unless_their_run_is_unfinished() {
+    let world = World::new(&Timestamp::now().to_string(), "{}");
+    world.job("load", "params: {file: path}\ntrigger: {file: in/*, renamed: true, into: kept}").publish();
+    let others = ["kept/copy-0123456789abcdef/a", ".dayend/arrivals/0123456789abcdef/a", "kept/the-users-own/a"];
+    others.iter().chain(&["in/a"]).for_each(|name| world.write(name, "text"));
+    Arrivals::new(false).pass(world.site()).unwrap();
+    let (queued, start) = (world.runs(None).remove(0), world.now());
+    for (days, left) in [(13, [true, true, true]), (15, [false, true, true]), (401, [false, false, true])] {
+        world.set_time(start + SignedDuration::from_hours(24 * days));
+        let mut retention = Retention::default();
+        (0..5).try_for_each(|_| retention.pass(world.site()).map(drop)).unwrap();
+        assert_eq!(others.map(|name| world.has(name)), left, "after {days} days");
+        assert!(queued.params["file"].contains("kept/copy-") && world.has(&queued.params["file"]));
     }
 }

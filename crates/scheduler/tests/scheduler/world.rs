@@ -43,6 +43,10 @@ impl World {
         std::fs::create_dir_all(path.parent().unwrap()).and_then(|()| std::fs::write(path, text)).unwrap();
     }
 
+    pub fn has(&self, name: &str) -> bool {
+        self.folder.path().join(name).exists()
+    }
+
     pub fn remove(&self, name: &str) -> &World {
         std::fs::remove_file(self.folder.path().join(name)).map(|()| self).unwrap()
     }

@@ -13,6 +13,7 @@ use dayend_port::url::without_passwords;
 use dayend_record::{Fault, FaultKind, Result};
 
 pub use completion::Completion;
+pub use take::Taken;
 
 use crate::end::End;
 use crate::options::source_fault;
@@ -46,6 +47,7 @@ impl Arrival {
 
 /// It keeps its connection between calls, and makes a new one when it needs to.
 pub struct Watcher {
+    id: u64,
     source: End,
     completion: Completion,
     /// The project's, as an absolute path.
@@ -68,7 +70,14 @@ impl Watcher {
         completion.check(&place.name)?;
         let folder = std::path::absolute(Path::new(".").join(folder))?;
         let source = End::new(place, &Surroundings::usual(&folder, Stop::default()));
-        Ok(Watcher { source, completion, folder, unchanged: HashMap::new(), refused: Vec::new() })
+        Ok(Watcher {
+            id: fastrand::u64(..),
+            source,
+            completion,
+            folder,
+            unchanged: HashMap::new(),
+            refused: Vec::new(),
+        })
     }
 
     pub fn is_remote(&self) -> bool {
@@ -107,15 +116,12 @@ impl Watcher {
         &self.refused
     }
 
-    /// Gives the blake3 hash of the file's bytes, in hex, and a local path to them: its own if it is local, and
-    /// otherwise `into/HASH-PREFIX/name`. `None` if it has changed or gone since the poll.
+    /// Copies the file into a folder of its own under `into`. Gives the blake3 hash of its bytes, in hex, and the
+    /// copy's path. `None` if it has changed or gone since the poll.
     pub fn take(&mut self, arrival: &Arrival, into: &Path, stop: &Stop) -> Result<Option<(String, PathBuf)>> {
         check_listed(&arrival.name)?;
         let into = self.folder.join(into);
-        self.connected(stop, |watcher| match watcher.is_remote() {
-            true => take::fetch(&mut watcher.source, arrival, &into),
-            false => Ok(take::hash(&mut watcher.source, arrival)?.map(|hash| (hash, watcher.path_of(&arrival.name)))),
-        })
+        self.connected(stop, |watcher| take::copy(&mut watcher.source, arrival, &into, watcher.id))
     }
 
     /// Tries once more if a kept connection fails, since servers close idle ones.

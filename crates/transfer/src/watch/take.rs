@@ -1,9 +1,10 @@
-//! Reads a file that has arrived, and makes sure that it is still the one that was seen.
+//! Copies a file that has arrived, and makes sure that it is still the one that was seen.
 
 use std::path::{Path, PathBuf};
+use std::{fs, io};
 
 use dayend_port::Stop;
-use dayend_record::{FaultKind, Result};
+use dayend_record::{Fault, FaultKind, Result};
 use jiff::{SignedDuration, Timestamp};
 
 use super::Arrival;
@@ -12,42 +13,69 @@ use crate::place::{Place, draft_name, is_draft};
 use crate::site::{Stamp, Surroundings};
 
 const FOLDER_DIGITS: usize = 16;
+const COPY_PREFIX: &str = "copy-";
 /// A live download writes far more often than this, or gives up.
 const ABANDONED_AFTER: SignedDuration = SignedDuration::from_hours(1);
 
-pub(super) fn hash(source: &mut End, arrival: &Arrival) -> Result<Option<String>> {
-    let content = unless_changed(source, arrival, |source, stamp| source.content(&arrival.name, stamp))?;
-    Ok(content.map(|content| content.hash))
+/// Where a copy came from, as the name of its folder says.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Taken {
+    Fetched,
+    Copied,
 }
 
-pub(super) fn fetch(source: &mut End, arrival: &Arrival, into: &Path) -> Result<Option<(String, PathBuf)>> {
-    let mut target = End::new(Place::local_folder(into), &Surroundings::usual(into, Stop::default()));
-    remove_abandoned_drafts(&mut target)?;
-    let draft = draft_name(&format!("{:016x}", fastrand::u64(..)));
-    let fetched = fetch_through(source, arrival, &mut target, &draft);
-    let removed = target.at(&draft, |site, path| site.remove(path));
-    fetched.and_then(|fetched| removed.map(|()| fetched.map(|(hash, path)| (hash, into.join(path)))))
+impl Taken {
+    /// `None` for a folder that no watcher made.
+    pub fn of_folder(name: &str) -> Option<Taken> {
+        let (digits, taken) = name.strip_prefix(COPY_PREFIX).map_or((name, Taken::Fetched), |it| (it, Taken::Copied));
+        (digits.len() == FOLDER_DIGITS && digits.bytes().all(|it| it.is_ascii_hexdigit())).then_some(taken)
+    }
 }
 
-fn fetch_through(
+/// Each run may change its copy, so no other watcher or delivery gets the same folder. A second try does.
+pub(super) fn copy(
     source: &mut End,
     arrival: &Arrival,
-    target: &mut End,
-    draft: &str,
-) -> Result<Option<(String, String)>> {
-    let name = &arrival.name;
-    let copied = unless_changed(source, arrival, |source, stamp| source.copy(name, stamp, target, name, draft))?;
-    let Some(content) = copied else { return Ok(None) };
-    let folder = &content.hash[..FOLDER_DIGITS];
+    into: &Path,
+    watcher: u64,
+) -> Result<Option<(String, PathBuf)>> {
+    let mut builder = fs::DirBuilder::new();
+    #[cfg(unix)]
+    std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
+    builder.recursive(true).create(into).map_err(|error| Fault::from(error).context(into.display()))?;
+    let mut target = End::new(Place::local_folder(into), &Surroundings::usual(into, Stop::default()));
+    remove_abandoned_drafts(&mut target)?;
+    let digits = blake3::hash(format!("{watcher} {} {}", arrival.place, arrival.stamp).as_bytes()).to_hex();
+    let folder = format!("{}{}", if source.is_remote() { "" } else { COPY_PREFIX }, &digits[..FOLDER_DIGITS]);
+    let (name, draft) = (&arrival.name, draft_name(&format!("{:016x}", fastrand::u64(..))));
     let path = format!("{folder}/{name}");
-    // A run may be reading an earlier copy, and would take a new file for a change.
-    if target.holds(&path, &content)? {
-        target.at(&path, |site, path| site.sync(path))?;
-    } else {
-        target.at(folder, |site, folder| site.make_folder(folder))?;
-        target.at(&path, |site, path| site.publish(path, draft))?;
+    let copied = unless_changed(source, arrival, |source, stamp| {
+        let content = source.copy(name, stamp, &mut target, name, &draft)?;
+        if !source.is_remote() {
+            resemble(arrival.place.as_ref(), &into.join(&draft))?;
+        }
+        Ok(content)
+    });
+    let published = copied.and_then(|copied| {
+        let Some(content) = copied else { return Ok(None) };
+        target.at(&folder, |site, folder| site.make_folder(folder))?;
+        target.at(&path, |site, path| site.publish(path, &draft))?;
+        Ok(Some((content.hash, into.join(&path))))
+    });
+    let removed = target.at(&draft, |site, path| site.remove(path));
+    published.and_then(|published| removed.map(|()| published))
+}
+
+/// The copy may be archived in the original's stead. Some shares keep neither times nor permissions.
+fn resemble(original: &Path, copy: &Path) -> io::Result<()> {
+    let (original, copy) = (original.metadata()?, fs::File::options().write(true).open(copy)?);
+    let _ = original.modified().and_then(|time| copy.set_modified(time));
+    #[cfg(unix)]
+    {
+        use std::os::unix::fs::PermissionsExt;
+        let _ = copy.set_permissions(fs::Permissions::from_mode(original.permissions().mode() & 0o777 | 0o600));
     }
-    Ok(Some((content.hash, path)))
+    Ok(())
 }
 
 fn unless_changed(

@@ -8,7 +8,7 @@ use std::time::{Duration, SystemTime};
 use dayend_record::FaultKind::{Definition, Stopped};
 use dayend_record::Result;
 use dayend_transfer::Completion::{Marker, Quiet, Renamed};
-use dayend_transfer::{Arrival, Completion, Watched, Watcher};
+use dayend_transfer::{Arrival, Completion, Taken, Watched, Watcher};
 
 use crate::conformance::noise;
 use crate::partner::{Partner, Server, Shelf};
@@ -62,8 +62,12 @@ impl<'a> Watch<'a> {
         let (hash, path) = self.take(arrival).unwrap().unwrap();
         assert_eq!(hash, blake3::hash(content).to_hex().as_str());
         assert!(fs::read(&path).unwrap() == content && arrival.size == content.len() as u64);
-        let copy = self.step.project.path().join("taken").join(&hash[..16]).join(&arrival.name);
-        assert_eq!(path, if self.watcher.is_remote() { copy } else { PathBuf::from(&arrival.place) });
+        let folder = path.parent().unwrap().file_name().unwrap().to_str().unwrap();
+        assert_eq!(path, self.step.project.path().join("taken").join(folder).join(&arrival.name));
+        assert_eq!(
+            Taken::of_folder(folder),
+            Some(if self.watcher.is_remote() { Taken::Fetched } else { Taken::Copied })
+        );
         assert!(self.step.here.files("taken").is_empty(), "a draft is left");
     }
 }

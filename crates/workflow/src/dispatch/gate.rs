@@ -92,7 +92,7 @@ impl Gate {
                 }
             } else if has_room {
                 started.push(id);
-                let Some(run) = pass.start(run, &terms.needs)? else { continue };
+                let run = pass.start(run, &terms.needs)?;
                 used.add(&run, &self.running);
                 room = room.saturating_sub(1);
                 self.running.insert(id, run);

@@ -57,8 +57,6 @@ pub struct Turn {
     /// Lines of the runs' logs, each with its step as a watcher knows it.
     pub said: Vec<(String, LogLevel, String)>,
     pub ended: Vec<Run>,
-    /// Spare copies of files that their runs have found unchanged.
-    pub unneeded: Vec<String>,
     /// Nothing needs a pass before then, unless the store's revision changes.
     pub next: Option<Timestamp>,
     pub revision: i64,

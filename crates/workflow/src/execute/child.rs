@@ -10,7 +10,6 @@ use jiff::Timestamp;
 
 use super::Execution;
 use crate::advance::{EXIT_BLOCKED, EXIT_DONE_ALREADY, EXIT_FAILED, EXIT_STOPPED, failure};
-use crate::own_file::OwnFile;
 use crate::{Asking, Loaded, Refusal, Request, SCHEDULER};
 
 const OTHERS_POLL: jiff::SignedDuration = jiff::SignedDuration::from_secs(2);
@@ -20,15 +19,10 @@ impl Execution<'_> {
     pub(super) fn child(&self, name: &str) -> Result<Ending> {
         let (store, step) = (self.engine.store, &self.claim.step);
         let request = format!("{}/{}/{}", self.key(), self.claim.attempt.number, step.tries);
-        let file = OwnFile::of(self.engine, self.run)?;
         let (child, refusal) = match store.attempt_of(&request)? {
-            Some(attempt) => {
-                file.iter().try_for_each(|file| file.note_changes_by_child(&step.label()))?;
-                (attempt.run, None)
-            }
+            Some(attempt) => (attempt.run, None),
             None => {
                 self.stop.check()?;
-                file.iter().try_for_each(|file| file.admit(self.definition, [self.index]))?;
                 self.start_child(name, request)?
             }
         };

@@ -26,8 +26,8 @@ use crate::Engine;
 use crate::advance::{EXIT_BLOCKED, EXIT_CLEAN, EXIT_DEFINITION, EXIT_FAILED, EXIT_STOPPED, failure};
 use crate::dispatch::{Assignment, Finish};
 use crate::library::is_repeatable;
+use crate::original::Original;
 use crate::orphans::token_of;
-use crate::own_file::OwnFile;
 use crate::scope::{Item, JobScope, explain_withheld};
 
 pub(crate) struct Execution<'e> {
@@ -97,19 +97,16 @@ impl<'e> Execution<'e> {
             );
             return Err(fault.hint("write it as ${env.NAME}, and resume"));
         }
-        // A pod looks for itself, and so does a `job` step, which also comes here when its child has ended.
-        let looks = !self.controls.is_remote && self.step().job.is_none();
-        let file = if looks { OwnFile::of(self.engine, self.run)? } else { None };
-        file.iter().try_for_each(|file| file.admit(self.definition, [self.index]))?;
+        let moves_files = self.step().is_command() || self.step().transfer.is_some();
+        let original = if moves_files { Original::of(self.engine.store, self.run)? } else { None };
         let finish = match &self.step().for_each {
             Some(for_each) if self.claim.step.part == 0 => self.list_items(for_each).map(Finish::Items),
             _ => self.set_item().and_then(|()| self.dispatch()),
         };
         // The work is done, and must be recorded whatever becomes of this.
-        if let Some(file) = file.filter(|_| self.step().is_command() || self.step().transfer.is_some())
-            && let Err(fault) = file.note_changes(&self.claim.step.label())
-        {
-            self.say(LogLevel::Warning, &fault.to_string());
+        match original.map_or(Ok(None), |original| original.follow_copy(self.engine.store)) {
+            Ok(said) => said.iter().for_each(|text| self.say(LogLevel::Info, text)),
+            Err(fault) => self.say(LogLevel::Warning, &fault.to_string()),
         }
         finish
     }

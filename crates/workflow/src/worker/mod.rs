@@ -5,7 +5,6 @@ mod own;
 mod serve;
 mod verdict;
 
-use std::path::Path;
 use std::sync::mpsc::{Receiver, Sender, channel};
 use std::thread::Scope;
 use std::time::{Duration, Instant};
@@ -67,9 +66,6 @@ impl<'w> Worker<'w> {
         assignments.iter().for_each(|assignment| self.hands.add(assignment));
         self.hands.obey(&turn.held);
         assignments.into_iter().for_each(|assignment| self.start(assignment, threads));
-        for spare in turn.unneeded.iter().map(Path::new) {
-            let _ = std::fs::remove_file(spare).and_then(|()| spare.parent().map_or(Ok(()), std::fs::remove_dir));
-        }
         for run in &turn.ended {
             self.engine.library.release(&run.request);
             let _ = std::fs::remove_dir(self.engine.work_folder.join(&run.uuid));
