@@ -81,6 +81,9 @@ impl Trigger {
             let message = "the file's path arrives as the parameter `file`, which the job does not have";
             faults.push(refusal(&["file"], message, "add `params: {file: path}`"));
         }
+        if self.into.as_ref().is_some_and(|into| into.contains("://")) {
+            faults.push(refusal(&["into"], "expected a local folder, found a URL", "in a cluster, name a shared one"));
+        }
         if [self.quiet.is_some(), self.marker.is_some(), self.renamed].into_iter().filter(|given| *given).count() > 1 {
             let message = "`quiet`, `marker` and `renamed` each say when a file is complete";
             faults.push(refusal(&[], message, "keep one"));

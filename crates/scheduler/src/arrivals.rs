@@ -1,7 +1,6 @@
 //! Starts a job for each file that arrives: once it is complete, and once for each content.
 
 use std::collections::{BTreeMap, HashMap, HashSet};
-use std::fs;
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -104,16 +103,16 @@ impl Watch {
             let Ok(Some((hash, path))) = taken.inspect_err(|fault| trouble = Some(fault.clone())) else { continue };
             // A file with nothing in it is a signal, and each one counts.
             let content = if arrival.size == 0 { format!("{} {}", arrival.place, arrival.stamp) } else { hash };
-            let (loaded, copy) = (site.job(catalog, job)?, path.to_string_lossy().into_owned());
-            let delivery = Delivery { job: &loaded, place: &arrival.place, stamp, content, copy };
-            let is_needless = site.store.transact(|store| {
+            let loaded = site.job(catalog, job)?;
+            let delivery = Delivery { job: &loaded, place: &arrival.place, stamp, content, copy: &path };
+            let other_run = site.store.transact(|store| {
                 if store.set_sighting(job, &arrival.place, Some(&arrival.stamp))? {
                     delivery.receive(store)?;
                 }
-                delivery.has_needless_copy(store)
+                delivery.other_run(store)
             })?;
-            if let Some(folder) = path.parent().filter(|_| is_needless) {
-                let _ = fs::remove_file(&path).and_then(|()| fs::remove_dir(folder));
+            if let Some(run) = other_run {
+                delivery.give_up_copy(run.as_ref());
             }
             seen.insert(arrival.place.clone(), arrival.stamp.clone());
         }

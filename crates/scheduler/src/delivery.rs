@@ -1,8 +1,12 @@
 //! What becomes of a file that has come: a run, or an alert that says why not.
 
+use std::ffi::OsStr;
+use std::fs;
+use std::path::Path;
+
 use dayend_project::FILE_PARAM;
 use dayend_record::{Fault, Result};
-use dayend_store::{Admission, Arrived, NewAlert, Transaction};
+use dayend_store::{Admission, Arrived, NewAlert, Run, Transaction};
 use dayend_workflow::{Asking, Loaded, Request};
 
 pub(crate) struct Delivery<'d> {
@@ -13,7 +17,15 @@ pub(crate) struct Delivery<'d> {
     /// The same only for the same bytes.
     pub content: String,
     /// The path of the copy that a run would get.
-    pub copy: String,
+    pub copy: &'d Path,
+}
+
+pub(crate) fn copy_of(run: &Run) -> Option<&Path> {
+    run.params.get(FILE_PARAM).map(Path::new)
+}
+
+pub(crate) fn folder_name(copy: &Path) -> Option<&OsStr> {
+    copy.parent()?.file_name()
 }
 
 pub(crate) fn alert(kind: &'static str, job: &str, run: Option<i64>, summary: String, detail: String) -> NewAlert {
@@ -30,10 +42,20 @@ impl Delivery<'_> {
         })
     }
 
-    /// Its content has a run, and that has a copy of its own.
-    pub fn has_needless_copy(&self, store: &mut Transaction) -> Result<bool> {
-        let Some(came) = store.arrival(&self.job.definition.name, &self.content)? else { return Ok(false) };
-        Ok(store.run_of(&came)?.is_none_or(|run| run.params.get(FILE_PARAM) != Some(&self.copy)))
+    /// The run that has this content by another copy: `Some(None)` if that is past retention.
+    pub fn other_run(&self, store: &mut Transaction) -> Result<Option<Option<Run>>> {
+        let Some(came) = store.arrival(&self.job.definition.name, &self.content)? else { return Ok(None) };
+        // A parameter's path is tidied, so only the folders' names can be compared.
+        let is_own = |run: &Run| copy_of(run).and_then(folder_name) == folder_name(self.copy);
+        Ok(Some(store.run_of(&came)?).filter(|run| !run.as_ref().is_some_and(is_own)))
+    }
+
+    /// Removes a copy that no run was made for, unless an unfinished run has lost its own and can have this one.
+    pub fn give_up_copy(&self, other: Option<&Run>) {
+        let lost = other.filter(|run| run.state.can_resume()).and_then(copy_of).filter(|copy| !copy.exists());
+        let given_up = lost.map_or_else(|| fs::remove_file(self.copy), |lost| fs::rename(self.copy, lost));
+        // Retention takes what is left.
+        let _ = given_up.and_then(|()| self.copy.parent().map_or(Ok(()), fs::remove_dir));
     }
 
     fn start_unless_known(&self, store: &mut Transaction) -> Result<()> {
@@ -51,7 +73,11 @@ impl Delivery<'_> {
         }
         let summary =
             format!("{place} has the same content as the file of run {}, so {name} was not started", earlier.run);
-        let detail = format!("that file was {}; `dayend submit` starts the job all the same", earlier.place);
+        let advice = match store.run_of(&earlier)?.filter(|run| run.state.can_resume()) {
+            Some(run) => format!("`dayend resume {}` goes on with it", run.id),
+            None => "`dayend submit` starts the job all the same".to_owned(),
+        };
+        let detail = format!("that file was {}; {advice}", earlier.place);
         store.raise(&alert("warning", name, None, summary, detail))
     }
 
@@ -67,7 +93,7 @@ impl Delivery<'_> {
 
     fn start(&self, store: &mut Transaction) -> Result<()> {
         let definition = &self.job.definition;
-        let given = [(FILE_PARAM.to_owned(), self.copy.clone())];
+        let given = [(FILE_PARAM.to_owned(), self.copy.to_string_lossy().into_owned())];
         let params = definition.job.bind_params(&given, &definition.folder, &definition.folder)?;
         let (slot, occasion) = (Some(store.now()), Some(self.content.clone()));
         let request = Request { params, is_dated: true, again: true, slot, occasion, ..Request::default() };
@@ -88,7 +114,7 @@ impl Delivery<'_> {
                 let summary =
                     format!("{place} has been replaced, and run {old} of {name}, which had it, is unfinished");
                 let detail = format!(
-                    "run {new} has the new content. If that is the same file mended, and run {old} is still unfinished \
+                    "run {new} has the new content. If that mends or outdates the old, and run {old} is still unfinished \
                      afterwards, `dayend abandon {old}`. If not, `dayend resume {old}` reads its copy of the old one"
                 );
                 store.raise(&alert("warning", name, Some(old), summary, detail))?;
@@ -98,7 +124,7 @@ impl Delivery<'_> {
     }
 
     fn record(&self, store: &mut Transaction, run: i64) -> Result<()> {
-        let came = Arrived { run, place: self.place.to_owned(), stamp: self.stamp.clone() };
-        store.record_arrival(&self.job.definition.name, &self.content, &came)
+        let (place, content, stamp) = (self.place.to_owned(), self.content.clone(), self.stamp.clone());
+        store.record_arrival(&self.job.definition.name, &Arrived { run, place, content, stamp })
     }
 }

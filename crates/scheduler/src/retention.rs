@@ -2,10 +2,9 @@
 
 use std::collections::HashSet;
 use std::fs;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::time::Duration;
 
-use dayend_project::FILE_PARAM;
 use dayend_record::Result;
 use dayend_store::{RunFilter, RunState, Store};
 use dayend_transfer::Taken;
@@ -13,6 +12,7 @@ use dayend_workflow::Catalog;
 use jiff::Timestamp;
 
 use crate::arrivals::{ARRIVALS_FOLDER, arrivals_folder};
+use crate::delivery::{copy_of, folder_name};
 use crate::{Service, Site};
 
 /// By the store's clock, as retention itself is.
@@ -62,11 +62,7 @@ fn remove_copies(store: &Store, catalog: &Catalog, now: Timestamp) -> Result<()>
     let mut needed = HashSet::new();
     for state in [RunState::Queued, RunState::Running, RunState::Failed, RunState::Stopped, RunState::Blocked] {
         let unfinished = store.runs(&RunFilter { state: Some(state), ..RunFilter::default() })?;
-        needed.extend(
-            unfinished
-                .iter()
-                .filter_map(|run| Some(Path::new(run.params.get(FILE_PARAM)?).parent()?.file_name()?.to_owned())),
-        );
+        needed.extend(unfinished.iter().filter_map(copy_of).filter_map(folder_name).map(ToOwned::to_owned));
     }
     let triggers = catalog.timetable.jobs.values().filter_map(|listing| listing.policy.trigger.as_deref());
     let mut folders: HashSet<PathBuf> = triggers.filter_map(|trigger| arrivals_folder(trigger, catalog).ok()).collect();

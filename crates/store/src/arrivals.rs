@@ -11,6 +11,8 @@ use crate::{Run, Store};
 pub struct Arrived {
     pub run: i64,
     pub place: String,
+    /// Its hash, unless it is empty.
+    pub content: String,
     /// Of a local file, until its run has removed it.
     pub stamp: Option<String>,
 }
@@ -24,6 +26,14 @@ impl Store {
 
     pub fn arrival_of(&self, run: i64) -> Result<Option<Arrived>> {
         self.read(|session| session.arrival_of(run))
+    }
+
+    /// A run whose file came later to the same place, and in which this step has succeeded.
+    pub fn overtaker(&self, run: i64, step: &str) -> Result<Option<i64>> {
+        let select = "select later.run_id from dayend_arrivals own cross join dayend_arrivals later cross join dayend_steps s
+                      where own.run_id = ? and later.run_id > own.run_id and later.job = own.job and later.place = own.place
+                        and s.run_id = later.run_id and s.name = ? and s.part = 0 and s.state = 'succeeded' limit 1";
+        Ok(self.read(|session| session.query_as(select, params![run, step], |row| row.take()))?.pop())
     }
 
     /// Whatever lies in its place from now on is another delivery.
@@ -43,17 +53,18 @@ impl Session<'_> {
     }
 
     fn arrival_where(&mut self, condition: &str, values: &[Param]) -> Result<Option<Arrived>> {
-        let select = format!("select run_id, place, stamp from dayend_arrivals where {condition}");
-        let found = self
-            .query_as(&select, values, |row| Ok(Arrived { run: row.take()?, place: row.take()?, stamp: row.take()? }));
+        let select = format!("select run_id, place, content, stamp from dayend_arrivals where {condition}");
+        let found = self.query_as(&select, values, |row| {
+            Ok(Arrived { run: row.take()?, place: row.take()?, content: row.take()?, stamp: row.take()? })
+        });
         Ok(found?.pop())
     }
 
-    pub fn record_arrival(&mut self, job: &str, content: &str, came: &Arrived) -> Result<()> {
+    pub fn record_arrival(&mut self, job: &str, came: &Arrived) -> Result<()> {
         let insert = "insert into dayend_arrivals (job, content, place, run_id, stamp) values (?, ?, ?, ?, ?)
                       on conflict (job, content) do update
                       set place = excluded.place, run_id = excluded.run_id, stamp = excluded.stamp";
-        self.execute(insert, params![job, content, &came.place, came.run, came.stamp.as_deref()]).map(drop)
+        self.execute(insert, params![job, &came.content, &came.place, came.run, came.stamp.as_deref()]).map(drop)
     }
 
     /// `None` once it is past retention.

@@ -23,7 +23,15 @@ const MIGRATIONS: [&[&str]; 9] = [
         "create index dayend_runs_by_line on dayend_runs (line, state) where line is not null",
         "alter table dayend_steps add rerun_from {key}",
     ],
-    &["alter table dayend_arrivals drop column spare"],
+    &[
+        // A run that has yet to start takes its spare for its own copy.
+        "update dayend_runs set params = replace(params,
+           (select place from dayend_arrivals where run_id = dayend_runs.id),
+           (select spare from dayend_arrivals where run_id = dayend_runs.id))
+         where id in (select run_id from dayend_arrivals where spare is not null)
+           and not exists (select 1 from dayend_steps where run_id = dayend_runs.id and started_at is not null)",
+        "alter table dayend_arrivals drop column spare",
+    ],
 ];
 
 /// The tables that hold rows of a run, each in a column `run_id`.

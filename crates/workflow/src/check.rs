@@ -79,7 +79,7 @@ fn check_job(definition: &Definition, strictness: Strictness, callers: &mut Vec<
             StepChecker { definition, index, step, variables: scope.for_step(index, None), faults: Vec::new() };
         checker.place_in_graph(&scope, &on_cycle);
         checker.keys(is_damaged);
-        checker.watched_path();
+        checker.faults.extend(crate::trigger_check::check(job, step));
         match step.kind() {
             Ok(_) if step.for_each.as_ref().is_some_and(|for_each| for_each.db.is_some()) => {
                 findings.unverified.push(format!("{name}: its use of `item`, whose fields only the query can say"));
@@ -158,25 +158,6 @@ impl StepChecker<'_> {
     fn templates(&mut self, kind: &str, texts: Vec<dayend_http::Text>) {
         for (keys, text) in texts {
             self.template(text, &[kind].into_iter().chain(keys.iter().map(String::as_str)).collect::<Vec<_>>());
-        }
-    }
-
-    /// By the time that the step runs, the sender may have put the next file there.
-    fn watched_path(&mut self) {
-        let trigger = self.definition.job.policy.trigger.as_ref();
-        let Some(watched) = trigger.and_then(|it| it.file.as_deref()).filter(|it| !it.contains(':')) else { return };
-        let reads_files = self.step.is_command() || self.step.read.is_some() || self.step.transfer.is_some();
-        let is_of_a_path = |c: char| c.is_alphanumeric() || "._-/".contains(c);
-        let (work, spelling) = (self.definition.work_of(self.index).replace("./", ""), watched.replace("./", ""));
-        let is_spelled = work.match_indices(&spelling).any(|(at, _)| {
-            !work[..at].ends_with(is_of_a_path) && !work[at + spelling.len()..].starts_with(is_of_a_path)
-        });
-        if is_spelled && (reads_files || self.step.job.is_some()) {
-            self.refuse(
-                &[],
-                format!("the step names {watched}, where the next file may lie by the time that it runs"),
-                "write ${file}, or $DAYEND_PARAM_FILE in a shell, which is the run's own copy",
-            );
         }
     }
 

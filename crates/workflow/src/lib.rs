@@ -18,6 +18,7 @@ mod orphans;
 mod request;
 mod scope;
 mod task;
+mod trigger_check;
 mod unanswered;
 mod volumes;
 mod worker;

@@ -1,11 +1,11 @@
-//! A triggered run works on its own copy of a file. When a step moves or removes that, the original goes too.
+//! A triggered run works on its own copy of a file. When a step takes that away, the original goes too.
 
-use std::fs;
 use std::path::{Path, PathBuf};
+use std::{fs, io};
 
 use dayend_project::FILE_PARAM;
 use dayend_record::{Fault, Result};
-use dayend_store::{Run, Store};
+use dayend_store::{Arrived, Run, Store};
 
 /// Changes when a local file does. `None` if it cannot be seen from here.
 pub fn stamp_of(path: &Path) -> Option<String> {
@@ -17,42 +17,55 @@ pub fn stamp_of(path: &Path) -> Option<String> {
 pub(crate) struct Original {
     run: i64,
     place: PathBuf,
-    copy: PathBuf,
+    /// It holds the copy, and whatever steps make of it.
+    folder: PathBuf,
 }
 
 impl Original {
-    /// Before a step, and only if the copy is there: one that this node has never seen was not moved by it.
+    /// Before a step, and only if the folder holds something: a copy that this node never saw was not moved by it.
     pub fn of(store: &Store, run: &Run) -> Result<Option<Original>> {
         if let Some(parent) = run.parent {
             return Original::of(store, &store.run(parent)?);
         }
-        let copy = run.params.get(FILE_PARAM).map(PathBuf::from).filter(|copy| run.slot.is_some() && copy.exists());
-        let Some(copy) = copy else { return Ok(None) };
+        let folder = run.params.get(FILE_PARAM).filter(|_| run.slot.is_some()).and_then(|it| Path::new(it).parent());
+        let Some(folder) = folder.filter(|it| is_empty(it).is_ok_and(|is| !is)) else { return Ok(None) };
         let came = store.arrival_of(run.id)?.filter(|came| came.stamp.is_some());
-        Ok(came.map(|came| Original { run: run.id, place: came.place.into(), copy }))
+        Ok(came.map(|came| Original { run: run.id, place: came.place.into(), folder: folder.to_owned() }))
     }
 
     /// After the step. Gives a line for the log if the original was removed.
     pub fn follow_copy(&self, store: &Store) -> Result<Option<String>> {
-        if self.copy.try_exists()? {
+        // Retention clears that folder, so what has only been renamed or unpacked there is not safe yet.
+        if !is_empty(&self.folder).unwrap_or(false) {
             return Ok(None);
         }
-        let Some(stamp) = store.arrival_of(self.run)?.and_then(|came| came.stamp) else { return Ok(None) };
+        let Some(came) = store.arrival_of(self.run)? else { return Ok(None) };
         let place = self.place.display();
-        let removed = remove_if_unchanged(&self.place, &stamp)
+        let removed = remove_if_unchanged(&self.place, &came)
             .map_err(|error| Fault::from(error).context(format!("cannot remove {place}")))?;
         store.forget_original(self.run)?;
         Ok(removed.then(|| format!("removed {place}, since the run's copy of it has gone")))
     }
 }
 
-fn remove_if_unchanged(place: &Path, stamp: &str) -> std::io::Result<bool> {
-    let is_unchanged = |path: &Path| stamp_of(path).is_some_and(|now| now == stamp);
-    if !is_unchanged(place) {
+fn is_empty(folder: &Path) -> io::Result<bool> {
+    Ok(folder.read_dir()?.next().is_none())
+}
+
+fn remove_if_unchanged(place: &Path, came: &Arrived) -> io::Result<bool> {
+    let has_stamp = |path: &Path| came.stamp.is_some() && stamp_of(path) == came.stamp;
+    if !has_stamp(place) {
         return Ok(false);
     }
-    // The next file may come between the look and the removal, so it is looked at again where nothing can.
+    // The next file may come at any moment, and with the same size and time. So it is read where nothing can.
     let aside = place.with_file_name(format!(".dayend-{}", uuid::Uuid::new_v4()));
     fs::rename(place, &aside)?;
-    if is_unchanged(&aside) { fs::remove_file(aside).map(|()| true) } else { fs::rename(aside, place).map(|()| false) }
+    let has_content = fs::File::open(&aside).and_then(|file| {
+        let mut hasher = blake3::Hasher::new();
+        Ok(hasher.update_reader(file)?.count() == 0 || hasher.finalize().to_string() == came.content)
+    });
+    if has_stamp(&aside) && has_content.unwrap_or(false) {
+        return fs::remove_file(aside).map(|()| true);
+    }
+    fs::rename(aside, place).map(|()| false)
 }

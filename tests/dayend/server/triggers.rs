@@ -130,11 +130,108 @@ fn unchanged_balances_start_a_run_on_each_date() {
 }
 
 #[test]
-fn a_step_may_not_spell_the_watched_path() {
-    for step in ["{read: {file: in/a.csv}, write: {file: b.csv}}", "{shell: mv ./in/a.csv done}"] {
-        taking("file: in/a.csv", &format!("a: {step}")).dayend("check", 2).says(&["names in/a.csv", "${file}"]);
+fn a_step_may_not_spell_the_watched_path_or_have_the_copys_in_a_key() {
+    for (watched, step, words) in [
+        ("in/a.csv", "read: {file: in/a.csv}, write: {file: b.csv}", "names in/a.csv"),
+        ("in/a.csv", "shell: mv ./in/a.csv done", "names ./in/a.csv"),
+        ("in/*.csv", "run: [gzip, in/a.csv]", "names in/a.csv"),
+        ("in/*.csv", "shell: mv in/* done", "names in/*"),
+        ("in/*", "shell: mv \"in/$(basename $DAYEND_PARAM_FILE)\" done", "names in/$"),
+        (
+            "a",
+            "read: {file: '${file}'}, map: {s: params.file}, write: {db: 'sqlite:a', table: t, mode: upsert, key: s}",
+            "in the key",
+        ),
+        ("in/*, into: 's3://a/b'", "run: [echo]", "a local folder"),
+    ] {
+        taking(&format!("file: {watched}"), &format!("a: {{{step}}}")).dayend("check", 2).says(&[words]);
     }
-    taking("file: in/a.csv", "a: {shell: cat in/a.csv.ok old/in/a.csv}").dayend("check", 0);
+    for (watched, step) in [
+        ("in/a.csv", "shell: cat in/a.csv.ctl old/in/a.csv"),
+        ("in/a.csv", "run: [echo, in/a.csv is in]"),
+        ("in/a.csv", "transfer: {from: '${file}', to: 'sftp://partner.example/in/a.csv'}"),
+        ("in/*, marker: .ok", "shell: ls in/; rm in/*.ok"),
+        ("a.csv", "shell: echo *"),
+    ] {
+        taking(&format!("file: {watched}"), &format!("a: {{{step}}}")).dayend("check", 0);
+    }
+}
+
+#[test]
+fn a_next_file_of_the_same_size_and_time_is_not_removed_for_the_last() {
+    let steps = format!("slow: {UNTIL_GO}, a: {{shell: 'cat $DAYEND_PARAM_FILE >> seen; rm $DAYEND_PARAM_FILE'}}");
+    let site = taking("file: in/a.txt, renamed: true, into: ./work//here", &steps);
+    site.job("take", &site.read("jobs/take.yaml").replace("50ms", "2s"));
+    let deliver = |text| site.write("next", text).shell("mkdir -p in; touch -d @1 next; mv next in/a.txt").exits(0);
+    deliver("one\n");
+    let _server = site.serve("");
+    wait_until("it is under way", || site.state_of(1, "slow") == "running");
+    deliver("two\n");
+    site.write("go", "").await_runs("--state succeeded", 2);
+    assert_eq!((site.read("seen"), site.list("in").len()), ("one\ntwo\n".to_owned(), 0));
+}
+
+#[test]
+fn the_original_stays_until_nothing_is_left_beside_the_copy() {
+    let rename = "rename: {run: [mv, '${file}', '${file}.done']}";
+    let site = taking(
+        "file: in/*, renamed: true",
+        &format!("{rename}, slow: {UNTIL_GO}, b: {{run: [mv, '${{file}}.done', .]}}"),
+    );
+    let _server = site.write("in/a", "one").serve("");
+    wait_until("it is renamed", || site.state_of(1, "slow") == "running");
+    assert_eq!(site.list("in"), ["a"]);
+    site.write("go", "").await_runs("--state succeeded", 1);
+    assert_eq!((site.read("a.done"), site.list("in").len()), ("one".to_owned(), 0));
+}
+
+#[test]
+fn a_parked_file_that_is_put_back_lets_its_run_go_on() {
+    let site = taking("file: in/a, renamed: true", "a: {shell: 'test -e go && cat $DAYEND_PARAM_FILE > seen'}");
+    site.job("take", &(site.read("jobs/take.yaml") + "\non_failure: {park: {run: [mv, '${file}', parked]}}"));
+    let _server = site.write("in/a", "one").serve("");
+    site.await_runs("--state failed", 1);
+    site.write("go", "").shell("mv parked in/a").exits(0);
+    assert!(site.await_alert("warning")["detail"].as_str().unwrap().contains("dayend resume 1"));
+    wait_until("the run has its copy again", || site.list(".dayend/arrivals").len() == 1);
+    site.dayend("resume 1", 0);
+    assert_eq!(site.read("seen"), "one");
+}
+
+#[test]
+fn an_old_run_does_not_overwrite_what_a_later_file_has_loaded() {
+    let (site, db) = loading("file: in/a.csv, quiet: 100ms");
+    surround(&site, "first: {run: [test, -e, go]}, ", "");
+    site.job("load", &site.read("jobs/load.yaml").replace("table: claims", "table: claims, mode: replace"));
+    let _server = site.write("in/a.csv", claims(1..=5)).serve("");
+    site.await_runs("--state failed", 1);
+    site.write("go", "").write("in/a.csv", claims(1..=8)).await_runs("--state succeeded", 1);
+    site.dayend("resume 1", 12).says(&["run 2 has loaded a later file"]);
+    db.has_claims(1..=8);
+    site.dayend("resume 1 --allow-duplicate", 0);
+    db.has_claims(1..=5);
+}
+
+#[test]
+fn an_upgrade_gives_a_queued_run_its_spare_for_a_copy() {
+    let (site, db) = loading("file: in/a.csv, renamed: true");
+    site.dayend("pause load", 0);
+    let server = site.write("in/a.csv", claims(1..=5)).serve("");
+    site.await_runs("", 1);
+    server.drain();
+    let store = Db::Sqlite(site.path(".dayend/store.db"));
+    for as_in_version_8 in [
+        "alter table dayend_arrivals add spare text",
+        "update dayend_arrivals set spare = (select params ->> 'file' from dayend_runs)",
+        "update dayend_runs set params = json_object('file', (select place from dayend_arrivals))",
+        "update dayend_store set version = 8",
+    ] {
+        store.run(as_in_version_8);
+    }
+    site.write("in/a.csv", claims(6..=10)).dayend("unpause load", 0);
+    let _server = site.serve("");
+    site.await_runs("--state succeeded", 2);
+    db.has_claims(1..=10);
 }
 
 #[test]
@@ -219,9 +316,10 @@ fn files_arrive_on_ftp_sftp_and_s3() {
         ),
     );
     let server = site.serve("");
+    // Two loads of one name into one table at once would be taken for the same.
     std::fs::write(ftp.folder().join("a.csv"), claims(1..=10)).unwrap();
-    std::fs::write(sftp.folder().join("a.csv"), claims(11..=20)).unwrap();
-    s3.put("a.csv", claims(21..=30).as_bytes());
+    std::fs::write(sftp.folder().join("b.csv"), claims(11..=20)).unwrap();
+    s3.put("c.csv", claims(21..=30).as_bytes());
     site.await_runs("--state succeeded", 3);
     db.has_claims(1..=30);
     assert!(!server.drain().err.contains("s3cret"));

@@ -27,7 +27,11 @@ fn a_sweep_comes_each_hour_by_the_stores_clock() {
 fn copies_go_in_their_time_unless_their_run_is_unfinished() {
     let world = World::new(&Timestamp::now().to_string(), "{}");
     world.job("load", "params: {file: path}\ntrigger: {file: in/*, renamed: true, into: kept}").publish();
-    let others = ["kept/copy-0123456789abcdef/a", ".dayend/arrivals/0123456789abcdef/a", "kept/the-users-own/a"];
+    let others = [
+        "kept/copy-0123456789abcdef0123/a",
+        ".dayend/arrivals/fetched-0123456789abcdef0123/a",
+        "kept/2025010112000000/a",
+    ];
     others.iter().chain(&["in/a"]).for_each(|name| world.write(name, "text"));
     Arrivals::new(false).pass(world.site()).unwrap();
     let (queued, start) = (world.runs(None).remove(0), world.now());

@@ -12,8 +12,8 @@ use crate::end::{Content, End};
 use crate::place::{Place, draft_name, is_draft};
 use crate::site::{Stamp, Surroundings};
 
-const FOLDER_DIGITS: usize = 16;
-const COPY_PREFIX: &str = "copy-";
+/// More than a date and a time have, so that a folder of the user's is not taken for one of these.
+const FOLDER_DIGITS: usize = 20;
 /// A live download writes far more often than this, or gives up.
 const ABANDONED_AFTER: SignedDuration = SignedDuration::from_hours(1);
 
@@ -25,10 +25,17 @@ pub enum Taken {
 }
 
 impl Taken {
+    fn prefix(self) -> &'static str {
+        match self {
+            Taken::Fetched => "fetched-",
+            Taken::Copied => "copy-",
+        }
+    }
+
     /// `None` for a folder that no watcher made.
     pub fn of_folder(name: &str) -> Option<Taken> {
-        let (digits, taken) = name.strip_prefix(COPY_PREFIX).map_or((name, Taken::Fetched), |it| (it, Taken::Copied));
-        (digits.len() == FOLDER_DIGITS && digits.bytes().all(|it| it.is_ascii_hexdigit())).then_some(taken)
+        let are_ours = |digits: &str| digits.len() == FOLDER_DIGITS && digits.bytes().all(|it| it.is_ascii_hexdigit());
+        [Taken::Fetched, Taken::Copied].into_iter().find(|it| name.strip_prefix(it.prefix()).is_some_and(are_ours))
     }
 }
 
@@ -46,7 +53,8 @@ pub(super) fn copy(
     let mut target = End::new(Place::local_folder(into), &Surroundings::usual(into, Stop::default()));
     remove_abandoned_drafts(&mut target)?;
     let digits = blake3::hash(format!("{watcher} {} {}", arrival.place, arrival.stamp).as_bytes()).to_hex();
-    let folder = format!("{}{}", if source.is_remote() { "" } else { COPY_PREFIX }, &digits[..FOLDER_DIGITS]);
+    let taken = if source.is_remote() { Taken::Fetched } else { Taken::Copied };
+    let folder = format!("{}{}", taken.prefix(), &digits[..FOLDER_DIGITS]);
     let (name, draft) = (&arrival.name, draft_name(&format!("{:016x}", fastrand::u64(..))));
     let path = format!("{folder}/{name}");
     let copied = unless_changed(source, arrival, |source, stamp| {

@@ -4,6 +4,7 @@ use std::sync::{Mutex, MutexGuard};
 use std::time::{Duration, Instant};
 
 use dayend_pipeline::{Context, Corrected, Observer, Outcome, Progress, Share, Tone};
+use dayend_port::Mode;
 use dayend_record::{Counts, Fault, Reject, Result, locked, thousands};
 use dayend_store::{Ending, LogLevel, Partition, RunFilter, StepState};
 
@@ -35,6 +36,7 @@ struct Books {
 
 impl Execution<'_> {
     pub(super) fn records(&self) -> Result<Finish> {
+        self.refuse_undoing_later_file()?;
         let (began, bookkeeper) = (Instant::now(), Bookkeeper::new(self));
         let corrects = self.corrected_rejects()?;
         let outcome =
@@ -57,6 +59,19 @@ impl Execution<'_> {
         let rc = if warned || counts.rejected > 0 { EXIT_WARNING } else { EXIT_CLEAN };
         let ending = Ending::of(StepState::Succeeded, Some(rc));
         Ok(Finish::Ended(Ending { counts: Some(counts), output: Some(output), ..ending }))
+    }
+
+    fn refuse_undoing_later_file(&self) -> Result<()> {
+        let overwrites = self.step().write.iter().any(|write| matches!(write.mode, Some(Mode::Replace | Mode::Upsert)));
+        if !overwrites || self.run.slot.is_none() || self.choices.allow_duplicate {
+            return Ok(());
+        }
+        let id = self.run.id;
+        let Some(later) = self.engine.store.overtaker(id, &self.claim.step.name)? else { return Ok(()) };
+        Err(Fault::blocked(format!(
+            "run {later} has loaded a later file of this name, whose rows this would overwrite"
+        ))
+        .hint(format!("`dayend abandon {id}`, or add --allow-duplicate if the older rows are to stand")))
     }
 
     fn corrected_rejects(&self) -> Result<Option<Corrected>> {
