@@ -103,8 +103,9 @@ impl Watch {
             let Ok(Some((hash, path))) = taken.inspect_err(|fault| trouble = Some(fault.clone())) else { continue };
             // A file with nothing in it is a signal, and each one counts.
             let content = if arrival.size == 0 { format!("{} {}", arrival.place, arrival.stamp) } else { hash };
+            let lay_there = seen.get(&arrival.place).is_some_and(|last| watcher.is_same_file(arrival, last));
             let loaded = site.job(catalog, job)?;
-            let delivery = Delivery { job: &loaded, place: &arrival.place, stamp, content, copy: &path };
+            let delivery = Delivery { job: &loaded, place: &arrival.place, stamp, lay_there, content, copy: &path };
             let other_run = site.store.transact(|store| {
                 if store.set_sighting(job, &arrival.place, Some(&arrival.stamp))? {
                     delivery.receive(store)?;

@@ -14,6 +14,8 @@ pub(crate) struct Delivery<'d> {
     pub place: &'d str,
     /// Of a local file.
     pub stamp: Option<String>,
+    /// It is the file that was last seen there, as after a `chmod`, unless its run has removed that.
+    pub lay_there: bool,
     /// The same only for the same bytes.
     pub content: String,
     /// The path of the copy that a run would get.
@@ -61,10 +63,7 @@ impl Delivery<'_> {
     fn start_unless_known(&self, store: &mut Transaction) -> Result<()> {
         let (name, place) = (&self.job.definition.name, self.place);
         let earlier = match store.arrival(name, &self.content)? {
-            // Only its owner or its permissions have changed.
-            Some(earlier) if earlier.place == place && self.stamp.is_some() && earlier.stamp == self.stamp => {
-                return Ok(());
-            }
+            Some(earlier) if self.lay_there && (earlier.place != place || earlier.stamp.is_some()) => return Ok(()),
             Some(earlier) if !self.is_another_dates_snapshot(store, &earlier)? => earlier,
             _ => return self.start(store),
         };

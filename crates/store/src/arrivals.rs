@@ -28,12 +28,16 @@ impl Store {
         self.read(|session| session.arrival_of(run))
     }
 
-    /// A run whose file came later to the same place, and in which this step has succeeded.
-    pub fn overtaker(&self, run: i64, step: &str) -> Result<Option<i64>> {
-        let select = "select later.run_id from dayend_arrivals own cross join dayend_arrivals later cross join dayend_steps s
-                      where own.run_id = ? and later.run_id > own.run_id and later.job = own.job and later.place = own.place
-                        and s.run_id = later.run_id and s.name = ? and s.part = 0 and s.state = 'succeeded' limit 1";
-        Ok(self.read(|session| session.query_as(select, params![run, step], |row| row.take()))?.pop())
+    /// A run of `job` in which `step` has succeeded, for a file that came to the same place after that of `triggered`.
+    pub fn overtaker(&self, triggered: i64, job: &str, step: &str) -> Result<Option<i64>> {
+        let select = "with recursive later (id) as (
+                        select newer.run_id from dayend_arrivals own cross join dayend_arrivals newer
+                        where own.run_id = ? and newer.run_id > own.run_id and newer.job = own.job and newer.place = own.place
+                        union all select child.id from later cross join dayend_runs child where child.parent = later.id)
+                      select r.id from later cross join dayend_runs r cross join dayend_steps s
+                      where r.id = later.id and r.job = ? and s.run_id = r.id and s.name = ? and s.part = 0
+                        and s.state = 'succeeded' limit 1";
+        Ok(self.read(|session| session.query_as(select, params![triggered, job, step], |row| row.take()))?.pop())
     }
 
     /// Whatever lies in its place from now on is another delivery.
@@ -61,9 +65,11 @@ impl Session<'_> {
     }
 
     pub fn record_arrival(&mut self, job: &str, came: &Arrived) -> Result<()> {
+        // A snapshot's content has a run on each date, and the earlier ones must still be known by their places.
+        let retire = "update dayend_arrivals set content = content || ' ' || run_id where job = ? and content = ? and run_id <> ?";
+        self.execute(retire, params![job, &came.content, came.run])?;
         let insert = "insert into dayend_arrivals (job, content, place, run_id, stamp) values (?, ?, ?, ?, ?)
-                      on conflict (job, content) do update
-                      set place = excluded.place, run_id = excluded.run_id, stamp = excluded.stamp";
+                      on conflict (job, content) do update set stamp = excluded.stamp";
         self.execute(insert, params![job, &came.content, &came.place, came.run, came.stamp.as_deref()]).map(drop)
     }
 

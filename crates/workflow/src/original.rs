@@ -13,7 +13,15 @@ pub fn stamp_of(path: &Path) -> Option<String> {
     Some(format!("{} {}", metadata.len(), jiff::Timestamp::try_from(metadata.modified().ok()?).ok()?))
 }
 
-/// The local file that started a run, or the run whose step this one is.
+/// This run or the one whose step it is, however far up, if a file may have started that.
+pub(crate) fn triggered_run(store: &Store, run: &Run) -> Result<Option<Run>> {
+    match run.parent {
+        Some(parent) => triggered_run(store, &store.run(parent)?),
+        None => Ok((run.slot.is_some() && run.params.contains_key(FILE_PARAM)).then(|| run.clone())),
+    }
+}
+
+/// The local file that started a run.
 pub(crate) struct Original {
     run: i64,
     place: PathBuf,
@@ -24,10 +32,8 @@ pub(crate) struct Original {
 impl Original {
     /// Before a step, and only if the folder holds something: a copy that this node never saw was not moved by it.
     pub fn of(store: &Store, run: &Run) -> Result<Option<Original>> {
-        if let Some(parent) = run.parent {
-            return Original::of(store, &store.run(parent)?);
-        }
-        let folder = run.params.get(FILE_PARAM).filter(|_| run.slot.is_some()).and_then(|it| Path::new(it).parent());
+        let Some(run) = triggered_run(store, run)? else { return Ok(None) };
+        let folder = run.params.get(FILE_PARAM).and_then(|it| Path::new(it).parent());
         let Some(folder) = folder.filter(|it| is_empty(it).is_ok_and(|is| !is)) else { return Ok(None) };
         let came = store.arrival_of(run.id)?.filter(|came| came.stamp.is_some());
         Ok(came.map(|came| Original { run: run.id, place: came.place.into(), folder: folder.to_owned() }))

@@ -122,11 +122,31 @@ fn unchanged_balances_start_a_run_on_each_date() {
     let settings = site.job("load", &format!("{trigger}\nsteps: {{load: {{{load}}}}}")).read("dayend.yaml");
     for (zone, runs) in [("Etc/GMT+12", 1), ("Etc/GMT-12", 2)] {
         site.write("dayend.yaml", format!("{settings}\nzone: {zone}")).dayend("project publish", 0);
-        let server = site.write("in/a.csv", "id\n1\n2\n").serve("");
+        site.write("next", "id\n1\n2\n").shell("mkdir -p in; touch -d @1 next; mv next in/a.csv").exits(0);
+        let server = site.serve("");
         site.await_runs("--state succeeded", runs);
         server.drain();
     }
     assert_eq!(db.count("balances"), 4);
+    assert_eq!(Db::Sqlite(site.path(".dayend/store.db")).count("dayend_arrivals"), 2);
+}
+
+#[test]
+fn a_file_that_is_put_back_is_alerted_and_one_that_only_changes_its_mode_is_not() {
+    let site = taking("file: in/*, renamed: true", "a: {run: [echo]}");
+    site.write("one", "one").write("two", "two").write("in/.keep", "");
+    let deliver = |name: &str, to: &str| site.shell(&format!("cp -p {name} next; mv next in/{to}")).exits(0);
+    let _server = site.serve("");
+    for (name, runs) in [("one", 1), ("two", 2)] {
+        deliver(name, "a");
+        site.await_runs("", runs);
+    }
+    site.shell("chmod g+w in/a").exits(0);
+    deliver("jobs/take.yaml", "b");
+    site.await_runs("", 3);
+    assert!(site.dayend("alerts --json", 0).json_lines().is_empty());
+    deliver("one", "a");
+    assert!(site.await_alert("warning")["summary"].as_str().unwrap().contains("same content as the file of run 1"));
 }
 
 #[test]
@@ -200,16 +220,22 @@ fn a_parked_file_that_is_put_back_lets_its_run_go_on() {
 
 #[test]
 fn an_old_run_does_not_overwrite_what_a_later_file_has_loaded() {
-    let (site, db) = loading("file: in/a.csv, quiet: 100ms");
-    surround(&site, "first: {run: [test, -e, go]}, ", "");
-    site.job("load", &site.read("jobs/load.yaml").replace("table: claims", "table: claims, mode: replace"));
-    let _server = site.write("in/a.csv", claims(1..=5)).serve("");
-    site.await_runs("--state failed", 1);
-    site.write("go", "").write("in/a.csv", claims(1..=8)).await_runs("--state succeeded", 1);
-    site.dayend("resume 1", 12).says(&["run 2 has loaded a later file"]);
-    db.has_claims(1..=8);
-    site.dayend("resume 1 --allow-duplicate", 0);
-    db.has_claims(1..=5);
+    for in_a_child in [false, true] {
+        let (site, db) = loading("file: in/a.csv, quiet: 100ms");
+        let load = "load: {read: {file: '${file}'}, write: {db: db, table: claims, mode: replace}}";
+        let step = if in_a_child { "load: {job: child, params: {file: '${file}'}}" } else { load };
+        let head = site.read("jobs/load.yaml").split("steps").next().unwrap().to_owned();
+        site.job("load", &format!("{head}steps: {{first: {{run: [test, -e, go]}}, {step}}}"));
+        site.job("child", &format!("params: {{file: path}}\nsteps: {{{load}}}"));
+        let _server = site.write("in/a.csv", claims(1..=5)).serve("");
+        site.await_runs("--state failed", 1);
+        site.write("go", "").write("in/a.csv", claims(1..=8)).await_runs("load --state succeeded", 1);
+        site.dayend("resume 1", 12);
+        site.dayend(if in_a_child { "show 4" } else { "show 1" }, 0).says(&["has loaded a later file"]);
+        db.has_claims(1..=8);
+        site.dayend("resume 1 --allow-duplicate", 0);
+        db.has_claims(1..=5);
+    }
 }
 
 #[test]

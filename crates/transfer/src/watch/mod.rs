@@ -116,6 +116,12 @@ impl Watcher {
         &self.refused
     }
 
+    /// Whether it differs from an earlier stamp only in the time of its inode, which is the stamp's last word.
+    pub fn is_same_file(&self, arrival: &Arrival, stamp: &str) -> bool {
+        let [now, before] = [&arrival.stamp, stamp].map(|it| it.rsplit_once(' ').map(|(rest, _)| rest));
+        !self.is_remote() && now == before
+    }
+
     /// Copies the file into a folder of its own under `into`. Gives the blake3 hash of its bytes, in hex, and the
     /// copy's path. `None` if it has changed or gone since the poll.
     pub fn take(&mut self, arrival: &Arrival, into: &Path, stop: &Stop) -> Result<Option<(String, PathBuf)>> {

@@ -12,6 +12,7 @@ use super::Execution;
 use super::pace::Speedometer;
 use crate::advance::{EXIT_CLEAN, EXIT_DONE_ALREADY, EXIT_WARNING, failure};
 use crate::dispatch::Finish;
+use crate::original::triggered_run;
 
 /// The target owns the counts, so the store's copy may lag this much and spare its syncs.
 const COPY_EVERY: Duration = Duration::from_millis(500);
@@ -63,15 +64,18 @@ impl Execution<'_> {
 
     fn refuse_undoing_later_file(&self) -> Result<()> {
         let overwrites = self.step().write.iter().any(|write| matches!(write.mode, Some(Mode::Replace | Mode::Upsert)));
-        if !overwrites || self.run.slot.is_none() || self.choices.allow_duplicate {
+        if !overwrites || self.choices.allow_duplicate {
             return Ok(());
         }
-        let id = self.run.id;
-        let Some(later) = self.engine.store.overtaker(id, &self.claim.step.name)? else { return Ok(()) };
-        Err(Fault::blocked(format!(
-            "run {later} has loaded a later file of this name, whose rows this would overwrite"
-        ))
-        .hint(format!("`dayend abandon {id}`, or add --allow-duplicate if the older rows are to stand")))
+        let store = self.engine.store;
+        let Some(own) = triggered_run(store, self.run)? else { return Ok(()) };
+        let Some(later) = store.overtaker(own.id, &self.run.job, &self.claim.step.name)? else { return Ok(()) };
+        let message = format!("run {later} has loaded a later file of this name, whose rows this may overwrite");
+        Err(Fault::blocked(message).hint(format!(
+            "if this file's rows are still wanted, `dayend resume {0} --allow-duplicate`; if the later file outdates \
+             them all, `dayend abandon {0}`",
+            own.id
+        )))
     }
 
     fn corrected_rejects(&self) -> Result<Option<Corrected>> {
