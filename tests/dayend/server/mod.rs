@@ -5,6 +5,7 @@ mod api;
 mod chaos;
 mod cluster;
 mod connector;
+mod copies;
 mod dispatch;
 mod lifetime;
 mod limits;
