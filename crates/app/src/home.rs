@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 use std::{env, fs};
 
-use dayend_port::{Dialect, url};
+use dayend_port::{Dialect, make_private_folder, url};
 use dayend_project::{Definition, Project};
 use dayend_record::{Fault, Result};
 use dayend_scheduler::Site;
@@ -105,10 +105,7 @@ fn state_folder(from: &Path) -> Result<PathBuf> {
 /// A store holds rejected records, so a folder that we make for it is its owner's alone, and stays out of git.
 fn private_folder(folder: &Path) -> Result<&Path> {
     if !folder.exists() {
-        let mut builder = fs::DirBuilder::new();
-        #[cfg(unix)]
-        std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
-        let made = builder.recursive(true).create(folder).and_then(|()| fs::write(folder.join(".gitignore"), "*\n"));
+        let made = make_private_folder(folder).and_then(|()| fs::write(folder.join(".gitignore"), "*\n"));
         made.map_err(|error| {
             Fault::from(error)
                 .context(format!("cannot make the store's folder {}", folder.display()))

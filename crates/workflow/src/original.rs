@@ -24,7 +24,6 @@ pub(crate) fn triggered_run(store: &Store, run: &Run) -> Result<Option<Run>> {
 /// The local file that started a run.
 pub(crate) struct Original {
     run: i64,
-    place: PathBuf,
     /// It holds the copy, and whatever steps make of it.
     folder: PathBuf,
 }
@@ -36,7 +35,7 @@ impl Original {
         let folder = run.params.get(FILE_PARAM).and_then(|it| Path::new(it).parent());
         let Some(folder) = folder.filter(|it| is_empty(it).is_ok_and(|is| !is)) else { return Ok(None) };
         let came = store.arrival_of(run.id)?.filter(|came| came.stamp.is_some());
-        Ok(came.map(|came| Original { run: run.id, place: came.place.into(), folder: folder.to_owned() }))
+        Ok(came.map(|_| Original { run: run.id, folder: folder.to_owned() }))
     }
 
     /// After the step. Gives a line for the log if the original was removed.
@@ -46,9 +45,9 @@ impl Original {
             return Ok(None);
         }
         let Some(came) = store.arrival_of(self.run)? else { return Ok(None) };
-        let place = self.place.display();
-        let removed = remove_if_unchanged(&self.place, &came)
-            .map_err(|error| Fault::from(error).context(format!("cannot remove {place}")))?;
+        let place = &came.place;
+        let removed =
+            remove_if_unchanged(&came).map_err(|error| Fault::from(error).context(format!("cannot remove {place}")))?;
         store.forget_original(self.run)?;
         Ok(removed.then(|| format!("removed {place}, since the run's copy of it has gone")))
     }
@@ -58,7 +57,8 @@ fn is_empty(folder: &Path) -> io::Result<bool> {
     Ok(folder.read_dir()?.next().is_none())
 }
 
-fn remove_if_unchanged(place: &Path, came: &Arrived) -> io::Result<bool> {
+fn remove_if_unchanged(came: &Arrived) -> io::Result<bool> {
+    let place = Path::new(&came.place);
     let has_stamp = |path: &Path| came.stamp.is_some() && stamp_of(path) == came.stamp;
     if !has_stamp(place) {
         return Ok(false);

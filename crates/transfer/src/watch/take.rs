@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
-use dayend_port::Stop;
+use dayend_port::{Stop, make_private_folder};
 use dayend_record::{Fault, FaultKind, Result};
 use jiff::{SignedDuration, Timestamp};
 
@@ -46,10 +46,7 @@ pub(super) fn copy(
     into: &Path,
     watcher: u64,
 ) -> Result<Option<(String, PathBuf)>> {
-    let mut builder = fs::DirBuilder::new();
-    #[cfg(unix)]
-    std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
-    builder.recursive(true).create(into).map_err(|error| Fault::from(error).context(into.display()))?;
+    make_private_folder(into).map_err(|error| Fault::from(error).context(into.display()))?;
     let mut target = End::new(Place::local_folder(into), &Surroundings::usual(into, Stop::default()));
     remove_abandoned_drafts(&mut target)?;
     let digits = blake3::hash(format!("{watcher} {} {}", arrival.place, arrival.stamp).as_bytes()).to_hex();

@@ -8,6 +8,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
+use dayend_port::make_private_folder;
 use dayend_record::{Fault, Result};
 use jiff::Timestamp;
 
@@ -83,11 +84,8 @@ fn keep(file: &Ready, root: &Path, oldest: Timestamp) -> Result<Option<PathBuf>>
 }
 
 fn link_or_copy(path: &Path, folder: &Path, kept: &Path) -> io::Result<()> {
-    let mut builder = fs::DirBuilder::new();
     // The output's own folder may have been all that kept others from reading it.
-    #[cfg(unix)]
-    std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
-    builder.recursive(true).create(folder)?;
+    make_private_folder(folder)?;
     fs::hard_link(path, kept).or_else(|_| {
         let mut copy = tempfile::NamedTempFile::new_in(folder)?;
         io::copy(&mut File::open(path)?, copy.as_file_mut())?;
