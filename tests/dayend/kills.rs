@@ -84,7 +84,7 @@ fn a_frozen_owner_elsewhere_is_named_and_once_silent_is_fenced_out() {
     wait_until("a second chunk is open", || {
         db.count("claims") > 0 && db.count("pg_locks where locktype = 'advisory'") > 0
     });
-    frozen.signal("STOP");
+    frozen.freeze();
     let other = "copy claims.csv db --store sqlite:other.db";
     site.dayend(other, 12).says(&[&format!("process {}", frozen.pid())]);
     // From another process namespace, the owner cannot be looked at.
@@ -95,7 +95,7 @@ fn a_frozen_owner_elsewhere_is_named_and_once_silent_is_fenced_out() {
         site.shell(&elsewhere).code != Some(12)
     });
     db.has_claims(1..=3000);
-    frozen.signal("CONT");
+    frozen.thaw();
     frozen.wait().exits(12).says(&["taken this load over"]);
     db.has_claims(1..=3000);
 }

@@ -1,6 +1,7 @@
 //! Real servers for tests and benchmarks. Each is a throwaway on 127.0.0.1, with its data in a temporary folder.
 
 mod artemis_server;
+mod freeze;
 mod ftp_server;
 mod mariadb_server;
 mod oidc_provider;
@@ -14,6 +15,7 @@ mod smtp_server;
 mod soap_server;
 
 pub use artemis_server::{Artemis, JmsClient};
+pub use freeze::{freeze, thaw};
 pub use ftp_server::Ftp;
 pub use mariadb_server::Mariadb;
 pub use oidc_provider::Oidc;

@@ -7,6 +7,7 @@ use std::sync::Mutex;
 
 use tempfile::TempDir;
 
+use crate::freeze::{freeze, thaw};
 use crate::server::{Process, free_port, issue_certificate, run};
 
 pub(crate) fn in_project(path: &str) -> PathBuf {
@@ -65,10 +66,9 @@ impl Peer {
     pub fn frozen<T>(&self, work: impl FnOnce() -> T) -> T {
         let process = self.process.lock().expect("no other thread has failed");
         let id = process.as_ref().expect("the server runs").id();
-        let signal = |name| run(Command::new("sh").args(["-c", &format!("kill -{name} {id}")]));
-        signal("STOP");
+        freeze(id);
         let result = work();
-        signal("CONT");
+        thaw(id);
         result
     }
 }

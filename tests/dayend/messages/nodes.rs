@@ -16,7 +16,7 @@ fn a_frozen_node_loses_its_route_and_can_add_nothing_when_it_thaws() {
     let old = site.node();
     site.dayend("publish pay first --lines", 0);
     wait_until("it has begun", || db.count("payments") > 0);
-    old.process.signal("STOP");
+    old.process.freeze();
     let _new = site.node();
     // Instead of waiting out the lease.
     let silence =
@@ -24,7 +24,7 @@ fn a_frozen_node_loses_its_route_and_can_add_nothing_when_it_thaws() {
     db.run(&silence);
     site.dayend("publish pay second --lines", 0);
     wait_until("the other has delivered all", || db.count("payments") >= 4000);
-    old.process.signal("CONT");
+    old.process.thaw();
     assert_eq!(old.call("POST", "topics/pay/messages", &json!({"account": "a", "seq": 4001, "amount": 1})).0, 200);
     wait_until("the last has come", || site.route_state("payments")["backlog"] == 0);
     assert_eq!(

@@ -45,7 +45,7 @@ steps: {tick: {sql: {db: db, statements: [insert into ticks values (1)]}, retry:
         site.shell(&format!("mkdir -p in; mv next in/{blow}.csv")).exits(0);
         std::thread::sleep(Duration::from_millis(random.u64(500..3000)));
         for (node, frozen) in &mut nodes {
-            frozen.take_if(|since| since.elapsed() > FREEZE).map(|_| node.signal("CONT"));
+            frozen.take_if(|since| since.elapsed() > FREEZE).map(|_| node.thaw());
         }
         if kinds.is_empty() {
             kinds = vec!["kill", "kill", "freeze", "cut", "cut", "restart"];
@@ -55,7 +55,7 @@ steps: {tick: {sql: {db: db, statements: [insert into ticks values (1)]}, retry:
         match kinds.pop().unwrap() {
             "kill" => drop(std::mem::replace(&mut nodes[node], (start(&site, node), None)).0.kill()),
             "freeze" if nodes.iter().all(|(_, frozen)| frozen.is_none()) => {
-                nodes[node].0.signal("STOP");
+                nodes[node].0.freeze();
                 nodes[node].1 = Some(Instant::now());
             }
             "restart" => db.server().crash_and_restart(),
@@ -65,7 +65,7 @@ steps: {tick: {sql: {db: db, statements: [insert into ticks values (1)]}, retry:
             )),
         }
     }
-    nodes.iter().for_each(|(node, _)| _ = node.signal("CONT"));
+    nodes.iter().for_each(|(node, _)| node.thaw());
 
     site.job("tick", tick.split_once('\n').unwrap().1).dayend("project publish", 0);
     let mut left = usize::MAX;

@@ -73,11 +73,11 @@ fn a_frozen_workers_partitions_go_on_elsewhere_and_it_commits_nothing_when_it_wa
     wait_until("all are at work", || {
         db.count("dayend_checkpoints where written > 0") == 4 && site.read("began") == "x\n"
     });
-    frozen.signal("STOP");
+    frozen.freeze();
     site.dayend("adjust 1 --rate 100000", 0);
     site.await_state(1, "succeeded");
     site.await_state(2, "blocked");
-    frozen.signal("CONT");
+    frozen.thaw();
     wait_until("it has joined again", || site.dayend("workers --json", 0).json_lines().len() == 3);
     site.write("go-y", "").dayend("submit gated name=y --wait", 0);
     db.has_claims((1..=8000).filter(|id| ![100, 7900].contains(id)));

@@ -192,6 +192,14 @@ impl Running {
         self
     }
 
+    pub fn freeze(&self) {
+        dayend_testkit::freeze(self.pid());
+    }
+
+    pub fn thaw(&self) {
+        dayend_testkit::thaw(self.pid());
+    }
+
     pub fn kill(mut self) -> Ran {
         self.child.kill().unwrap();
         self.wait()
