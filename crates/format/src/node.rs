@@ -1,9 +1,9 @@
 //! One record of JSON or XML, parsed and not yet given types.
 
-use std::fmt;
+use std::{fmt, slice};
 
 use bumpalo::collections::Vec as ArenaVec;
-use dayend_record::{Arena, quote};
+use dayend_record::{Arena, Type, quote};
 use serde::de::{self, DeserializeSeed, Deserializer, MapAccess, SeqAccess, Visitor};
 use serde_json::value::RawValue;
 
@@ -52,6 +52,24 @@ impl<'a> Node<'a> {
                 format!("not valid JSON: {cause} of the record{found}")
             }
         })
+    }
+
+    /// In XML, an element that is repeated elsewhere is a list of one here.
+    #[inline]
+    pub fn as_items(&self) -> Option<&[Node<'a>]> {
+        match self.kind {
+            Kind::Array(items) => Some(items),
+            _ => self.raw.is_empty().then_some(slice::from_ref(self)),
+        }
+    }
+
+    /// Why it cannot be read as `ty`.
+    pub fn misfit(&self, ty: &Type) -> String {
+        match self.kind {
+            Kind::Array(_) if self.raw.is_empty() => format!("expected {ty}, found the element more than once"),
+            Kind::Object(_) if self.raw.is_empty() => format!("expected {ty}, found attributes or child elements"),
+            _ => format!("expected {ty}, found {}", quote(self.raw)),
+        }
     }
 
     /// serde_json hands over each value as its text, so that no number passes through a float.

@@ -5,9 +5,9 @@ use jiff::civil::{Date, DateTime, Time};
 use jiff::tz::{AmbiguousOffset, TimeZone};
 
 use super::date::{Day, Moment, Order};
-use super::nested::read_list;
 use super::number::{Evidence, Number, plain_decimal, plain_integer};
 use super::{DateFormat, DecimalMark};
+use crate::node::{Kind, Node};
 
 const DECIMAL_COMMA: (&str, &str) = ("decimal mark", "a comma");
 
@@ -169,8 +169,42 @@ impl Column {
             _ if trimmed.is_empty() => Ok(Value::Null),
             Type::Integer | Type::Decimal(_) | Type::Float => self.read_number(ty, trimmed, arena),
             Type::Date | Type::Time | Type::Timestamp | Type::Timestamptz => self.read_moment(ty, trimmed),
-            Type::List(_) => read_list(self, ty, trimmed, arena),
+            Type::List(_) => self.read_list(ty, trimmed, arena),
             _ => convert(Value::Text(text), &Type::Text, ty, arena),
+        }
+    }
+
+    /// Reads a node of JSON or XML as `ty`, which is the column's type or that of its list's items.
+    pub(crate) fn read_leaf<'a>(&self, ty: &Type, node: &Node<'a>, arena: &'a Arena) -> Result<Value<'a>, String> {
+        let is_json = !node.raw.is_empty();
+        match (ty, node.kind) {
+            (_, Kind::Null) if is_json || !ty.is_nested() => Ok(Value::Null),
+            (Type::Json, _) if is_json => Ok(Value::Json(node.raw)),
+            (_, Kind::String(text) | Kind::Text(text)) if self.is_null_word(text) => Ok(Value::Null),
+            (_, Kind::Number) if self.is_null_word(node.raw) => Ok(Value::Null),
+            (Type::List(item), _) if let Some(items) = node.as_items() => {
+                let values = items.iter().map(|node| self.read_leaf(item, node, arena));
+                Ok(Value::List(arena.alloc_slice_try_fill_iter(values)?))
+            }
+            (_, Kind::String(text) | Kind::Text(text)) => self.read_as(ty, text, arena),
+            (Type::Text, _) if is_json => Ok(Value::Text(node.raw)),
+            (_, Kind::Boolean(boolean)) => convert(Value::Boolean(boolean), &Type::Boolean, ty, arena),
+            (Type::Integer, Kind::Number) if let Ok(integer) = node.raw.parse() => Ok(Value::Integer(integer)),
+            (Type::Integer, Kind::Number) if node.raw.contains(['e', 'E']) => self.read_exponent(node.raw, arena),
+            // A JSON number has one spelling, whatever the column's strings have.
+            (_, Kind::Number) if ty.is_number() => convert(Value::Text(node.raw), &Type::Text, ty, arena),
+            (Type::Date | Type::Time | Type::Timestamp | Type::Timestamptz | Type::Boolean, Kind::Number) => {
+                self.read_as(ty, node.raw, arena)
+            }
+            _ => Err(node.misfit(ty)),
+        }
+    }
+
+    /// Reads a list that is written as JSON text.
+    fn read_list<'a>(&self, ty: &Type, text: &'a str, arena: &'a Arena) -> Result<Value<'a>, String> {
+        match Node::parse_json(text, arena) {
+            Ok(node @ Node { kind: Kind::Array(_), .. }) => self.read_leaf(ty, &node, arena),
+            _ => Err(format!("expected {ty} as a JSON array such as [1, 2], found {}", quote(text))),
         }
     }
 
@@ -204,7 +238,7 @@ impl Column {
     }
 
     /// Reads a plain number that has an exponent as an integer, unless digits have been lost to it.
-    pub(crate) fn read_exponent<'a>(&self, text: &'a str, arena: &'a Arena) -> Result<Value<'a>, String> {
+    fn read_exponent<'a>(&self, text: &'a str, arena: &'a Arena) -> Result<Value<'a>, String> {
         match Number::scan(text, None) {
             Some(number) if number.has_lost_digits() => Err(lost_digits(&Type::Integer, text)),
             _ => convert(Value::Text(text), &Type::Text, &Type::Integer, arena),

@@ -9,7 +9,6 @@ mod date;
 mod declare;
 mod extra;
 mod header;
-pub(crate) mod nested;
 mod number;
 mod spell;
 mod survey;

@@ -6,7 +6,6 @@ use std::slice;
 use dayend_record::{Arena, Field, Problem, Row, Schema, Type, Value, names, quote};
 
 use crate::fields::Column;
-use crate::fields::nested::{items_of, misfit, read_leaf};
 use crate::node::{Kind, Node};
 
 #[derive(Clone, Copy, PartialEq)]
@@ -84,7 +83,7 @@ impl Plan {
             {
                 column.read(text, arena)
             }
-            (Plan::Leaf(column), _) => read_leaf(column, &column.ty, node, arena),
+            (Plan::Leaf(column), _) => column.read_leaf(&column.ty, node, arena),
             (Plan::Group(_), Kind::Text(text)) if text.trim().is_empty() => Ok(Value::Null),
             (Plan::Group(group), Kind::Object(_) | Kind::Text(_)) => {
                 let values = arena.alloc_slice_fill_copy(group.fields.len(), Value::Null);
@@ -93,11 +92,11 @@ impl Plan {
                 group.read(members, arena, values, problems);
                 Ok(Value::Group(values))
             }
-            (Plan::List(item), _) if let Some(items) = items_of(node) => Ok(Value::List(
+            (Plan::List(item), _) if let Some(items) = node.as_items() => Ok(Value::List(
                 arena.alloc_slice_fill_iter(items.iter().map(|node| item.read(name, node, arena, problems))),
             )),
             (_, Kind::Null) => Ok(Value::Null),
-            _ => Err(misfit(&self.ty(), node)),
+            _ => Err(node.misfit(&self.ty())),
         };
         read.unwrap_or_else(|reason| {
             problems.push(Problem::in_field(name, reason));
