@@ -64,3 +64,25 @@ fn messages_and_a_task_that_version_5_left_go_on() {
     site.dayend("token list", 0).says(&["billing"]);
     site.dayend("audit verify", 0);
 }
+
+/// Digests in the store and the ledger say which file has come, which records are in, and where a message has been.
+#[test]
+fn what_version_9_had_done_is_not_done_again() {
+    let site = Site::new();
+    let db = restore(&site, include_str!("formats/9/store.sql"), include_str!("formats/9/target.sql"));
+    db.run("drop trigger closed");
+    site.job("load", include_str!("formats/9/load.yaml")).write("in/again.csv", claims(1..=40));
+    site.write("routes/payments.yaml", include_str!("formats/9/payments.yaml"));
+    let _server = site.serve("");
+    site.dayend("messages resume 1", 0);
+    wait_until("the route has finished", || site.dayend("routes --json", 0).json()["delivered"] == 1);
+    // Their reader has taken the three files that were written.
+    assert!(!site.path("out").exists() && !site.path("copies").exists());
+    assert_eq!(db.rows("select account || amount from payments"), ["a1"]);
+
+    let is_known = |alert: &serde_json::Value| alert["summary"].to_string().contains("as the file of run 1");
+    wait_until("the file is known", || site.dayend("alerts --json", 0).json_lines().iter().any(is_known));
+    site.write("edited.csv", claims(1..=40).replace("name 3,", "another,"));
+    site.dayend("copy edited.csv db --table claims", 12).says(&["a.csv"]);
+    db.has_claims(1..=40);
+}

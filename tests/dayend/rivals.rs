@@ -105,12 +105,31 @@ fn a_later_date_that_finishes_a_load_warns_of_its_own_file() {
 fn a_load_does_not_go_on_with_other_parameters() {
     let write = "write: {db: db, table: tagged, create: true, mode: upsert, key: [id, tag]}";
     let read = "read: {file: a.csv, csv: {fields: {id: integer, name: text, amount: 'decimal(11,2)'}}}";
-    let (site, db) = site_with(&format!("{read}, map: {{tag: params.p}}, {write}"), AFTER);
-    site.write("a.csv", claims_with_bad(1..=100, &[55])).dayend("run load p=A", 8);
-    site.write("a.csv", claims(1..=100)).dayend("run load p=B", 12).says(&["another value for `params.p`"]);
-    site.dayend("resume 1", 0);
-    site.dayend("resume 2", 0);
-    assert_eq!(db.count("tagged"), 200);
+    for tag in ["params.p", r#""'tag ' ||\nparams.p""#] {
+        let (site, db) = site_with(&format!("{read}, map: {{tag: {tag}}}, {write}"), AFTER);
+        site.write("a.csv", claims_with_bad(1..=100, &[55])).dayend("run load p=A", 8);
+        site.write("a.csv", claims(1..=100)).dayend("run load p=B", 12).says(&["another value for `params.p`"]);
+        site.dayend("resume 1", 0);
+        site.dayend("resume 2", 0);
+        assert_eq!(db.count("tagged"), 200);
+    }
+}
+
+#[test]
+fn a_load_does_not_go_on_with_another_result_or_environment() {
+    let read = "read: {file: a.csv, csv: {fields: {id: integer, name: text, amount: 'decimal(11,2)'}}}";
+    let write = "write: {db: db, table: tagged, create: true, mode: upsert, key: [id, tag]}";
+    for (tag, name) in [("steps.\"pick-tag\".output", "`steps.pick-tag.output`"), ("env.TAG", "`env.TAG`")] {
+        let (site, db) = site_with(BY_PATTERN, "");
+        let load = format!("load: {{checkpoint: {{records: 10}}, {read}, map: {{tag: '{tag}'}}, {write}}}");
+        site.job("load", &format!("steps: {{pick-tag: {{shell: 'echo $TAG'}}, {load}}}"));
+        site.write("a.csv", claims_with_bad(1..=100, &[55])).shell("TAG=A dayend run load --date 2027-01-01").exits(8);
+        site.write("a.csv", claims(1..=100));
+        site.shell("TAG=B dayend run load --date 2027-01-02").exits(12).says(&["another value for", name]);
+        // A name that only begins the same is another variable.
+        site.shell("TAG=A TA=other dayend run load --date 2027-01-03").exits(0);
+        assert_eq!(db.rows("select tag || count(*) from tagged group by tag"), ["A100"]);
+    }
 }
 
 #[test]

@@ -32,6 +32,7 @@ impl Bound<'_> {
 
     pub fn adopt(&mut self, store: &Store, lease: &Lease) -> Result<()> {
         let (known, records) = (store.adopted(&lease.subscription)?, &self.route.records);
+        // Another version of Dayend may give another id, and then finds the same lanes again.
         let keyed_by = Some(stable_id(&[&format!("{:?}", (&records.key, &records.split, &records.step.read))]));
         if keyed_by != known.keyed_by {
             // If this is cut short and the definition put back, the lanes are those of neither.

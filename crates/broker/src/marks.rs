@@ -32,7 +32,7 @@ pub fn stages_of(route: &Route, databases: &[Vec<usize>]) -> Vec<Stage> {
     stages
 }
 
-/// An id and a mark for each entry of `to`.
+/// An id and a mark for each entry of `to`. They are stored, so every version must give the same.
 pub struct Marks {
     ids: Vec<String>,
     marks: Vec<String>,
@@ -58,7 +58,7 @@ fn part(mark: &str, index: usize) -> &str {
 impl Marks {
     pub fn of(route: &Route, stages: &[Stage]) -> Marks {
         let places: Vec<String> = route.to.iter().map(|to| to.place()).collect();
-        let wholes: Vec<String> = route.to.iter().map(|to| format!("{to:?}")).collect();
+        let wholes: Vec<String> = (0..places.len()).map(|to| route.gist_of_destination(to)).collect();
         // Only entries for one place are told apart by the rest, and only true twins by their order.
         let id = |index: usize| match places.iter().filter(|place| **place == places[index]).count() {
             1 => short_id(&[&places[index]]),

@@ -60,7 +60,7 @@ pub enum Method {
 }
 
 impl Method {
-    pub(crate) fn name(self) -> String {
+    pub fn name(self) -> String {
         format!("{self:?}").to_uppercase()
     }
 }

@@ -222,6 +222,11 @@ impl Route {
         all
     }
 
+    /// All that an entry of `to` says, but for passwords.
+    pub fn gist_of_destination(&self, index: usize) -> String {
+        without_passwords(&self.document.root.get(&["to", &index.to_string()]).map(Node::gist).unwrap_or_default())
+    }
+
     /// Shows where a fault's keys lead. That may be in the route's shared rules.
     pub fn place(&self, fault: &Fault) -> Diagnostic {
         let keys: Vec<&str> = fault.keys.iter().take(2).map(String::as_str).collect();

@@ -225,14 +225,14 @@ impl Destination {
     /// Where it is, as written. This stays the same when what is sent there changes, or how.
     pub fn place(&self) -> String {
         let Destination { table, sql, path, mut jms, mut amqp, mut http, mut soap, .. } = self.clone();
-        let method = http.as_ref().map(|it| it.method);
+        let method = http.as_ref().and_then(|it| Some(it.method?.name()));
         let mut texts = Vec::new();
         texts.extend(jms.iter_mut().flat_map(|it| it.texts_mut()));
         texts.extend(amqp.iter_mut().flat_map(|it| it.texts_mut()));
         texts.extend(http.iter_mut().flat_map(|it| it.texts_mut()));
         texts.extend(soap.iter_mut().flat_map(|it| it.texts_mut()));
         texts.retain(|(keys, _)| matches!(&*keys[0], "url" | "queue" | "topic" | "exchange" | "routing_key"));
-        format!("{} {:?}", self.label(), (table, sql, path, method, texts))
+        serde_json::json!([self.label(), table, sql, path, method, texts]).to_string()
     }
 
     /// For people. It holds no secret.

@@ -1,6 +1,7 @@
+use std::collections::BTreeMap;
 use std::fmt;
 
-use dayend_record::{Schema, Type, Value, names};
+use dayend_record::{Arena, Schema, Type, Value, json, names};
 
 use crate::constant::Constant;
 
@@ -40,20 +41,26 @@ impl Variables {
         }
     }
 
-    /// The values of all that `text` may refer to, secrets too. For a digest that changes when they do.
-    pub fn spell_those_in(&self, text: &str) -> String {
-        let (text, arena) = (text.to_lowercase(), dayend_record::Arena::new());
-        let is_mentioned = |it: &&Variable| text.contains(it.name.to_lowercase().trim_start_matches("params."));
-        let mut spelled: Vec<String> = self
-            .entries
-            .iter()
-            .filter(is_mentioned)
-            .map(|it| format!("{}={:?}", it.name, it.value.get(&arena)))
-            .collect();
-        let is_read = |name: &std::ffi::OsStr| text.contains(&format!("env.{}", name.to_string_lossy().to_lowercase()));
-        spelled.extend(std::env::vars_os().filter(|(name, _)| is_read(name)).map(|entry| format!("{entry:?}")));
-        spelled.sort();
-        spelled.join(" ")
+    /// All that `text` may refer to, secrets too, each with its value as JSON. Digests of this are stored.
+    pub fn mentioned_in(&self, text: &str) -> BTreeMap<String, String> {
+        let text = text.replace("\\\"", "").replace('"', "").to_lowercase();
+        let (folded, arena) = (names::fold(&text), Arena::new());
+        let is_mentioned = |name: &str| folded.contains(&names::fold(name.trim_start_matches("params.")));
+        let is_read = |name: &str| {
+            let goes_on = |rest: &str| rest.starts_with(|c: char| c.is_alphanumeric() || c == '_');
+            !text.split(&name.to_lowercase()).skip(1).all(goes_on)
+        };
+        let spelled = |name: String, value: Value, ty: &Type| {
+            let mut spelling = Vec::new();
+            json::write(&value, ty, &mut spelling);
+            (name, String::from_utf8_lossy(&spelling).into_owned())
+        };
+        let own = self.entries.iter().filter(|it| is_mentioned(&it.name));
+        let mut found: BTreeMap<_, _> = own.map(|it| spelled(it.name.clone(), it.value.get(&arena), &it.ty)).collect();
+        let environment = std::env::vars_os().map(|(name, value)| (format!("env.{}", name.display()), value));
+        let read = environment.filter(|(name, _)| is_read(name));
+        found.extend(read.map(|(name, value)| spelled(name, Value::Text(&value.to_string_lossy()), &Type::Text)));
+        found
     }
 
     pub(crate) fn find(&self, dotted_name: &str) -> Option<&Variable> {

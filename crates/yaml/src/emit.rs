@@ -1,5 +1,6 @@
 //! A tree of nodes as YAML text.
 
+use std::collections::BTreeSet;
 use std::fmt::{self, Write};
 
 use crate::node::{Kind, Node};
@@ -9,6 +10,21 @@ impl fmt::Display for Node {
         match &self.kind {
             Kind::Map(entries) if !entries.is_empty() => write_block(self, 0, f),
             _ => write_inline(self, f),
+        }
+    }
+}
+
+impl Node {
+    /// The same whatever the layout, the quotes and the order of keys.
+    pub fn gist(&self) -> String {
+        match &self.kind {
+            _ if self.is_null() => "null".to_owned(),
+            Kind::Scalar { text, .. } => serde_json::json!(text).to_string(),
+            Kind::List(items) => format!("[{}]", Vec::from_iter(items.iter().map(Node::gist)).join(",")),
+            Kind::Map(entries) => {
+                let spelled = entries.iter().map(|it| format!("{}:{}", serde_json::json!(it.key), it.value.gist()));
+                format!("{{{}}}", Vec::from_iter(BTreeSet::from_iter(spelled)).join(","))
+            }
         }
     }
 }

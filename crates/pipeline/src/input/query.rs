@@ -65,8 +65,7 @@ impl Query {
             let message = format!("the query has two columns called `{name}`");
             return Err(Fault::definition(message).hint("rename one with AS").under(&[key]));
         }
-        let identity =
-            blake3::hash(format!("{} {text} {values:?} {schema:?}", database.label()).as_bytes()).to_string();
+        let identity = identity_of(database.label(), &text, &values, &schema);
         let name = format!("query {}", &identity[..8]);
         Ok(Query {
             name,
@@ -137,6 +136,13 @@ impl Query {
     }
 }
 
+/// It names the spool that a half-done load goes on from, so every version must give the same.
+fn identity_of(database: &str, text: &str, values: &[Value], schema: &Schema) -> String {
+    let values = Vec::from_iter(values.iter().map(|value| (!value.is_null()).then(|| value.to_string())));
+    let columns = Vec::from_iter(schema.fields.iter().map(|field| (&field.name, field.ty.to_string())));
+    blake3::hash(serde_json::json!([database, text, values, columns]).to_string().as_bytes()).to_string()
+}
+
 fn remove_work_files(context: &Context, extension: &str) {
     let entries = context.store.iter().flat_map(|store| fs::read_dir(&store.work_folder)).flatten().flatten();
     for path in entries.map(|entry| entry.path()).filter(|path| path.extension().is_some_and(|it| it == extension)) {
@@ -174,4 +180,17 @@ pub fn each_row(
             })
         })
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_querys_identity_is_the_same_in_every_version() {
+        let schema = Schema::from_iter([Field::new("id", Type::Integer), Field::new("due", Type::decimal(11, 2))]);
+        let values = [Value::Date(jiff::civil::date(2027, 1, 4)), Value::Null, Value::Text("null")];
+        let spelled = r#"["db","select 1",["2027-01-04",null,"null"],[["id","integer"],["due","decimal(11,2)"]]]"#;
+        assert_eq!(identity_of("db", "select 1", &values, &schema), blake3::hash(spelled.as_bytes()).to_string());
+    }
 }

@@ -22,7 +22,8 @@ impl Wish<'_> {
         let (step, context) = (self.step, self.context);
         let render = |text: &str| context.render(text).unwrap_or_default();
         let writes: Vec<_> = step.write.iter().map(|write| (&write.when, &write.map, &write.sql)).collect();
-        let rules = format!("{:?}", (&step.lookup, &step.map, &step.check, &step.filter, writes)).to_lowercase();
+        let rules = format!("{:?}", (&step.lookup, &step.map, &step.check, &step.filter, writes));
+        let rules = rules.replace("\\n", " ").replace("\\t", " ").to_lowercase();
         let words: HashSet<&str> = rules.split(|c: char| !c.is_alphanumeric() && !"_.:".contains(c)).collect();
         let is_used = |name: &str| {
             ["params.", ":params.", ":"].iter().any(|lead| words.contains(&*format!("{lead}{}", name.to_lowercase())))
@@ -33,10 +34,13 @@ impl Wish<'_> {
         let mut used: Vec<String> = params.map(|(name, _)| format!("params.{name}")).collect();
         let uses_item = words.iter().any(|word| word.trim_start_matches(':').split('.').next() == Some(ITEM));
         used.extend(uses_item.then(|| ITEM.to_owned()));
+        let given = used.into_iter().map(|name| (name.clone(), render(&format!("${{{name}}}"))));
+        let mut found = context.variables.mentioned_in(&rules);
+        found.retain(|name, _| name.starts_with("steps.") || name.starts_with("env.") && !names_a_secret(name));
         Worker {
             token: context.token.clone(),
             patterns: digest(&patterns_of(step, context)),
-            params: used.into_iter().map(|name| (name.clone(), digest(&render(&format!("${{{name}}}"))))).collect(),
+            params: given.chain(found).map(|(name, value)| (name, digest(&value))).collect(),
         }
     }
 
@@ -45,7 +49,7 @@ impl Wish<'_> {
         load.plan.worker.as_ref().filter(|worker| worker.token != self.context.token)
     }
 
-    /// A parameter of the rules that the rival had another value for.
+    /// A name in the rules that the rival had another value for.
     pub(super) fn other_param(&self, load: &Load) -> Option<String> {
         let rival = self.rival_of(load)?;
         let mut own = self.worker().params.into_iter();

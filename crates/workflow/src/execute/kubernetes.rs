@@ -90,8 +90,8 @@ impl Execution<'_> {
     }
 
     pub(super) fn on_kubernetes(&self) -> Result<Finish> {
-        let occasion =
-            format!("{}/{}/{}/{:?}", self.key(), self.claim.attempt.number, self.claim.step.tries, self.share());
+        let (attempt, row) = (self.claim.attempt.number, &self.claim.step);
+        let occasion = format!("{}/{attempt}/{}/{}/{}", self.key(), row.tries, row.part, row.is_split());
         let adopted = self.remote().filter(|remote| remote.occasion == occasion);
         if let Some(remote @ Remote { exited: Some(exited), .. }) = &adopted {
             return self.collect(remote.clone(), exited);

@@ -22,6 +22,13 @@ fn an_alias_repeats_its_anchor_and_own_keys_win_a_merge() {
     assert_eq!(read("a: &base {x: 1, y: 2}\nb: *base\nc: {<<: *base, y: 3}\n"), expected);
 }
 
+#[test]
+fn a_gist_does_not_depend_on_how_a_tree_is_written() {
+    for text in ["{b: [1, 'x y', ~], a: 'null'}", "a: \"null\" # a word\nb:\n  - '1'\n  - x y\n  -\n"] {
+        assert_eq!(sound(text).root.gist(), r#"{"a":"null","b":["1","x y",null]}"#);
+    }
+}
+
 fn text(random: &mut Rng) -> String {
     const WORDS: [&str; 12] = ["null", "true", "007", "12", "1e3", "---", "...", "<<", ": ", " #", "f(", "a"];
     const CHARACTERS: &str = " \t\r\n\0\u{85}\u{a0}\u{2028}\u{feff}'\"\\-~,[]{})&*!|>%@?é請🧾";

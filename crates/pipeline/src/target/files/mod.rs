@@ -57,8 +57,8 @@ pub(crate) fn run(step: &Step, feed: &Feed, load_rejects: RunLoad, context: &Con
     first_pass(step, &mut reading, context)?;
 
     let choice_of = |output: &FileOutput| {
-        let deciding = [context.variables.spell_those_in(&output.name), patterns_of(step, context)];
-        blake3::hash(deciding.join("\n").as_bytes()).to_string()
+        let deciding = serde_json::json!([context.variables.mentioned_in(&output.name), patterns_of(step, context)]);
+        blake3::hash(deciding.to_string().as_bytes()).to_string()
     };
     let note = |output: &FileOutput| TargetNote {
         name: context.definition.folder.join(&output.name).display().to_string(),
@@ -102,11 +102,12 @@ pub(crate) fn run(step: &Step, feed: &Feed, load_rejects: RunLoad, context: &Con
     written
 }
 
+/// Another version of Dayend may give another digest. That only starts the file again, which nobody has seen yet.
 fn recipe_of(step: &Step, reading: &Reading, context: &Context) -> String {
     let rules = (&step.lookup, &step.program, &step.env, &step.map, &step.check, &step.filter);
     let definition = format!("{:?}", (&step.read, rules, &step.write, context.definition.files.read_so_far()));
-    let variables = context.variables.spell_those_in(&definition);
-    blake3::hash(format!("{} {definition} {variables} {:?}", context.label, reading.schema).as_bytes()).to_string()
+    let variables = context.variables.mentioned_in(&definition);
+    blake3::hash(format!("{} {definition} {variables:?} {:?}", context.label, reading.schema).as_bytes()).to_string()
 }
 
 /// Removes the load's temporary files. Nothing of it was ever visible.
