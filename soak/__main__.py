@@ -16,6 +16,7 @@ from harness import Bench, report
 
 from soak.blows import Blows
 from soak.cards import Cards
+from soak.deliveries import Deliveries
 from soak.employers import Employers
 from soak.example import Books
 from soak.files import entries
@@ -35,7 +36,8 @@ class Soak:
         self.site, self.seconds, self.books = site, seconds, Books()
         self.operator, self.levels, self.blows = Operator(site), Levels(site), Blows(site, seed, seconds)
         shop = SupplyChain(site, self.books, seed)
-        self.examples = [shop, *(kind(site, self.books, seed) for kind in (Insurer, Cards, Employers, Programs))]
+        others = (Insurer, Cards, Employers, Programs, Deliveries)
+        self.examples = [shop, *(kind(site, self.books, seed) for kind in others)]
         site.token = site.shell("dayend check >&2 && dayend token create operator --role operator --expires never")
         site.stack.callback(site.kill_server)
         self.blows.start()
@@ -78,7 +80,7 @@ class Soak:
         for example in self.examples:
             example.take_stock()
         self.operator.take_stock(books)
-        books.find("files", entries(site.disk, "inbox", "work", "out"))
+        books.find("files", entries(site.disk, "inbox", "drop", "work", "out"))
         site.faults += [line for line in site.log.read_text().splitlines() if "panicked" in line]
         print(f"\n| Over {days} days | Expected | Missing | Doubled or wrong |\n|---|---|---|---|")
         for kind in sorted(books.expected | books.found, key=str.lower):
