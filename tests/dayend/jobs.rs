@@ -197,6 +197,16 @@ fn a_wait_ends_when_its_file_comes_and_survives_a_kill() {
 }
 
 #[test]
+fn a_file_whose_time_is_far_from_ours_must_still_be_seen_to_settle() {
+    for time in ["1 day ago", "tomorrow"] {
+        let site = Site::new();
+        site.job("night", "steps: {file: {wait: {file: a, quiet: 1h}, timeout: 1s}}");
+        site.shell(&format!("touch -d '{time}' a && dayend run night")).exits(8).says(&["timed out"]);
+        site.job("night", "steps: {file: {wait: {file: a, quiet: 100ms}}}").dayend("resume 1", 0);
+    }
+}
+
+#[test]
 fn a_request_with_no_answer_is_in_doubt() {
     let (site, listener) = (Site::new(), TcpListener::bind("127.0.0.1:0").unwrap());
     site.set_env("API", &format!("http://{}", listener.local_addr().unwrap()));

@@ -22,7 +22,7 @@ pub use bindings::BoundSql;
 pub use column::{Column, Limits, Literal};
 pub use database::{Connect, Database, Destination, Effect, Mode, Refusals, Table};
 pub use dialect::{Dialect, Facts};
-pub use folder::make_private_folder;
+pub use folder::{idle_in, make_private_folder};
 pub use owner::{LEASE, Owner};
 pub use period::Period;
 pub use read::{

@@ -1,10 +1,12 @@
 //! Removes what is past the project's `retention`, a little at a time.
 
 use std::collections::HashSet;
+use std::ffi::OsStr;
 use std::fs;
 use std::path::PathBuf;
 use std::time::Duration;
 
+use dayend_port::idle_in;
 use dayend_record::Result;
 use dayend_store::{RunFilter, RunState, Store};
 use dayend_transfer::Taken;
@@ -51,14 +53,14 @@ impl Service for Retention {
             return Ok(BETWEEN_BATCHES);
         }
         site.store.purge_records(runs)?;
-        remove_copies(site.store, &catalog, tide.now)?;
+        remove_copies(site.store, &catalog)?;
         (self.reached, self.swept) = (0, Some(tide.now));
         Ok(BETWEEN_LOOKS)
     }
 }
 
 /// Of the files that have started runs. An unfinished run keeps its copy.
-fn remove_copies(store: &Store, catalog: &Catalog, now: Timestamp) -> Result<()> {
+fn remove_copies(store: &Store, catalog: &Catalog) -> Result<()> {
     let mut needed = HashSet::new();
     for state in [RunState::Queued, RunState::Running, RunState::Failed, RunState::Stopped, RunState::Blocked] {
         let unfinished = store.runs(&RunFilter { state: Some(state), ..RunFilter::default() })?;
@@ -68,19 +70,17 @@ fn remove_copies(store: &Store, catalog: &Catalog, now: Timestamp) -> Result<()>
     let mut folders: HashSet<PathBuf> = triggers.filter_map(|trigger| arrivals_folder(trigger, catalog).ok()).collect();
     folders.insert(catalog.project.folder.join(ARRIVALS_FOLDER));
     let retention = catalog.project.settings.retention;
-    for entry in folders.iter().flat_map(fs::read_dir).flatten().flatten() {
-        let kept_for = match Taken::of_folder(&entry.file_name().to_string_lossy()) {
+    let kept_for = |name: &str| {
+        let period = match Taken::of_folder(name).filter(|_| !needed.contains(OsStr::new(name)))? {
             // The server may have given out its only one.
-            Some(Taken::Fetched) => retention.runs.0,
-            Some(Taken::Copied) => retention.copies.0,
-            None => continue,
+            Taken::Fetched => retention.runs.0,
+            Taken::Copied => retention.copies.0,
         };
-        let changed = entry.metadata().and_then(|it| it.modified()).ok().and_then(|it| Timestamp::try_from(it).ok());
         // A new one may be about to get its run.
-        let expires = changed.and_then(|time| time.checked_add(kept_for.max(BETWEEN_SWEEPS)).ok());
-        if expires.is_some_and(|time| time < now) && !needed.contains(&entry.file_name()) {
-            let _ = fs::remove_dir_all(entry.path());
-        }
+        Some(period.max(BETWEEN_SWEEPS))
+    };
+    for copy in folders.iter().flat_map(|folder| idle_in(folder, kept_for)) {
+        let _ = fs::remove_dir_all(copy);
     }
     Ok(())
 }

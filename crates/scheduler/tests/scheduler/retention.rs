@@ -35,8 +35,12 @@ fn copies_go_in_their_time_unless_their_run_is_unfinished() {
     others.iter().chain(&["in/a"]).for_each(|name| world.write(name, "text"));
     Arrivals::new(false).pass(world.site()).unwrap();
     let (queued, start) = (world.runs(None).remove(0), world.now());
-    for (days, left) in [(13, [true, true, true]), (15, [false, true, true]), (401, [false, false, true])] {
-        world.set_time(start + SignedDuration::from_hours(24 * days));
+    // At first the store's clock is far ahead of the folders', as it may be of a share's.
+    world.set_time(start + SignedDuration::from_hours(24 * 401));
+    for (days, left) in [(0, [true; 3]), (13, [true; 3]), (15, [false, true, true]), (401, [false, false, true])] {
+        for folder in ["kept", ".dayend/arrivals"] {
+            world.age(folder, Duration::from_hours(24 * days));
+        }
         let mut retention = Retention::default();
         (0..5).try_for_each(|_| retention.pass(world.site()).map(drop)).unwrap();
         assert_eq!(others.map(|name| world.has(name)), left, "after {days} days");

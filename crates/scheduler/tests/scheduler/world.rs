@@ -43,6 +43,14 @@ impl World {
         std::fs::create_dir_all(path.parent().unwrap()).and_then(|()| std::fs::write(path, text)).unwrap();
     }
 
+    /// Sets back the times of all that is in a folder.
+    pub fn age(&self, folder: &str, age: std::time::Duration) {
+        for entry in std::fs::read_dir(self.folder.path().join(folder)).unwrap() {
+            let entry = std::fs::File::open(entry.unwrap().path()).unwrap();
+            entry.set_modified(std::time::SystemTime::now() - age).unwrap();
+        }
+    }
+
     pub fn has(&self, name: &str) -> bool {
         self.folder.path().join(name).exists()
     }

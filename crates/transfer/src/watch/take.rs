@@ -1,11 +1,11 @@
 //! Copies a file that has arrived, and makes sure that it is still the one that was seen.
 
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 use std::{fs, io};
 
-use dayend_port::{Stop, make_private_folder};
+use dayend_port::{Stop, idle_in, make_private_folder};
 use dayend_record::{Fault, FaultKind, Result};
-use jiff::{SignedDuration, Timestamp};
 
 use super::Arrival;
 use crate::end::{Content, End};
@@ -15,7 +15,7 @@ use crate::site::{Stamp, Surroundings};
 /// More than a date and a time have, so that a folder of the user's is not taken for one of these.
 const FOLDER_DIGITS: usize = 20;
 /// A live download writes far more often than this, or gives up.
-const ABANDONED_AFTER: SignedDuration = SignedDuration::from_hours(1);
+const ABANDONED_AFTER: Duration = Duration::from_hours(1);
 
 /// Where a copy came from, as the name of its folder says.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -48,7 +48,10 @@ pub(super) fn copy(
 ) -> Result<Option<(String, PathBuf)>> {
     make_private_folder(into).map_err(|error| Fault::from(error).context(into.display()))?;
     let mut target = End::new(Place::local_folder(into), &Surroundings::usual(into, Stop::default()));
-    remove_abandoned_drafts(&mut target)?;
+    // A kill leaves a draft behind. Other watchers may be writing theirs in the same folder.
+    for draft in idle_in(into, |name| is_draft(name).then_some(ABANDONED_AFTER)) {
+        let _ = fs::remove_file(draft);
+    }
     let digits = blake3::hash(format!("{watcher} {} {}", arrival.place, arrival.stamp).as_bytes()).to_hex();
     let taken = if source.is_remote() { Taken::Fetched } else { Taken::Copied };
     let folder = format!("{}{}", taken.prefix(), &digits[..FOLDER_DIGITS]);
@@ -101,14 +104,4 @@ fn unless_changed(
         Err(fault) if fault.kind != FaultKind::Stopped && is_there(source) == Ok(false) => Ok(None),
         Err(fault) => Err(fault),
     }
-}
-
-/// A kill leaves a draft behind. Other watchers may be writing theirs in the same folder.
-fn remove_abandoned_drafts(target: &mut End) -> Result<()> {
-    for (name, draft) in target.at("", |site, folder| site.survey(folder, &is_draft))? {
-        if draft.modified.is_some_and(|time| Timestamp::now().duration_since(time) > ABANDONED_AFTER) {
-            target.at(&name, |site, path| site.remove(path))?;
-        }
-    }
-    Ok(())
 }

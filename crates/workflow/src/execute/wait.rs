@@ -1,5 +1,6 @@
 //! A `wait` step. Between looks it is a row in the store, and holds no thread.
 
+use std::path::Path;
 use std::time::Duration;
 
 use dayend_project::Wait;
@@ -8,6 +9,7 @@ use dayend_store::{Ending, LogLevel, StepState};
 use jiff::Timestamp;
 
 use super::{Execution, succeeded};
+use crate::original::stamp_of;
 
 /// A run that has waited long looks less often, since there may be thousands.
 const MESSAGE_POLL: [Duration; 2] = [Duration::from_millis(100), Duration::from_secs(10)];
@@ -48,7 +50,7 @@ impl Execution<'_> {
                     .with_context(|context| context.path(pattern))
                     .map_err(|fault| fault.under(&["wait", "file"]))?;
                 match dayend_pipeline::files_matching(&path)?.first() {
-                    Some(file) if has_settled(file, wait.quiet().0) => {
+                    Some(file) if self.has_settled(file, wait.quiet().0, since)? => {
                         return Ok(succeeded(file.display().to_string()));
                     }
                     _ => (later(now, FILE_POLL), format!("for {}", path.display())),
@@ -68,15 +70,21 @@ impl Execution<'_> {
         Ok(Ending { wake: Some(wake), message: Some(message), ..Ending::of(StepState::Waiting, None) })
     }
 
+    /// A file that is still being written must not be taken for the whole. Its own time cannot tell, since a share has
+    /// another clock. So the memo also holds when the file was first seen as it is now.
+    fn has_settled(&self, file: &Path, quiet: Duration, since: Timestamp) -> Result<bool> {
+        let Some(stamp) = stamp_of(file) else { return Ok(false) };
+        let (now, seen) = (Timestamp::now(), format!(" {stamp} {}", file.display()));
+        let times = self.claim.step.memo.as_deref().and_then(|memo| memo.strip_suffix(&seen));
+        let Some(first) = times.and_then(|times| times.split_once(' ')?.1.parse().ok()) else {
+            self.engine.store.set_memo(self.claim, &format!("{since} {now}{seen}"))?;
+            return Ok(quiet.is_zero());
+        };
+        Ok(Duration::try_from(now.duration_since(first)).unwrap_or_default() >= quiet)
+    }
+
     /// That time within the run's business day, which may reach past midnight.
     fn instant_of(&self, time: jiff::civil::Time) -> Result<Timestamp> {
         Ok(self.definition.business_day()?.instant(self.run.business_date, time))
     }
-}
-
-/// A file that is still being written must not be taken for the whole.
-fn has_settled(file: &std::path::Path, quiet: Duration) -> bool {
-    file.metadata()
-        .and_then(|metadata| metadata.modified())
-        .is_ok_and(|modified| modified.elapsed().map_or(true, |age| age >= quiet))
 }

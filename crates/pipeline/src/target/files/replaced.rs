@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
-use dayend_port::make_private_folder;
+use dayend_port::{idle_in, make_private_folder};
 use dayend_record::{Fault, Result};
 use jiff::Timestamp;
 
@@ -32,7 +32,9 @@ pub(crate) fn keep_replaced(files: &[Ready], context: &Context) -> Result<()> {
     let period = context.definition.settings.retention.replaced.0;
     let oldest = Timestamp::now().checked_sub(period).unwrap_or(Timestamp::UNIX_EPOCH);
     if is_sweep_due() {
-        remove_idle(root, oldest);
+        for folder in idle_in(root, |_| Some(period)) {
+            let _ = fs::remove_dir_all(folder);
+        }
     }
     let mut count = 0;
     for file in files.iter().filter(|_| !period.is_zero()) {
@@ -119,14 +121,4 @@ fn is_sweep_due() -> bool {
         *last = Some(Instant::now());
     }
     is_due
-}
-
-/// Removes the folders of paths that nothing has replaced since then.
-fn remove_idle(root: &Path, oldest: Timestamp) {
-    for folder in fs::read_dir(root).into_iter().flatten().flatten() {
-        let changed = folder.metadata().and_then(|it| it.modified()).ok();
-        if changed.and_then(|time| Timestamp::try_from(time).ok()).is_some_and(|time| time < oldest) {
-            let _ = fs::remove_dir_all(folder.path());
-        }
-    }
 }
