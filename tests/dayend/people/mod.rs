@@ -67,14 +67,14 @@ impl Office {
 impl Site {
     /// Until the task is open, and its run waits for it.
     fn await_task(&self, task: u32) -> Value {
-        let mut found = Value::Null;
+        let show = format!("tasks show {task} --json");
         wait_until(&format!("a run waits for task {task}"), || {
-            found =
-                serde_json::from_str(&self.start(&format!("tasks show {task} --json")).wait().out).unwrap_or_default();
+            let found: Value = serde_json::from_str(&self.start(&show).wait().out).unwrap_or_default();
             let step = found["step"].as_str().and_then(|label| label.split('[').next());
             found["run"].as_u64().zip(step).is_some_and(|(run, step)| self.state_of(run as u32, step) == "waiting")
         });
-        found
+        // The step may have changed it between the two looks above.
+        self.dayend(&show, 0).json()
     }
 
     /// Each as `ACTION by ACTOR`.

@@ -45,7 +45,9 @@ steps: {tick: {sql: {db: db, statements: [insert into ticks values (1)]}, retry:
         site.shell(&format!("mkdir -p in; mv next in/{blow}.csv")).exits(0);
         std::thread::sleep(Duration::from_millis(random.u64(500..3000)));
         for (node, frozen) in &mut nodes {
-            frozen.take_if(|since| since.elapsed() > FREEZE).map(|_| node.thaw());
+            if frozen.take_if(|since| since.elapsed() > FREEZE).is_some() {
+                node.thaw();
+            }
         }
         if kinds.is_empty() {
             kinds = vec!["kill", "kill", "freeze", "cut", "cut", "restart"];
