@@ -200,10 +200,25 @@ fn a_wait_ends_when_its_file_comes_and_survives_a_kill() {
 fn a_file_whose_time_is_far_from_ours_must_still_be_seen_to_settle() {
     for time in ["1 day ago", "tomorrow"] {
         let site = Site::new();
-        site.job("night", "steps: {file: {wait: {file: a, quiet: 1h}, timeout: 1s}}");
-        site.shell(&format!("touch -d '{time}' a && dayend run night")).exits(8).says(&["timed out"]);
+        site.job("night", "steps: {file: {wait: {file: a, quiet: 1h}}}")
+            .shell(&format!("touch -d '{time}' a"))
+            .exits(0);
+        let running = site.start("run night");
+        wait_until("it waits", || site.state_of(1, "file") == "waiting");
+        running.kill();
         site.job("night", "steps: {file: {wait: {file: a, quiet: 100ms}}}").dayend("resume 1", 0);
     }
+}
+
+#[test]
+fn a_file_that_is_there_at_the_timeout_may_settle_unless_it_changes() {
+    let site = Site::new();
+    site.job("night", "steps: {file: {wait: {file: a, quiet: 300ms}, timeout: 1ms}}");
+    site.write("a", "whole").dayend("run night", 0);
+    site.job("growing", "steps: {file: {wait: {file: a, quiet: 1h}, timeout: 1ms}}");
+    let running = site.start("run growing");
+    wait_until("it gives up", || site.write("a", site.read("a") + "more").state_of(2, "file") == "failed");
+    running.wait().exits(8).says(&["timed out"]);
 }
 
 #[test]

@@ -1,6 +1,5 @@
 //! A `wait` step. Between looks it is a row in the store, and holds no thread.
 
-use std::path::Path;
 use std::time::Duration;
 
 use dayend_project::Wait;
@@ -15,6 +14,14 @@ use crate::original::stamp_of;
 const MESSAGE_POLL: [Duration; 2] = [Duration::from_millis(100), Duration::from_secs(10)];
 const FILE_POLL: Duration = Duration::from_millis(500);
 
+enum Look {
+    Settled,
+    /// With when the file was first seen as it was before, if it has changed since the last look.
+    Unsettled {
+        changed_after: Option<Timestamp>,
+    },
+}
+
 impl Execution<'_> {
     pub(super) fn wait(&self, wait: &Wait) -> Result<Ending> {
         let now = Timestamp::now();
@@ -26,6 +33,7 @@ impl Execution<'_> {
         }
         let later = |from: Timestamp, wait: Duration| from.checked_add(wait).unwrap_or(Timestamp::MAX);
         let since = began.unwrap_or(now);
+        let mut deadline = self.step().timeout.map(|timeout| (later(since, timeout.0), timeout));
         let time = [
             wait.duration.map(|period| later(since, period.0)),
             wait.until.map(|time| self.instant_of(time.0)).transpose()?,
@@ -49,15 +57,20 @@ impl Execution<'_> {
                 let path = self
                     .with_context(|context| context.path(pattern))
                     .map_err(|fault| fault.under(&["wait", "file"]))?;
-                match dayend_pipeline::files_matching(&path)?.first() {
-                    Some(file) if self.has_settled(file, wait.quiet().0, since)? => {
-                        return Ok(succeeded(file.display().to_string()));
+                if let Some(file) = dayend_pipeline::files_matching(&path)?.first()
+                    && let Some(stamp) = stamp_of(file)
+                {
+                    match self.look_at(format!("{stamp} {}", file.display()), wait.quiet().0, since)? {
+                        Look::Settled => return Ok(succeeded(file.display().to_string())),
+                        // It may have been whole by the deadline, unless it has been seen to change since.
+                        Look::Unsettled { changed_after } => {
+                            deadline = deadline.filter(|(at, _)| changed_after >= Some(*at))
+                        }
                     }
-                    _ => (later(now, FILE_POLL), format!("for {}", path.display())),
                 }
+                (later(now, FILE_POLL), format!("for {}", path.display()))
             }
         };
-        let deadline = self.step().timeout.map(|timeout| (later(since, timeout.0), timeout));
         if let Some((_, timeout)) = deadline.filter(|(deadline, _)| *deadline <= now) {
             self.engine.store.set_memo(self.claim, "")?;
             return Err(Fault::failed(format!("timed out after {timeout}, waiting {what}")));
@@ -72,15 +85,18 @@ impl Execution<'_> {
 
     /// A file that is still being written must not be taken for the whole. Its own time cannot tell, since a share has
     /// another clock. So the memo also holds when the file was first seen as it is now.
-    fn has_settled(&self, file: &Path, quiet: Duration, since: Timestamp) -> Result<bool> {
-        let Some(stamp) = stamp_of(file) else { return Ok(false) };
-        let (now, seen) = (Timestamp::now(), format!(" {stamp} {}", file.display()));
-        let times = self.claim.step.memo.as_deref().and_then(|memo| memo.strip_suffix(&seen));
-        let Some(first) = times.and_then(|times| times.split_once(' ')?.1.parse().ok()) else {
-            self.engine.store.set_memo(self.claim, &format!("{since} {now}{seen}"))?;
-            return Ok(quiet.is_zero());
+    fn look_at(&self, state: String, quiet: Duration, since: Timestamp) -> Result<Look> {
+        let now = Timestamp::now();
+        let mut memo = self.claim.step.memo.as_deref().unwrap_or_default().splitn(3, ' ').skip(1);
+        let (first_seen, known) = (memo.next().and_then(|time| time.parse().ok()), memo.next());
+        let (unchanged_for, changed_after) = match first_seen.filter(|_| known == Some(&state)) {
+            Some(first_seen) => (now.duration_since(first_seen).try_into().unwrap_or_default(), None),
+            None => {
+                self.engine.store.set_memo(self.claim, &format!("{since} {now} {state}"))?;
+                (Duration::ZERO, first_seen)
+            }
         };
-        Ok(Duration::try_from(now.duration_since(first)).unwrap_or_default() >= quiet)
+        Ok(if unchanged_for >= quiet { Look::Settled } else { Look::Unsettled { changed_after } })
     }
 
     /// That time within the run's business day, which may reach past midnight.
