@@ -224,7 +224,10 @@ impl Route {
 
     /// All that an entry of `to` says, but for passwords.
     pub fn gist_of_destination(&self, index: usize) -> String {
-        without_passwords(&self.document.root.get(&["to", &index.to_string()]).map(Node::gist).unwrap_or_default())
+        let gist = self.document.root.get(&["to", &index.to_string()]).map(Node::gist).unwrap_or_default();
+        // Each field of a `map` sees those before it.
+        let order = Vec::from_iter(self.records.to[index].write.map.keys());
+        format!("{} {}", without_passwords(&gist), serde_json::json!(order))
     }
 
     /// Shows where a fault's keys lead. That may be in the route's shared rules.

@@ -15,11 +15,12 @@ impl fmt::Display for Node {
 }
 
 impl Node {
-    /// The same whatever the layout, the quotes and the order of keys.
+    /// The same whatever the layout, the quotes and the order of keys. A list of one counts as its item.
     pub fn gist(&self) -> String {
         match &self.kind {
             _ if self.is_null() => "null".to_owned(),
             Kind::Scalar { text, .. } => serde_json::json!(text).to_string(),
+            Kind::List(items) if items.len() == 1 => items[0].gist(),
             Kind::List(items) => format!("[{}]", Vec::from_iter(items.iter().map(Node::gist)).join(",")),
             Kind::Map(entries) => {
                 let spelled = entries.iter().map(|it| format!("{}:{}", serde_json::json!(it.key), it.value.gist()));

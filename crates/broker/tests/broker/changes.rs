@@ -1,7 +1,7 @@
 //! A route is edited, renamed or replayed while messages wait.
 
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex};
 
 use dayend_broker::{Asking, CaptureAct, Wanted};
 use dayend_store::messages::MessageState::{Held, Suspended};
@@ -36,6 +36,33 @@ fn a_half_delivered_message_follows_an_edit_of_the_destinations() {
         }
         assert_eq!((&*service.taken(), site.ids(Suspended)), (taken, vec![]), "{edited}");
     }
+}
+
+#[test]
+fn entries_for_one_place_are_known_by_what_they_send_however_they_are_written() {
+    let is_mended = Arc::new(AtomicBool::new(false));
+    let (seen, bodies) = (is_mended.clone(), Arc::new(Mutex::new(Vec::new())));
+    let taken = bodies.clone();
+    let service = Service::start(move |_, body| {
+        let is_taken = body.contains("11") || seen.load(Ordering::SeqCst);
+        taken.lock().unwrap().extend(is_taken.then(|| body.to_owned()));
+        if is_taken { 200 } else { 400 }
+    });
+    let http = format!("http: {{url: '{}'}}", service.url);
+    let (early, late) = ("map: {total: n + 1, n: n * 2}", "map: {n: n * 2, total: n + 1}");
+    let before = format!("{KEYED}to: [{{{http}, {early}, columns: total}}, {{{http}, {late}, columns: total}}]");
+    let after = format!("{KEYED}to: [{{{late}, columns: total, {http}}}, {{{early}, columns: ['total'], {http}}}]");
+    let mut site = Site::new(&[], &[("r", &before)]);
+    publish(&site, "x10");
+    site.run();
+    is_mended.store(true, Ordering::SeqCst);
+    site.define(&[("r", &after)]);
+    site.resume("r", 1);
+    site.run();
+    assert_eq!(
+        Vec::from_iter(bodies.lock().unwrap().iter().map(|it| it.trim())),
+        [r#"{"total":11}"#, r#"{"total":21}"#]
+    );
 }
 
 #[test]

@@ -24,7 +24,7 @@ fn an_alias_repeats_its_anchor_and_own_keys_win_a_merge() {
 
 #[test]
 fn a_gist_does_not_depend_on_how_a_tree_is_written() {
-    for text in ["{b: [1, 'x y', ~], a: 'null'}", "a: \"null\" # a word\nb:\n  - '1'\n  - x y\n  -\n"] {
+    for text in ["{b: [1, 'x y', ~], a: ['null']}", "a: \"null\" # a word\nb:\n  - '1'\n  - x y\n  -\n"] {
         assert_eq!(sound(text).root.gist(), r#"{"a":"null","b":["1","x y",null]}"#);
     }
 }

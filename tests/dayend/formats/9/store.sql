@@ -1,7 +1,7 @@
 PRAGMA foreign_keys=OFF;
 BEGIN TRANSACTION;
 CREATE TABLE dayend_store (version bigint not null, revision bigint not null default 0, audit_hash text not null default '', project bigint not null default 0, moved_to text);
-INSERT INTO dayend_store VALUES(9,6,'db71364e1ed47d57296383f6187b0609205ca5d75df698e4235c8e87c236eb12',1,NULL);
+INSERT INTO dayend_store VALUES(9,6,'b38c7ce824db3044845d76e939ef27459610e6ab11a22f1d838a161de8d02d53',1,NULL);
 CREATE TABLE dayend_snapshots (digest text primary key, body text not null);
 INSERT INTO dayend_snapshots VALUES('7ea9b0d23cd08d73955255990354bbf1275ddba31d690872fba38f1fed60ce5a','{"name":"dayend","path":"{folder}/dayend.yaml","folder":"{folder}","text":"connections: {db: \"${env.DB_URL}\"}\n","files":{}}');
 INSERT INTO dayend_snapshots VALUES('da7b1378633ae93a5ed6e22c8e845ed57c1554a4833a2d54a910edad1f31d279','{"name":"load","path":"{folder}/jobs/load.yaml","folder":"{folder}","text":"params: {file: path}\ntrigger: {file: in/*.csv, quiet: 100ms}\nsteps:\n  load: {read: {file: \"${file}\"}, write: {db: db, table: claims}}\n","files":{}}');
@@ -12,11 +12,11 @@ CREATE TABLE dayend_runs (
        snapshot text not null, allow_duplicate bigint not null default 0, once bigint not null, corrects bigint, parent bigint,
        business_key text, held bigint not null default 0, stop_requested bigint not null default 0, owner text,
        seen_at bigint not null, started_at bigint not null, ended_at bigint, served bigint not null default 0, dated bigint not null default 0, choices bigint not null default 0, actor text not null default '', request text not null default '', submitted_by bigint, slot_at bigint, priority bigint not null default 0, urgency bigint not null default 0, rate bigint, waived bigint not null default 0, holds text, waiting text, queued_at bigint not null default 0, begun_at bigint, look_at bigint, revision bigint not null default 0, busy_since bigint, line text);
-INSERT INTO dayend_runs VALUES(1,'6663db36-17af-447b-88ca-d60c2524066e','load','41488596f5acdb9f31aec6df6ae8c40da8410f7c0f4348767546906806afc645','{"file":"{folder}/.dayend/arrivals/copy-e34888bce7a2eec04850/a.csv"}','2027-01-02','succeeded',0,1,'da7b1378633ae93a5ed6e22c8e845ed57c1554a4833a2d54a910edad1f31d279',0,0,NULL,NULL,NULL,0,0,NULL,1798867946425,1798867946427,1798867946457,1,1,0,'(scheduler)','9340bf7d-b08a-4eab-893d-9b33d493fe9e',NULL,1798867946424,0,0,NULL,0,NULL,NULL,1798867946424,1798867946427,NULL,5,NULL,NULL);
+INSERT INTO dayend_runs VALUES(1,'0eca1424-299f-4244-b786-06f88ea0c794','load','4b86fbc3dd139648b14d3282d79b9a567ce677a7f09f0a45440767e9de52e5df','{"file":"{folder}/.dayend/arrivals/copy-a878377d22c280622afc/a.csv"}','2027-01-02','succeeded',0,1,'da7b1378633ae93a5ed6e22c8e845ed57c1554a4833a2d54a910edad1f31d279',0,0,NULL,NULL,NULL,0,0,NULL,1798870928999,1798870929001,1798870929033,1,1,0,'(scheduler)','e0945f87-23cf-4d49-b285-f9286e62a069',NULL,1798870928998,0,0,NULL,0,NULL,NULL,1798870928998,1798870929001,NULL,5,NULL,NULL);
 CREATE TABLE dayend_attempts (
        run_id bigint not null, attempt bigint not null, actor text not null, snapshot text not null, state text,
        started_at bigint not null, ended_at bigint, request text, primary key (run_id, attempt));
-INSERT INTO dayend_attempts VALUES(1,1,'(scheduler)','da7b1378633ae93a5ed6e22c8e845ed57c1554a4833a2d54a910edad1f31d279','succeeded',1798867946424,1798867946457,'9340bf7d-b08a-4eab-893d-9b33d493fe9e');
+INSERT INTO dayend_attempts VALUES(1,1,'(scheduler)','da7b1378633ae93a5ed6e22c8e845ed57c1554a4833a2d54a910edad1f31d279','succeeded',1798870928998,1798870929033,'e0945f87-23cf-4d49-b285-f9286e62a069');
 CREATE TABLE dayend_steps (
        run_id bigint not null, part bigint not null, name text not null, ordinal bigint not null, state text not null,
        rc bigint, has_counts bigint not null, records_read bigint not null default 0, written bigint not null default 0,
@@ -25,36 +25,36 @@ CREATE TABLE dayend_steps (
        owner text, load_id text, prior_load text, fingerprint text, item text, memo text, output text, message text, hint text,
        raw_head blob, raw_tail blob, wake_at bigint, started_at bigint, ended_at bigint, fence bigint not null default 0, node text, labels text, losses bigint not null default 0, awaits bigint, remote text, task_terms text, pace text, partitions text, rerun_from text,
        primary key (run_id, part, name));
-INSERT INTO dayend_steps VALUES(1,0,'load',0,'succeeded',0,1,40,40,0,0,0,0,1,0,1,NULL,'21b7a119-302d-434d-8889-a9a770f2aeb8',NULL,'20e1294639876eac12267e03fa41f6be52806bd6106d811538f335bcfb2ae833',NULL,NULL,'',NULL,NULL,X'69642c6e616d652c616d6f756e740a',X'',NULL,1798867946427,1798867946457,1,NULL,NULL,0,NULL,NULL,NULL,NULL,NULL,NULL);
+INSERT INTO dayend_steps VALUES(1,0,'load',0,'succeeded',0,1,40,40,0,0,0,0,1,0,1,NULL,'2a885554-61db-4072-9435-d797ed27485b',NULL,'20e1294639876eac12267e03fa41f6be52806bd6106d811538f335bcfb2ae833',NULL,NULL,'',NULL,NULL,X'69642c6e616d652c616d6f756e740a',X'',NULL,1798870929001,1798870929033,1,NULL,NULL,0,NULL,NULL,NULL,NULL,NULL,NULL);
 CREATE TABLE dayend_run_rejects (
        id integer primary key autoincrement, run_id bigint not null, step text not null, part bigint not null, file text not null,
        record bigint not null, byte_offset bigint not null, line bigint not null, field text, reason text not null,
        raw blob not null, carried text not null);
 CREATE TABLE dayend_log (
        id integer primary key autoincrement, run_id bigint not null, step text, at bigint not null, level text not null, message text not null);
-INSERT INTO dayend_log VALUES(1,1,'load',1798867946457,'info','40 read, 40 written, 0 filtered, 0 rejected in 0.03 s (1,448 records/s)');
+INSERT INTO dayend_log VALUES(1,1,'load',1798870929033,'info','40 read, 40 written, 0 filtered, 0 rejected in 0.03 s (1,370 records/s)');
 CREATE TABLE dayend_audit (
        id integer primary key autoincrement, at bigint not null, actor text not null, action text not null, run_id bigint, detail text not null, job text, hash text not null default '');
-INSERT INTO dayend_audit VALUES(1,1798867945407,'server vm','define',NULL,'dayend.yaml added in version 1 7ea9b0d23cd0',NULL,'e77d25a6e2750b06b7cfc9819a3a76282da4b466ea917c0d6770a53a6abfe808');
-INSERT INTO dayend_audit VALUES(2,1798867945407,'server vm','define',NULL,'jobs/load.yaml added in version 1 da7b1378633a','load','4d494a94f29f982b3203d718533547aaf821cd8640186f1b954e3f811dcd5b94');
-INSERT INTO dayend_audit VALUES(3,1798867945407,'server vm','define',NULL,'routes/payments.yaml added in version 1 49ca8d9ef66a',NULL,'9b8748b1f8b8dd4739e7f3a05231dca019bce5b620cf54fb2ff1f4884571938d');
-INSERT INTO dayend_audit VALUES(4,1798867945415,'vm','join',NULL,'process 5525 on vm',NULL,'c7872b3616dd17ce71b98364f74c96bc9fa6050e36b0184fbd1a92551881514e');
-INSERT INTO dayend_audit VALUES(5,1798867946424,'(scheduler)','submit',1,'the file {folder}/in/a.csv','load','d7980fcd7ccc378fe82806e41c6521bf8e57807d673cc37fa417bc75d27dff6a');
-INSERT INTO dayend_audit VALUES(6,1798867946457,'dayend','end',1,'succeeded, exit code 0','load','db71364e1ed47d57296383f6187b0609205ca5d75df698e4235c8e87c236eb12');
+INSERT INTO dayend_audit VALUES(1,1798870927982,'server vm','define',NULL,'dayend.yaml added in version 1 7ea9b0d23cd0',NULL,'620db19d8b3ec9cb33d07ccec18440714c070a0a37ddef7da1f90b5af20a4fc2');
+INSERT INTO dayend_audit VALUES(2,1798870927982,'server vm','define',NULL,'jobs/load.yaml added in version 1 da7b1378633a','load','03d284c559b985759e34c0d86b8ff0d0f8830e29691530f1df6692259cb0d8b8');
+INSERT INTO dayend_audit VALUES(3,1798870927982,'server vm','define',NULL,'routes/payments.yaml added in version 1 49ca8d9ef66a',NULL,'16b37a526af95fd7c3d6e9d53a96add78ffb683a32ed11be2ed15120ba6c81a1');
+INSERT INTO dayend_audit VALUES(4,1798870927992,'vm','join',NULL,'process 11780 on vm',NULL,'1758a3760ef502971ae1e47ccda704342535156ec9d8ea8880b50733a143f459');
+INSERT INTO dayend_audit VALUES(5,1798870928998,'(scheduler)','submit',1,'the file {folder}/in/a.csv','load','ec51d7179efb851f88d6c042070921b5fe8b0cc04dbd532635446d7a9ec8ec29');
+INSERT INTO dayend_audit VALUES(6,1798870929033,'dayend','end',1,'succeeded, exit code 0','load','b38c7ce824db3044845d76e939ef27459610e6ab11a22f1d838a161de8d02d53');
 CREATE TABLE dayend_cursors (name text primary key, value text not null);
 INSERT INTO dayend_cursors VALUES('folder_content','b6f1814b9cc444d0bf38fc3b1f51fe5660d0142ef1852a0a9fed5342875573d3');
-INSERT INTO dayend_cursors VALUES('folder_surveyed','2027-01-02T05:32:25.401269933Z vm {folder}');
-INSERT INTO dayend_cursors VALUES('deadlines_through','2027-01-03T17:32:25.419Z');
-INSERT INTO dayend_cursors VALUES('scheduled_through','2027-01-02T05:32:25.417Z 1');
-INSERT INTO dayend_cursors VALUES('followed_through','2 1');
+INSERT INTO dayend_cursors VALUES('folder_surveyed','2027-01-02T06:22:07.976569467Z vm {folder}');
+INSERT INTO dayend_cursors VALUES('scheduled_through','2027-01-02T06:22:07.991Z 1');
+INSERT INTO dayend_cursors VALUES('followed_through','1 1');
+INSERT INTO dayend_cursors VALUES('deadlines_through','2027-01-03T18:22:07.993Z');
 CREATE TABLE dayend_nodes (
        id text primary key, name text not null, owner text not null, serves bigint not null,
        labels text not null, capacity bigint not null, draining bigint not null, started_at bigint not null,
        seen_at bigint not null, steady_since bigint not null);
-INSERT INTO dayend_nodes VALUES('8510e340723b4758','vm','{"host":"vm","pid":5525,"pid_space":"ee4b83a7-734c-4101-acdb-6fded7bf7f1c pid:[4026531836]","started":"1118442"}',1,'[]',32,0,1798867945415,1798867953427,1798867945415);
+INSERT INTO dayend_nodes VALUES('453ad3db120745ce','vm','{"host":"vm","pid":11780,"pid_space":"ee4b83a7-734c-4101-acdb-6fded7bf7f1c pid:[4026531836]","started":"1416700"}',1,'[]',32,0,1798870927992,1798870936000,1798870927992);
 CREATE TABLE dayend_versions (
        id bigint primary key, at bigint not null, actor text not null, content text not null, note text not null);
-INSERT INTO dayend_versions VALUES(1,1798867945407,'server vm','b6f1814b9cc444d0bf38fc3b1f51fe5660d0142ef1852a0a9fed5342875573d3','dayend.yaml added, jobs/load.yaml added, routes/payments.yaml added');
+INSERT INTO dayend_versions VALUES(1,1798870927982,'server vm','b6f1814b9cc444d0bf38fc3b1f51fe5660d0142ef1852a0a9fed5342875573d3','dayend.yaml added, jobs/load.yaml added, routes/payments.yaml added');
 CREATE TABLE dayend_entries (
        name text not null, since bigint not null, until bigint, snapshot text not null, primary key (name, since));
 INSERT INTO dayend_entries VALUES('dayend.yaml',1,NULL,'7ea9b0d23cd08d73955255990354bbf1275ddba31d690872fba38f1fed60ce5a');
@@ -79,7 +79,7 @@ CREATE TABLE dayend_alerts (
        id integer primary key autoincrement, kind text not null, job text not null, run_id bigint, business_date text, summary text not null,
        detail text not null, repeats bigint not null, at bigint not null, due_at bigint not null,
        addressed bigint not null);
-INSERT INTO dayend_alerts VALUES(1,'suspended','payments',NULL,NULL,'payments has a suspended message',replace('message 1: db db: payments refused it: the books are closed\n`dayend messages causes` groups them','\n',char(10)),0,1798867951546,1798867951546,1);
+INSERT INTO dayend_alerts VALUES(1,'suspended','payments',NULL,NULL,'payments has a suspended message',replace('message 1: db db: payments refused it: the books are closed\n`dayend messages causes` groups them','\n',char(10)),0,1798870934121,1798870934121,1);
 CREATE TABLE dayend_deliveries (
        alert bigint not null, channel text not null, tries bigint not null, due_at bigint, error text,
        primary key (alert, channel));
@@ -90,17 +90,17 @@ CREATE TABLE dayend_tokens (
        created_by text not null, created_at bigint not null, expires_at bigint, used_at bigint, warned bigint not null default 0);
 CREATE TABLE dayend_broker (
        uuid text not null, last_id bigint not null, last_at bigint not null, nudges bigint not null);
-INSERT INTO dayend_broker VALUES('c3df6742bf97454e86d19bffd21230b4',1,1798867949373,0);
+INSERT INTO dayend_broker VALUES('c5c5a33d76834cfbb482d6176875c9ec',1,1798870931950,0);
 CREATE TABLE dayend_messages (
        id integer primary key autoincrement, at bigint not null, mark bigint not null, takers bigint not null, unrouted bigint not null,
        parent bigint, topic text not null, is_private bigint not null, message_key text, sender text not null,
        headers text, details text, body blob not null);
-INSERT INTO dayend_messages VALUES(1,1798867949373,-6092366211366780605,1,0,NULL,'payments',0,NULL,'root',NULL,NULL,X'7b226163636f756e74223a2261222c22616d6f756e74223a317d');
+INSERT INTO dayend_messages VALUES(1,1798870931950,-5180921597350799211,1,0,NULL,'payments',0,NULL,'root',NULL,NULL,X'7b226163636f756e74223a2261222c22616d6f756e74223a317d');
 CREATE TABLE dayend_message_names (name text primary key, message_id bigint not null, at bigint not null);
 CREATE TABLE dayend_message_events (
        id integer primary key autoincrement, message_id bigint not null, subscription text not null, at bigint not null, event text not null,
        actor text, detail text, body blob not null);
-INSERT INTO dayend_message_events VALUES(1,1,'payments',1798867949502,'suspended',NULL,'db db: payments refused it: the books are closed',X'');
+INSERT INTO dayend_message_events VALUES(1,1,'payments',1798870932077,'suspended',NULL,'db db: payments refused it: the books are closed',X'');
 CREATE TABLE dayend_subscriptions (
        name text primary key, kind text not null, pattern text, condition text, backlog_limit bigint,
        backlog_alert bigint, is_defined bigint not null default 1, offered bigint not null default 0);
@@ -112,7 +112,7 @@ CREATE TABLE dayend_positions (
        seen_at bigint not null default 0, fence bigint not null default 0, mark bigint not null default 0,
        suspensions_untold bigint not null default 0, is_backlog_told bigint not null default 0,
        keyed_by text, receipt_names text);
-INSERT INTO dayend_positions VALUES('payments',1,0,0,0,0,0,0,NULL,'{"host":"vm","pid":5525,"pid_space":"ee4b83a7-734c-4101-acdb-6fded7bf7f1c pid:[4026531836]","started":"1118442"}',1798867953550,1798867945422,-8417346040013715543,0,0,'3ef159e6ce588373ffae0b23e3f637f0','{"db":"db"}');
+INSERT INTO dayend_positions VALUES('payments',1,0,0,0,0,0,0,NULL,'{"host":"vm","pid":11780,"pid_space":"ee4b83a7-734c-4101-acdb-6fded7bf7f1c pid:[4026531836]","started":"1416700"}',1798870936126,1798870927997,-8494500002560977834,0,0,'3ef159e6ce588373ffae0b23e3f637f0','{"db":"db"}');
 CREATE TABLE dayend_offers (
        subscription text not null, last_id bigint not null, first_id bigint not null, bytes bigint not null,
        primary key (subscription, last_id));
@@ -122,7 +122,7 @@ CREATE TABLE dayend_holds (
        due_at bigint not null, since bigint not null, round bigint not null, tries bigint not null,
        bytes bigint not null, done text not null, reason text, cause text, awaits text,
        primary key (message_id, subscription));
-INSERT INTO dayend_holds VALUES('payments',1,'','suspended',0,1798867949494,0,0,26,'["8cd45ef25652\tc24e5c7497a7\t8cd45ef25652 90bcfb74c1c0 04c61ac6d37a 953bdd916e0b\tfile out/","90bcfb74c1c0\t27e1622efedb\t8cd45ef25652 90bcfb74c1c0 04c61ac6d37a 953bdd916e0b\tfile out/ (2)","04c61ac6d37a\t360f88eb8c14\t8cd45ef25652 90bcfb74c1c0 04c61ac6d37a 953bdd916e0b\tfile copies/"]','db db: payments refused it: the books are closed','db db: payments refused it: the books are closed',NULL);
+INSERT INTO dayend_holds VALUES('payments',1,'','suspended',0,1798870932069,0,0,26,'["f95807d758ed\tc24e5c7497a7\tf95807d758ed 2b3e5ac7898d 04c61ac6d37a 953bdd916e0b\tfile out/","2b3e5ac7898d\t27e1622efedb\tf95807d758ed 2b3e5ac7898d 04c61ac6d37a 953bdd916e0b\tfile out/ (2)","04c61ac6d37a\t360f88eb8c14\tf95807d758ed 2b3e5ac7898d 04c61ac6d37a 953bdd916e0b\tfile copies/"]','db db: payments refused it: the books are closed','db db: payments refused it: the books are closed',NULL);
 CREATE TABLE dayend_xrefs (name text primary key, value text not null, at bigint not null);
 CREATE TABLE dayend_owed_replies (
        subscription text not null, message_id bigint not null, run_id bigint not null, reply_to text not null,
