@@ -72,6 +72,20 @@ fn abandoning_a_run_frees_the_one_that_it_blocked() {
 }
 
 #[test]
+fn abandoning_a_blocked_run_leaves_its_rivals_load_alone() {
+    for commands in [["abandon 2", "resume 1"], ["resume 1", "abandon 2"]] {
+        let (site, db) = site_with(BY_PATTERN, AFTER);
+        site.write("A.csv", claims_with_bad(1..=100, &[55])).dayend("run load --date 2027-01-01", 8);
+        site.write("A.csv", claims(51..=150)).dayend("run load --date 2027-01-02", 12);
+        site.write("A.csv", claims(1..=100));
+        for command in commands {
+            site.dayend(command, 0).says(&[if command == "abandon 2" { "; 0 records" } else { "succeeded" }]);
+        }
+        db.has_claims(1..=100);
+    }
+}
+
+#[test]
 fn items_that_share_a_file_are_not_left_out() {
     let keys = "for_each: {values: ['0', '1']}, read: {file: a.csv}, write: {db: db, table: claims}";
     let (site, db) = site_with(&format!("{keys}, filter: 'cast(id % 2 as text) = item'"), "");
@@ -119,17 +133,33 @@ fn a_load_does_not_go_on_with_other_parameters() {
 fn a_load_does_not_go_on_with_another_result_or_environment() {
     let read = "read: {file: a.csv, csv: {fields: {id: integer, name: text, amount: 'decimal(11,2)'}}}";
     let write = "write: {db: db, table: tagged, create: true, mode: upsert, key: [id, tag]}";
-    for (tag, name) in [("steps.\"pick-tag\".output", "`steps.pick-tag.output`"), ("env.TAG", "`env.TAG`")] {
+    let program = "program: {run: [sed, -u, -e, 's/^{/{\"tag\":\"A\",/'], fields: {tag: text}}";
+    for (rules, name) in [
+        ("map: {tag: 'steps.\"pick-tag\".output'}".to_owned(), "`steps.pick-tag.output`"),
+        ("map: {tag: \"coalesce(env.TAG, 'none')\"}".to_owned(), "`env.TAG`"),
+        (format!("env: {{T: '${{steps.pick_tag.output}}'}}, {program}"), "`steps.pick-tag.output`"),
+    ] {
         let (site, db) = site_with(BY_PATTERN, "");
-        let load = format!("load: {{checkpoint: {{records: 10}}, {read}, map: {{tag: '{tag}'}}, {write}}}");
+        let load = format!("load: {{checkpoint: {{records: 10}}, {read}, {rules}, {write}}}");
         site.job("load", &format!("steps: {{pick-tag: {{shell: 'echo $TAG'}}, {load}}}"));
         site.write("a.csv", claims_with_bad(1..=100, &[55])).shell("TAG=A dayend run load --date 2027-01-01").exits(8);
         site.write("a.csv", claims(1..=100));
-        site.shell("TAG=B dayend run load --date 2027-01-02").exits(12).says(&["another value for", name]);
-        // A name that only begins the same is another variable.
-        site.shell("TAG=A TA=other dayend run load --date 2027-01-03").exits(0);
+        for other in ["TAG=B dayend run load --date 2027-01-02", "dayend run load --date 2027-01-03"] {
+            site.shell(other).exits(12).says(&["another value for", name]);
+        }
+        site.shell("TAG=A TA=other dayend run load --date 2027-01-04").exits(0);
         assert_eq!(db.rows("select tag || count(*) from tagged group by tag"), ["A100"]);
     }
+}
+
+#[test]
+fn a_lookups_database_may_be_spelled_otherwise() {
+    let lookup = "lookup: {same: {db: '${env.OTHER}', query: 'select 1 as one', key: {one: '1'}}}";
+    let (site, db) = site_with(&format!("{BY_PATTERN}, {lookup}"), "");
+    site.write("other.db", "").write("1A.csv", claims_with_bad(1..=100, &[55]));
+    site.shell("OTHER=sqlite:other.db dayend run load --date 2027-01-01").exits(8);
+    site.write("1A.csv", claims(1..=100)).shell("OTHER=sqlite:./other.db dayend run load --date 2027-01-02").exits(0);
+    db.has_claims(1..=100);
 }
 
 #[test]

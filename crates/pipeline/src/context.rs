@@ -273,8 +273,9 @@ impl<'c> Context<'c> {
         self.observer.load_found(&if is_own { id.to_owned() } else { format!("{MET}{id}") })
     }
 
-    pub(crate) fn own_or_met_load(&self) -> Option<&str> {
-        self.earlier_load.as_deref().map(|id| id.strip_prefix(MET).unwrap_or(id))
+    /// The step's earlier load, if it only met that.
+    pub fn load_only_met(&self) -> Option<&str> {
+        self.earlier_load.as_deref()?.strip_prefix(MET)
     }
 
     pub(crate) fn work_folder(&self) -> Result<&Path> {

@@ -56,7 +56,7 @@ fn run_load(step: &Step, feed: &Feed, context: &Context) -> Result<Outcome> {
 
 /// Gives up the step's earlier load, and says how many records it leaves written in tables.
 pub fn abandon(step: &Step, context: &Context) -> Result<u64> {
-    let left = match (context.own_or_met_load(), step.write.first()) {
+    let left = match (context.load_only_met().or(context.earlier_load.as_deref()), step.write.first()) {
         (Some(load), Some(write)) if write.file.is_some() => files::abandon(load, context).map(|()| 0)?,
         (Some(load), Some(_)) => tables::abandon(step, load, context)?.written,
         _ => 0,

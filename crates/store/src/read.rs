@@ -85,6 +85,13 @@ impl Store {
         self.read(|session| session.items(run, step))
     }
 
+    /// Whether a step that can still go on has this load.
+    pub fn is_load_wanted(&self, load: &str) -> Result<bool> {
+        let wanting = "load_id = ? and state not in ('succeeded', 'skipped')
+                       and (select state from dayend_runs where id = run_id) not in ('succeeded', 'abandoned', 'superseded')";
+        Ok(!self.read(|session| session.steps_where(wanting, params![load]))?.is_empty())
+    }
+
     pub fn step(&self, run: i64, name: &str, part: i64) -> Result<Step> {
         let found = self.read(|session| session.steps_where(crate::work::THIS_STEP, params![run, part, name]))?.pop();
         found.ok_or_else(|| Fault::definition(format!("run {run} has no step `{name}`")))

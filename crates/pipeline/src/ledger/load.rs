@@ -63,7 +63,7 @@ pub(crate) struct Worker {
     pub token: String,
     /// A digest of the paths and patterns that it read.
     pub patterns: String,
-    /// A digest of each parameter, or `item`, that has a say in its rows.
+    /// A digest of each parameter, result, variable or `item` that has a say in its rows.
     pub params: BTreeMap<String, String>,
 }
 

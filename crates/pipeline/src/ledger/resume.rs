@@ -12,6 +12,7 @@ use crate::input::{Input, InputNote};
 use crate::partition::{KeyHash, Mark};
 
 const WAIT: &str = "resume or abandon that run, and then run this again";
+const FINISH: &str = "mend that run's own file, and resume it; or abandon it, remove its rows, and run this again";
 const UNDO: &str = "put back what changed and run this again; or remove those rows and add --from-start \
                     (with --allow-duplicate unless the table is empty); or, if this is another file, abandon the run";
 
@@ -32,7 +33,7 @@ impl Wish<'_> {
         let (obstacle, hint) = match self.resumption(load, fresh)? {
             _ if !load.plan.writes_to(self.targets) => ("it writes other tables, or in another mode".to_owned(), UNDO),
             _ if !self.may_repeat(load) => (format!("it is the snapshot of {}", load.plan.business_date), WAIT),
-            _ if let Some(name) = self.other_param(load) => (format!("it has another value for `{name}`"), WAIT),
+            _ if let Some(name) = self.other_param(load) => (format!("it has another value for `{name}`"), FINISH),
             Ok(resumption) if let Some(name) = self.stranded(load, &resumption) => {
                 (format!("it is of other files, and would leave {name} out"), WAIT)
             }

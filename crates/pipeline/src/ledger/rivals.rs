@@ -1,47 +1,79 @@
 //! A step meets a load that another run was working on. That is its own work only if it would write the same rows.
 
-use std::collections::HashSet;
+use std::collections::{BTreeMap, HashSet};
 
 use dayend_command::names_a_secret;
-use dayend_project::ParamType;
+use dayend_port::url::without_passwords;
+use dayend_project::{ParamType, Step};
 use dayend_record::{Fault, Result};
 
 use super::Load;
 use super::load::Worker;
 use super::settle::{Resumption, Wish};
+use crate::Context;
 use crate::input::patterns_of;
 
 const ITEM: &str = "item";
+/// A variable may be a secret whatever its name, so its digest is too short to confirm a guess.
+const ENV_DIGITS: usize = 4;
 
 fn digest(text: &str) -> String {
     blake3::hash(text.as_bytes()).to_hex()[..16].to_owned()
 }
 
+/// All that decides what the step makes of a record. Where a lookup's database is does not.
+fn text_of_rules(step: &Step) -> String {
+    let mut texts: Vec<&String> = step.map.values().chain(step.check.values()).chain(&step.filter).collect();
+    for lookup in step.lookup.values() {
+        texts.extend(lookup.key.values().chain(&lookup.table).chain(&lookup.query).chain(&lookup.file));
+    }
+    for write in &step.write {
+        texts.extend(write.map.values().chain(&write.when).chain(&write.sql));
+    }
+    if let Some(program) = &step.program {
+        let env = step.env.iter().filter(|(name, _)| !names_a_secret(name));
+        texts.extend(program.run.iter().chain(env.map(|(_, text)| text)));
+    }
+    texts.iter().map(|text| text.replace('"', "") + "\n").collect()
+}
+
+/// A digest of each value in the rules that another run may have otherwise, by its name.
+fn values_in_rules(step: &Step, context: &Context) -> BTreeMap<String, String> {
+    let rules = text_of_rules(step);
+    let is_in_word = |c: char| c.is_alphanumeric() || "_.:".contains(c);
+    let words = Vec::from_iter(rules.split(|c| !is_in_word(c)).map(|word| word.trim_start_matches(':')));
+    let lowered = rules.to_lowercase().replace("${", ":");
+    let marked: HashSet<&str> = lowered.split(|c| !is_in_word(c)).collect();
+    let is_used = |name: &str| {
+        ["params.", ":params.", ":"].iter().any(|lead| marked.contains(&*format!("{lead}{}", name.to_lowercase())))
+    };
+    let rendered = |name: String| {
+        let value = digest(&context.render(&format!("${{{name}}}")).unwrap_or_default());
+        (name, value)
+    };
+    // A mended file may come under another path.
+    let params = context.definition.job.params.iter();
+    let params = params.filter(|(name, it)| it.ty != ParamType::Path && !names_a_secret(name) && is_used(name));
+    let mut values: BTreeMap<_, _> = params.map(|(name, _)| rendered(format!("params.{name}"))).collect();
+    let uses_item = words.iter().any(|word| word.split('.').next().is_some_and(|it| it.eq_ignore_ascii_case(ITEM)));
+    values.extend(uses_item.then(|| rendered(ITEM.to_owned())));
+
+    let results = context.variables.mentioned_in(&rules).into_iter().filter(|(name, _)| name.starts_with("steps."));
+    values.extend(results.map(|(name, value)| (name, digest(&value))));
+    for (space, name) in words.iter().filter_map(|word| word.split_once('.')) {
+        if space.eq_ignore_ascii_case("env") && !names_a_secret(name) {
+            let value = std::env::var(name).map_or(String::new(), |value| digest(&without_passwords(&value)));
+            values.insert(format!("env.{name}"), value.chars().take(ENV_DIGITS).collect());
+        }
+    }
+    values
+}
+
 impl Wish<'_> {
     pub(super) fn worker(&self) -> Worker {
         let (step, context) = (self.step, self.context);
-        let render = |text: &str| context.render(text).unwrap_or_default();
-        let writes: Vec<_> = step.write.iter().map(|write| (&write.when, &write.map, &write.sql)).collect();
-        let rules = format!("{:?}", (&step.lookup, &step.map, &step.check, &step.filter, writes));
-        let rules = rules.replace("\\n", " ").replace("\\t", " ").to_lowercase();
-        let words: HashSet<&str> = rules.split(|c: char| !c.is_alphanumeric() && !"_.:".contains(c)).collect();
-        let is_used = |name: &str| {
-            ["params.", ":params.", ":"].iter().any(|lead| words.contains(&*format!("{lead}{}", name.to_lowercase())))
-        };
-        // A mended file may come under another path.
-        let params = context.definition.job.params.iter();
-        let params = params.filter(|(name, it)| it.ty != ParamType::Path && !names_a_secret(name) && is_used(name));
-        let mut used: Vec<String> = params.map(|(name, _)| format!("params.{name}")).collect();
-        let uses_item = words.iter().any(|word| word.trim_start_matches(':').split('.').next() == Some(ITEM));
-        used.extend(uses_item.then(|| ITEM.to_owned()));
-        let given = used.into_iter().map(|name| (name.clone(), render(&format!("${{{name}}}"))));
-        let mut found = context.variables.mentioned_in(&rules);
-        found.retain(|name, _| name.starts_with("steps.") || name.starts_with("env.") && !names_a_secret(name));
-        Worker {
-            token: context.token.clone(),
-            patterns: digest(&patterns_of(step, context)),
-            params: given.chain(found).map(|(name, value)| (name, digest(&value))).collect(),
-        }
+        let (patterns, params) = (digest(&patterns_of(step, context)), values_in_rules(step, context));
+        Worker { token: context.token.clone(), patterns, params }
     }
 
     /// Whoever last worked on the load, unless that was this step.

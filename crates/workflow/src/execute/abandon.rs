@@ -41,8 +41,13 @@ impl Execution<'_> {
         }
         match self.step().kind()? {
             Kind::Records => self.with_context(|context| {
-                let context = &Context { share: Share::Whole, takes_over: self.run.served, ..context.clone() };
-                dayend_pipeline::abandon(self.step(), context)
+                let mut context = Context { share: Share::Whole, takes_over: self.run.served, ..context.clone() };
+                // A load that blocked this run is given up with it only if no run here can finish it.
+                if context.load_only_met().map(|load| self.engine.store.is_load_wanted(load)).transpose()? == Some(true)
+                {
+                    context.earlier_load = None;
+                }
+                dayend_pipeline::abandon(self.step(), &context)
             }),
             Kind::Job(_) => self.abandon_child(),
             Kind::Command

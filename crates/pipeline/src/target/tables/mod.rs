@@ -57,7 +57,11 @@ pub(crate) fn abandon(step: &Step, id: &str, context: &Context) -> Result<Counts
         ledger.lock(database)?;
         let Some(load) = ledger.load(database, id)? else { return Ok(Counts::default()) };
         ledger.refuse_if_live(&load)?;
-        if load.state == LoadState::Open { ledger.give_up(database, &load) } else { Ok(load.counts()) }
+        match load.state {
+            LoadState::Open => ledger.give_up(database, &load),
+            _ if context.load_only_met().is_some() => Ok(Counts::default()),
+            _ => Ok(load.counts()),
+        }
     })
 }
 
