@@ -64,7 +64,7 @@ pub fn start(
     json: bool,
 ) -> Result<Started, Error> {
     #[cfg(all(target_os = "linux", target_env = "gnu"))]
-    keep_one_heap_a_core();
+    keep_heaps_small();
     let logs = tracing_subscriber::fmt().with_writer(std::io::stderr).with_target(false).log_internal_errors(false);
     if json {
         logs.json().flatten_event(true).init()
@@ -77,13 +77,20 @@ pub fn start(
     Ok(Started { host, publisher, listening })
 }
 
-/// glibc would keep eight, each as large as it has ever been, so a server's memory would creep up as steps visit them.
+/// Left alone, glibc keeps eight heaps a core, each as large as it has ever been, so a server's memory would creep up.
 #[cfg(all(target_os = "linux", target_env = "gnu"))]
-#[expect(unsafe_code, reason = "std has no wrapper for mallopt")]
-fn keep_one_heap_a_core() {
+#[expect(unsafe_code, reason = "std has no wrappers for mallopt and malloc_trim")]
+fn keep_heaps_small() {
     let cores = std::thread::available_parallelism().map_or(1, usize::from);
     // SAFETY: it takes two integers, and sets a limit under the allocator's own lock.
     unsafe { libc::mallopt(libc::M_ARENA_MAX, cores as libc::c_int) };
+    std::thread::spawn(|| {
+        loop {
+            std::thread::sleep(std::time::Duration::from_secs(30));
+            // SAFETY: it gives back only pages that are free, under the same locks.
+            unsafe { libc::malloc_trim(0) };
+        }
+    });
 }
 
 fn greet(Started { host, listening, .. }: &Started, shows_code: bool, out: &mut Out) -> Result<(), Error> {
