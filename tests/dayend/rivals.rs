@@ -87,11 +87,15 @@ fn abandoning_a_blocked_run_leaves_its_rivals_load_alone() {
 
 #[test]
 fn items_that_share_a_file_are_not_left_out() {
-    let keys = "for_each: {values: ['0', '1']}, read: {file: a.csv}, write: {db: db, table: claims}";
-    let (site, db) = site_with(&format!("{keys}, filter: 'cast(id % 2 as text) = item'"), "");
-    site.write("a.csv", claims(1..=100)).dayend("run load", 12).says(&["for another item"]);
-    site.dayend("run load --allow-duplicate", 0);
-    db.has_claims(1..=100);
+    for items in [
+        "for_each: {values: ['0', '1']}, filter: 'cast(id % 2 as text) = item'",
+        "for_each: {db: db, query: 'select 0 as odd, 9 as z union select 1, 9'}, filter: 'id % 2 = item.odd * item.z / 9'",
+    ] {
+        let (site, db) = site_with(&format!("{items}, read: {{file: a.csv}}, write: {{db: db, table: claims}}"), "");
+        site.write("a.csv", claims(1..=100)).dayend("run load", 12).says(&["for another item"]);
+        site.dayend("run load --allow-duplicate", 0);
+        db.has_claims(1..=100);
+    }
 }
 
 #[test]
@@ -126,6 +130,28 @@ fn a_load_does_not_go_on_with_other_parameters() {
         site.dayend("resume 1", 0);
         site.dayend("resume 2", 0);
         assert_eq!(db.count("tagged"), 200);
+    }
+}
+
+#[test]
+fn a_parameter_has_a_say_however_it_is_spelled_and_a_field_of_its_name_has_none() {
+    let lookup = |source: &str| format!("lookup: {{l: {{db: db, {source}, key: {{one: '1'}}}}}}");
+    for (rules, exit) in [
+        (r#"map: {name: 'params."biz-unit"'}"#.to_owned(), 12),
+        ("map: {name: params.BizUnit}".to_owned(), 12),
+        (lookup("table: 'unit_${biz_unit}'"), 12),
+        (lookup("table: 'unit_${lower(biz_unit)}'"), 12),
+        (lookup("query: 'select 1 as one, 1||:biz_unit as unit'"), 12),
+        ("map: {biz_unit: name, name: biz_unit}".to_owned(), 0),
+    ] {
+        let (site, db) = site_with(BY_PATTERN, "");
+        db.run("create table unit_a (one integer); create table unit_b (one integer)");
+        let ends = "read: {file: a.csv}, write: {db: db, table: claims, columns: [id, name, amount]}";
+        let steps = format!("{{load: {{checkpoint: {{records: 10}}, {ends}, {rules}}}{AFTER}}}");
+        site.job("load", &format!("params: {{biz-unit: text}}\nsteps: {steps}"));
+        site.write("a.csv", claims_with_bad(1..=100, &[55])).dayend("run load biz-unit=a", 8);
+        site.write("a.csv", claims(1..=100)).dayend("run load biz-unit=b", exit);
+        assert_eq!(db.count("claims"), if exit == 0 { 100 } else { 50 }, "{rules}");
     }
 }
 

@@ -1,11 +1,12 @@
 //! A step meets a load that another run was working on. That is its own work only if it would write the same rows.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
+use std::iter::once;
 
 use dayend_command::names_a_secret;
 use dayend_port::url::without_passwords;
 use dayend_project::{ParamType, Step};
-use dayend_record::{Fault, Result};
+use dayend_record::{Fault, Result, names};
 
 use super::Load;
 use super::load::Worker;
@@ -37,30 +38,45 @@ fn text_of_rules(step: &Step) -> String {
     texts.iter().map(|text| text.replace('"', "") + "\n").collect()
 }
 
+fn is_in_word(c: char) -> bool {
+    c.is_alphanumeric() || "_.".contains(c)
+}
+
+/// A hyphen may be part of a name, or a minus.
+fn words_in(text: &str) -> impl Iterator<Item = &str> {
+    let hyphenated = text.split(|c| !is_in_word(c) && c != '-');
+    hyphenated.flat_map(|word| once(word).chain(word.split('-')))
+}
+
+/// Every dotted name in the rules. Inside `${...}` and after SQL's colon, a word may also be a parameter's bare name.
+fn names_in(rules: &str) -> BTreeSet<String> {
+    let filled = rules.split("${").skip(1).flat_map(|rest| rest.split('}').take(1)).flat_map(words_in);
+    let bound = rules.split(':').skip(1).filter_map(|rest| rest.split(|c| !is_in_word(c)).next());
+    let params = filled.chain(bound).map(|word| format!("params.{word}"));
+    params.chain(words_in(rules).map(str::to_owned)).collect()
+}
+
 /// A digest of each value in the rules that another run may have otherwise, by its name.
 fn values_in_rules(step: &Step, context: &Context) -> BTreeMap<String, String> {
     let rules = text_of_rules(step);
-    let is_in_word = |c: char| c.is_alphanumeric() || "_.:".contains(c);
-    let words = Vec::from_iter(rules.split(|c| !is_in_word(c)).map(|word| word.trim_start_matches(':')));
-    let lowered = rules.to_lowercase().replace("${", ":");
-    let marked: HashSet<&str> = lowered.split(|c| !is_in_word(c)).collect();
-    let is_used = |name: &str| {
-        ["params.", ":params.", ":"].iter().any(|lead| marked.contains(&*format!("{lead}{}", name.to_lowercase())))
-    };
-    let rendered = |name: String| {
-        let value = digest(&context.render(&format!("${{{name}}}")).unwrap_or_default());
-        (name, value)
-    };
+    let used = names_in(&rules);
+    let is_used = |name: &str| used.iter().any(|it| names::fold(it) == names::fold(name));
     // A mended file may come under another path.
-    let params = context.definition.job.params.iter();
-    let params = params.filter(|(name, it)| it.ty != ParamType::Path && !names_a_secret(name) && is_used(name));
-    let mut values: BTreeMap<_, _> = params.map(|(name, _)| rendered(format!("params.{name}"))).collect();
-    let uses_item = words.iter().any(|word| word.split('.').next().is_some_and(|it| it.eq_ignore_ascii_case(ITEM)));
-    values.extend(uses_item.then(|| rendered(ITEM.to_owned())));
-
-    let results = context.variables.mentioned_in(&rules).into_iter().filter(|(name, _)| name.starts_with("steps."));
-    values.extend(results.map(|(name, value)| (name, digest(&value))));
-    for (space, name) in words.iter().filter_map(|word| word.split_once('.')) {
+    let is_path = |name: &str| context.definition.job.params.get(name).is_some_and(|it| it.ty == ParamType::Path);
+    let mut values: BTreeMap<String, String> = BTreeMap::new();
+    for (name, value) in context.variables.mentioned_in(&rules) {
+        let key = match name.split_once('.').unwrap_or((&name, "")) {
+            ("params", param) if is_used(&name) && !is_path(param) && !names_a_secret(param) => &name,
+            ("steps", _) => &name,
+            (ITEM, column) if !column.is_empty() || is_used(ITEM) => ITEM,
+            _ => continue,
+        };
+        // All the columns of an item make one value.
+        let so_far = values.entry(key.to_owned()).or_default();
+        *so_far = digest(&format!("{so_far}{value}"));
+    }
+    // By the names, since one that is unset counts too.
+    for (space, name) in used.iter().filter_map(|it| it.split_once('.')) {
         if space.eq_ignore_ascii_case("env") && !names_a_secret(name) {
             let value = std::env::var(name).map_or(String::new(), |value| digest(&without_passwords(&value)));
             values.insert(format!("env.{name}"), value.chars().take(ENV_DIGITS).collect());
@@ -71,9 +87,15 @@ fn values_in_rules(step: &Step, context: &Context) -> BTreeMap<String, String> {
 
 impl Wish<'_> {
     pub(super) fn worker(&self) -> Worker {
-        let (step, context) = (self.step, self.context);
-        let (patterns, params) = (digest(&patterns_of(step, context)), values_in_rules(step, context));
-        Worker { token: context.token.clone(), patterns, params }
+        Worker { token: self.context.token.clone(), patterns: self.patterns(), params: self.values() }
+    }
+
+    fn patterns(&self) -> String {
+        digest(&patterns_of(self.step, self.context))
+    }
+
+    fn values(&self) -> BTreeMap<String, String> {
+        values_in_rules(self.step, self.context)
     }
 
     /// Whoever last worked on the load, unless that was this step.
@@ -84,7 +106,7 @@ impl Wish<'_> {
     /// A name in the rules that the rival had another value for.
     pub(super) fn other_param(&self, load: &Load) -> Option<String> {
         let rival = self.rival_of(load)?;
-        let mut own = self.worker().params.into_iter();
+        let mut own = self.values().into_iter();
         own.find(|(name, value)| rival.params.get(name).is_some_and(|other| other != value)).map(|(name, _)| name)
     }
 
@@ -98,7 +120,7 @@ impl Wish<'_> {
 
     /// A file that only one of the two steps' patterns finds, and that going on would leave unloaded.
     pub(super) fn stranded<'s>(&'s self, load: &'s Load, resumption: &Resumption) -> Option<&'s str> {
-        self.rival_of(load).filter(|rival| rival.patterns != self.worker().patterns)?;
+        self.rival_of(load).filter(|rival| rival.patterns != self.patterns())?;
         let own = resumption.left_out.iter().map(|&index| &self.inputs()[index].note);
         own.chain(resumption.dropped_from(load)).next().map(|note| &*note.name)
     }
@@ -106,8 +128,7 @@ impl Wish<'_> {
     /// The items of a `for_each` may each want other records of one file, which can be appended only once.
     pub(super) fn refuse_other_item(&self, load: &Load, input: &str) -> Result<()> {
         let Some(rival) = self.rival_of(load).filter(|rival| rival.params.contains_key(ITEM)) else { return Ok(()) };
-        let own = self.worker();
-        if rival.patterns != own.patterns || own.params.get(ITEM).is_none_or(|item| *item == rival.params[ITEM]) {
+        if rival.patterns != self.patterns() || self.values().get(ITEM).is_none_or(|item| *item == rival.params[ITEM]) {
             return Ok(());
         }
         Err(Fault::blocked(format!("{input} was already appended for another item, by {}", load.describe()))
