@@ -75,7 +75,7 @@ pub struct Client {
 impl Client {
     pub fn send(&self, request: &Request, timeout: Duration) -> Result<Response<ureq::Body>> {
         let agent = self.agent(&request.url, timeout)?;
-        let head = http::Request::builder().method(&*request.method.name()).uri(request.url.as_str()).body(());
+        let head = http::Request::builder().method(request.method.name()).uri(request.url.as_str()).body(());
         let mut head = head.map_err(|error| describe(error.into()))?;
         head.headers_mut().clone_from(&request.headers);
         match self.gate.lock() {

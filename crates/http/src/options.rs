@@ -60,8 +60,15 @@ pub enum Method {
 }
 
 impl Method {
-    pub fn name(self) -> String {
-        format!("{self:?}").to_uppercase()
+    pub fn name(self) -> &'static str {
+        match self {
+            Method::Get => "GET",
+            Method::Head => "HEAD",
+            Method::Post => "POST",
+            Method::Put => "PUT",
+            Method::Patch => "PATCH",
+            Method::Delete => "DELETE",
+        }
     }
 }
 

@@ -59,7 +59,7 @@ impl Session {
         headers: Vec<(HeaderName, HeaderValue)>,
         body: &[u8],
     ) -> Result<Reply> {
-        let request = Request::builder().method(&*method.name()).uri(url.as_str()).body(body);
+        let request = Request::builder().method(method.name()).uri(url.as_str()).body(body);
         let mut request = request.map_err(|error| describe(error.into()))?;
         for (name, value) in headers {
             request.headers_mut().insert(name, value);

@@ -87,9 +87,11 @@ impl Store {
 
     /// Whether a step that can still go on has this load.
     pub fn is_load_wanted(&self, load: &str) -> Result<bool> {
-        let wanting = "load_id = ? and state not in ('succeeded', 'skipped')
-                       and (select state from dayend_runs where id = run_id) not in ('succeeded', 'abandoned', 'superseded')";
-        Ok(!self.read(|session| session.steps_where(wanting, params![load]))?.is_empty())
+        let wanting = format!(
+            "load_id = ? and state not in ('succeeded', 'skipped')
+             and (select {UNFINISHED} from dayend_runs where id = run_id)"
+        );
+        Ok(!self.read(|session| session.steps_where(&wanting, params![load]))?.is_empty())
     }
 
     pub fn step(&self, run: i64, name: &str, part: i64) -> Result<Step> {

@@ -21,7 +21,7 @@ pub fn thaw(pid: u32) {
     signal(pid, "CONT");
 }
 
-fn signal(pid: u32, name: &str) {
+pub fn signal(pid: u32, name: &str) {
     run(Command::new("kill").args([format!("-{name}"), pid.to_string()]));
 }
 

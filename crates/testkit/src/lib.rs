@@ -15,7 +15,7 @@ mod smtp_server;
 mod soap_server;
 
 pub use artemis_server::{Artemis, JmsClient};
-pub use freeze::{freeze, thaw};
+pub use freeze::{freeze, signal, thaw};
 pub use ftp_server::Ftp;
 pub use mariadb_server::Mariadb;
 pub use oidc_provider::Oidc;

@@ -188,7 +188,7 @@ impl Running {
     }
 
     pub fn signal(&self, name: &str) -> &Running {
-        assert!(Command::new("kill").args([&format!("-{name}"), &self.pid().to_string()]).status().unwrap().success());
+        dayend_testkit::signal(self.pid(), name);
         self
     }
 
