@@ -86,6 +86,60 @@ fn abandoning_a_blocked_run_leaves_its_rivals_load_alone() {
 }
 
 #[test]
+fn a_run_is_not_superseded_by_one_that_the_same_load_blocked() {
+    let (site, db) = site_with(&format!("{BY_PATTERN}, duplicates: skip"), "");
+    site.write("1A.csv", claims_with_bad(1..=100, &[55])).write("2ABC.csv", claims(101..=200));
+    site.write("3C.csv", claims(201..=300)).dayend("run load p=A", 8);
+    site.dayend("run load p=B", 12);
+    site.dayend("run load p=C", 12);
+    site.write("1A.csv", claims(1..=100)).dayend("resume 1", 0);
+    site.dayend("resume 2", 0);
+    site.dayend("resume 3", 0);
+    db.has_claims(1..=300);
+}
+
+/// Run 1 has loaded half of A.csv. Its first step fails while there is a file named `stop`.
+fn half_done_behind_a_gate(more_keys: &str) -> (Site, Db) {
+    let (site, db) = site_with(BY_PATTERN, "");
+    let load = format!("load: {{checkpoint: {{records: 10}}, {BY_PATTERN}{more_keys}}}");
+    site.job("load", &format!("params: {{p: {{default: A}}}}\nsteps: {{gate: {{shell: test ! -e stop}}, {load}}}"));
+    site.write("A.csv", claims_with_bad(1..=100, &[55])).dayend("run load --date 2027-01-01", 8);
+    (site, db)
+}
+
+const ONE_ITEM: &str = ", for_each: {values: [one]}";
+
+#[test]
+fn a_rerun_does_not_lose_sight_of_a_half_done_load() {
+    for keys in ["", ONE_ITEM] {
+        let (site, db) = half_done_behind_a_gate(keys);
+        site.shell("(head -1 A.csv; tail -n +2 A.csv | sed 55d | tac) >A2.csv; rm A.csv").exits(0);
+        for _ in 0..3 {
+            site.dayend("rerun 1 gate", 12).says(&["50 rows"]);
+        }
+        db.has_claims(1..=50);
+    }
+}
+
+#[test]
+fn a_load_is_abandoned_with_the_last_run_that_could_finish_it() {
+    for keys in ["", ONE_ITEM] {
+        for (exit, content) in [(12, claims(51..=150)), (8, claims_with_bad(1..=100, &[55]))] {
+            let (site, db) = half_done_behind_a_gate(keys);
+            site.write("A.csv", content).dayend("run load --date 2027-01-02", exit);
+            site.write("stop", "").dayend("rerun 1 gate", 8);
+            site.dayend("abandon 2", 0);
+            site.write("A.csv", claims(1..=100)).shell("rm stop && dayend resume 1").exits(0);
+            db.has_claims(1..=100);
+        }
+        let (site, _db) = half_done_behind_a_gate(keys);
+        site.write("stop", "").dayend("rerun 1 gate", 8);
+        site.dayend("abandon 1", 0).says(&["; 50 records"]);
+        site.write("A.csv", claims(1..=100)).shell("rm stop && dayend run load").exits(12).says(&["abandoned"]);
+    }
+}
+
+#[test]
 fn items_that_share_a_file_are_not_left_out() {
     for items in [
         "for_each: {values: ['0', '1']}, filter: 'cast(id % 2 as text) = item'",
@@ -142,9 +196,13 @@ fn a_parameter_has_a_say_however_it_is_spelled_and_a_field_of_its_name_has_none(
         (lookup("table: 'unit_${biz_unit}'"), 12),
         (lookup("table: 'unit_${lower(biz_unit)}'"), 12),
         (lookup("query: 'select 1 as one, 1||:biz_unit as unit'"), 12),
+        ("map: {name: params.biz_unit::text}".to_owned(), 12),
+        ("lookup: {l: {db: 'sqlite:${biz_unit}.db', query: 'select 1 as one', key: {one: '1'}}}".to_owned(), 12),
+        ("program: {run: [cat]}".to_owned(), 12),
         ("map: {biz_unit: name, name: biz_unit}".to_owned(), 0),
     ] {
         let (site, db) = site_with(BY_PATTERN, "");
+        site.write("a.db", "").write("b.db", "");
         db.run("create table unit_a (one integer); create table unit_b (one integer)");
         let ends = "read: {file: a.csv}, write: {db: db, table: claims, columns: [id, name, amount]}";
         let steps = format!("{{load: {{checkpoint: {{records: 10}}, {ends}, {rules}}}{AFTER}}}");
@@ -163,6 +221,7 @@ fn a_load_does_not_go_on_with_another_result_or_environment() {
     for (rules, name) in [
         ("map: {tag: 'steps.\"pick-tag\".output'}".to_owned(), "`steps.pick-tag.output`"),
         ("map: {tag: \"coalesce(env.TAG, 'none')\"}".to_owned(), "`env.TAG`"),
+        ("map: {tag: 'env.TAG::text'}".to_owned(), "`env.TAG`"),
         (format!("env: {{T: '${{steps.pick_tag.output}}'}}, {program}"), "`steps.pick-tag.output`"),
     ] {
         let (site, db) = site_with(BY_PATTERN, "");

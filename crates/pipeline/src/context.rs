@@ -12,8 +12,6 @@ use dayend_rules::{Scope, Template, Variables};
 use indexmap::IndexMap;
 use jiff::civil::Date;
 
-const MET: &str = "met ";
-
 #[derive(Clone)]
 pub struct Context<'c> {
     pub definition: &'c Definition,
@@ -141,9 +139,14 @@ pub enum Tone {
 pub trait Observer: Sync {
     fn say(&self, tone: Tone, text: &str);
 
-    /// The step works on this load, or its id says that the step [only met it](Context::met_load).
+    /// The step works on this load.
     /// It must fail for an attempt that has lost its step: that keeps such an attempt from taking the load back.
     fn load_found(&self, _id: &str) -> Result<()> {
+        Ok(())
+    }
+
+    /// The same for another's load that the step may never work on, which only abandoning the step should reach.
+    fn load_met(&self, _id: &str) -> Result<()> {
         Ok(())
     }
 
@@ -266,16 +269,14 @@ impl<'c> Context<'c> {
         self.store.as_ref().ok_or_else(|| Fault::definition("this needs the store, and printing records nothing"))
     }
 
-    /// Records a load that the step may never work on. Abandoning the step reaches it, and nothing else takes it for
-    /// the step's own.
-    pub(crate) fn met_load(&self, id: &str) -> Result<()> {
-        let is_own = self.earlier_load.as_deref() == Some(id);
-        self.observer.load_found(&if is_own { id.to_owned() } else { format!("{MET}{id}") })
+    /// Whether the step has worked on this load, in an earlier attempt or before a rerun.
+    pub(crate) fn has_had(&self, load: &str) -> bool {
+        self.earlier_load.iter().chain(&self.load_before_rerun).any(|own| own == load)
     }
 
-    /// The step's earlier load, if it only met that.
-    pub fn load_only_met(&self) -> Option<&str> {
-        self.earlier_load.as_deref()?.strip_prefix(MET)
+    /// Records a load that stands in the step's way.
+    pub(crate) fn met_load(&self, id: &str) -> Result<()> {
+        if self.has_had(id) { self.observer.load_found(id) } else { self.observer.load_met(id) }
     }
 
     pub(crate) fn work_folder(&self) -> Result<&Path> {

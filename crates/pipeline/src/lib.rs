@@ -46,4 +46,4 @@ pub use ledger::install_in_store;
 pub use online::{Verdict, apply_rules};
 pub use rehearse::{Rehearsal, rehearse};
 pub use statements::run_sql;
-pub use step::{abandon, run};
+pub use step::{abandon, remove_work, run};

@@ -54,18 +54,17 @@ fn run_load(step: &Step, feed: &Feed, context: &Context) -> Result<Outcome> {
     }
 }
 
-/// Gives up the step's earlier load, and says how many records it leaves written in tables.
-pub fn abandon(step: &Step, context: &Context) -> Result<u64> {
-    let left = match (context.load_only_met().or(context.earlier_load.as_deref()), step.write.first()) {
-        (Some(load), Some(write)) if write.file.is_some() => files::abandon(load, context).map(|()| 0)?,
-        (Some(load), Some(_)) => tables::abandon(step, load, context)?.written,
-        _ => 0,
-    };
-    remove_work(context);
-    Ok(left)
+/// Gives up a load, and says how many of the step's records it leaves written in tables.
+pub fn abandon(step: &Step, load: &str, context: &Context) -> Result<u64> {
+    match step.write.first() {
+        None => Ok(0),
+        Some(write) if write.file.is_some() => files::abandon(load, context).map(|()| 0),
+        Some(_) => Ok(tables::abandon(step, load, context)?.written),
+    }
 }
 
-fn remove_work(context: &Context) {
+/// What the step keeps between attempts.
+pub fn remove_work(context: &Context) {
     if let Some(store) = &context.store {
         let _ = std::fs::remove_dir_all(&store.work_folder);
     }

@@ -29,8 +29,11 @@ pub fn anchored(url: &str, folder: &Path) -> String {
 /// What is left still works as a URL, with the password from the environment or a password file.
 pub fn without_passwords(text: &str) -> String {
     // A database's password may hold anything. Other URLs have paths, where an `@` is ordinary.
-    static IN_DATABASE: LazyLock<Regex> =
-        LazyLock::new(|| pattern(r#"((?:postgres|postgresql|mysql|mariadb)://[^\s:/"]*):(?:[^\s"]|\\")*@"#));
+    static IN_DATABASE: LazyLock<Regex> = LazyLock::new(|| {
+        let starts = Dialect::ALL.into_iter().flat_map(|dialect| dialect.facts().url_starts.iter().copied());
+        let servers = Vec::from_iter(starts.filter(|start| start.ends_with("://"))).join("|");
+        pattern(&format!(r#"((?:{servers})[^\s:/"]*):(?:[^\s"]|\\")*@"#))
+    });
     // A port; or a password that ends before the path; or one with a `/` that should have been escaped.
     static IN_AUTHORITY: LazyLock<Regex> =
         LazyLock::new(|| pattern(r#"(://[^\s:/"\[]*):(?:[0-9]+[/?#]|(?:[^\s"/?#]|\\")*@|(?:[^\s"]|\\")*@)"#));

@@ -67,7 +67,7 @@ impl Variables {
         names::find(dotted_name, self.names()).map(|index| &self.entries[index])
     }
 
-    pub(crate) fn names(&self) -> impl Iterator<Item = &str> + Clone {
+    pub fn names(&self) -> impl Iterator<Item = &str> + Clone {
         self.entries.iter().map(|entry| entry.name.as_str())
     }
 }

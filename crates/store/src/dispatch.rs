@@ -4,7 +4,7 @@ use dayend_port::{Owner, Param, params};
 use dayend_record::Result;
 use jiff::Timestamp;
 
-use crate::model::{rank, take_stop, take_time};
+use crate::model::{MET, rank, take_stop, take_time};
 use crate::session::{Session, to_json};
 use crate::work::THIS_STEP;
 use crate::{Attempt, Claim, Holds, Move, Run, RunState, Step, StepState, StopCause, Store, Waiting};
@@ -298,13 +298,13 @@ impl Session<'_> {
 
     /// A run of one step has nothing left to do once another run has finished its load.
     fn supersede_others(&mut self, run: i64) -> Result<()> {
-        let others = self.runs(
+        let sharing = format!(
             "id in (select other.run_id from dayend_steps own cross join dayend_steps other
-                    where own.run_id = ? and own.part = 0 and other.load_id = own.load_id
-                      and other.run_id <> own.run_id)
-             and (select count(*) from dayend_steps where run_id = id and (part = 0 or item is not null)) = 1",
-            params![run],
-        )?;
+                    where own.run_id = ? and own.part = 0 and own.load_id not like '{MET}%'
+                      and other.load_id = own.load_id and other.run_id <> own.run_id)
+             and (select count(*) from dayend_steps where run_id = id and (part = 0 or item is not null)) = 1"
+        );
+        let others = self.runs(&sharing, params![run])?;
         for other in others.iter().filter(|other| other.state.can_resume()) {
             self.settle_interruption(other)?;
             self.update_run(other.id, "state = 'superseded'", &[])?;

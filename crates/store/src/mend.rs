@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use dayend_port::params;
 use dayend_record::{Fault, Result};
 
-use crate::model::CHILD;
+use crate::model::{CHILD, MET};
 use crate::session::{Session, to_json};
 use crate::{Run, RunState, Step, StepSeed, Store};
 
@@ -136,12 +136,15 @@ impl Session<'_> {
             self.execute(keep, params![&to_json(&loads), run, name])?;
         }
         self.execute("delete from dayend_steps where run_id = ? and name = ? and part > 0", params![run, name])?;
-        let reset = "update dayend_steps set state = 'pending', rc = null, records_read = 0,
+        let reset = format!(
+            "update dayend_steps set state = 'pending', rc = null, records_read = 0,
                        round = 1 + case when round > ? then round else ? end,
-                       written = 0, filtered = 0, rejected = 0, tries = 0, prior_load = coalesce(load_id, prior_load),
+                       written = 0, filtered = 0, rejected = 0, tries = 0,
+                       prior_load = case when load_id not like '{MET}%' then load_id else prior_load end,
                        load_id = null, memo = null, output = null, message = null, hint = null, partitions = null,
                        wake_at = null, started_at = null, ended_at = null, rerun_from = null
-                     where run_id = ? and part = 0 and name = ?";
-        self.execute(reset, params![ahead, ahead, run, name]).map(drop)
+                     where run_id = ? and part = 0 and name = ?"
+        );
+        self.execute(&reset, params![ahead, ahead, run, name]).map(drop)
     }
 }

@@ -85,13 +85,14 @@ impl Store {
         self.read(|session| session.items(run, step))
     }
 
-    /// Whether a step that can still go on has this load.
-    pub fn is_load_wanted(&self, load: &str) -> Result<bool> {
+    /// Whether another run can still go on with this load.
+    pub fn is_load_wanted(&self, load: &str, apart_from: i64) -> Result<bool> {
         let wanting = format!(
-            "load_id = ? and state not in ('succeeded', 'skipped')
-             and (select {UNFINISHED} from dayend_runs where id = run_id)"
+            "run_id in (select id from dayend_runs where {UNFINISHED} and id <> ?)
+             and state not in ('succeeded', 'skipped') and (load_id = ? or prior_load like ?)"
         );
-        Ok(!self.read(|session| session.steps_where(&wanting, params![load]))?.is_empty())
+        let within = format!("%{load}%");
+        Ok(!self.read(|session| session.steps_where(&wanting, params![apart_from, load, &within]))?.is_empty())
     }
 
     pub fn step(&self, run: i64, name: &str, part: i64) -> Result<Step> {

@@ -1,13 +1,11 @@
 //! What becomes of a claimed step: its notes, its items and its end. A claim that has been taken over changes nothing.
 
-use std::collections::HashMap;
-
 use dayend_port::{Param, params};
 use dayend_record::{Counts, Fault, Result};
 use jiff::Timestamp;
 
 use crate::journal::storable;
-use crate::model::{CHILD, SPLIT};
+use crate::model::{CHILD, MET, SPLIT};
 use crate::session::{Session, to_json};
 use crate::{Claim, Ending, Pace, Partition, StepState, Store};
 
@@ -25,6 +23,10 @@ fn count_params(counts: Counts) -> [Param<'static>; 4] {
 impl Store {
     pub fn set_load(&self, claim: &Claim, load: &str) -> Result<()> {
         self.set(claim, "load_id = ?", params![load])
+    }
+
+    pub fn set_met_load(&self, claim: &Claim, load: &str) -> Result<()> {
+        self.set_load(claim, &format!("{MET}{load}"))
     }
 
     pub fn set_child(&self, claim: &Claim, run: i64) -> Result<()> {
@@ -121,8 +123,7 @@ impl Session<'_> {
         if !self.stands(claim)? {
             return Ok(());
         }
-        let mut loads: HashMap<String, String> =
-            claim.step.prior_load.as_deref().and_then(|it| serde_json::from_str(it).ok()).unwrap_or_default();
+        let mut loads = claim.step.loads_of_former_items();
         let items: Vec<_> = items.into_iter().flatten().map(|item| (Some(item.as_str()), loads.remove(item))).collect();
         self.add_items(claim, &items, "expanded")
     }

@@ -22,8 +22,8 @@ fn digest(text: &str) -> String {
     blake3::hash(text.as_bytes()).to_hex()[..16].to_owned()
 }
 
-/// All that decides what the step makes of a record. Where a lookup's database is does not.
-fn text_of_rules(step: &Step) -> String {
+/// All that decides what the step makes of a record.
+fn text_of_rules(step: &Step, context: &Context) -> String {
     let mut texts: Vec<&String> = step.map.values().chain(step.check.values()).chain(&step.filter).collect();
     for lookup in step.lookup.values() {
         texts.extend(lookup.key.values().chain(&lookup.table).chain(&lookup.query).chain(&lookup.file));
@@ -31,11 +31,17 @@ fn text_of_rules(step: &Step) -> String {
     for write in &step.write {
         texts.extend(write.map.values().chain(&write.when).chain(&write.sql));
     }
+    // The environment may spell the way to one database otherwise on each machine.
+    let databases = step.lookup.values().flat_map(|lookup| &lookup.db);
+    let mut others = Vec::from_iter(databases.map(|db| db.to_lowercase().replace("env.", "env_")));
     if let Some(program) = &step.program {
+        // It finds these in its own environment.
+        let given = context.variables.names().filter(|name| name.starts_with("params.") || name.starts_with(ITEM));
+        others.extend(given.map(str::to_owned));
         let env = step.env.iter().filter(|(name, _)| !names_a_secret(name));
         texts.extend(program.run.iter().chain(env.map(|(_, text)| text)));
     }
-    texts.iter().map(|text| text.replace('"', "") + "\n").collect()
+    texts.into_iter().chain(&others).map(|text| text.replace('"', "").replace("::", " ") + "\n").collect()
 }
 
 fn is_in_word(c: char) -> bool {
@@ -58,7 +64,7 @@ fn names_in(rules: &str) -> BTreeSet<String> {
 
 /// A digest of each value in the rules that another run may have otherwise, by its name.
 fn values_in_rules(step: &Step, context: &Context) -> BTreeMap<String, String> {
-    let rules = text_of_rules(step);
+    let rules = text_of_rules(step, context);
     let used = names_in(&rules);
     let is_used = |name: &str| used.iter().any(|it| names::fold(it) == names::fold(name));
     // A mended file may come under another path.

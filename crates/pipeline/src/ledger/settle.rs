@@ -308,7 +308,7 @@ impl Wish<'_> {
             return Ok(());
         }
         // Its records may all have changed since, and still stand for the same things.
-        let is_taken_again = self.context.earlier_load.as_ref() == Some(&load.id)
+        let is_taken_again = self.context.has_had(&load.id)
             || (self.step.snapshot || self.reads_query) && load.plan.business_date == self.context.business_date;
         for (index, old) in load.plan.inputs.iter().enumerate() {
             for new in fresh.iter().map(|&new| &self.inputs()[new]) {

@@ -256,6 +256,10 @@ impl Listener<'_> {
 impl Observer for Listener<'_> {
     fn say(&self, _: Tone, _: &str) {}
 
+    fn load_met(&self, _id: &str) -> Result<()> {
+        self.confirm()
+    }
+
     fn load_found(&self, id: &str) -> Result<()> {
         self.confirm()?;
         *self.call.load.lock().unwrap() = Some(id.to_owned());

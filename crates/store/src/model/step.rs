@@ -1,5 +1,7 @@
 //! A step of a run, a claim on it, and what comes of that.
 
+use std::collections::HashMap;
+
 use dayend_port::SqlRow;
 use dayend_record::{Counts, Result};
 use jiff::Timestamp;
@@ -60,7 +62,9 @@ pub struct Step {
     pub held: bool,
     /// The load that it works on, or the run that it has started.
     pub load: Option<String>,
-    /// The same, from before its last rerun.
+    /// Or else one that stood in its way, and that it has never worked on.
+    pub met_load: Option<String>,
+    /// Its own, from before its last rerun. A `for_each` has those of its items, as JSON.
     pub prior_load: Option<String>,
     /// What an item stands for.
     pub item: Option<String>,
@@ -142,6 +146,8 @@ pub enum Move {
 pub(crate) const SPLIT: &str = "split";
 /// Before the number of a `job` step's run, which it notes where a records step notes its load.
 pub(crate) const CHILD: &str = "run ";
+/// Before a load that a step has only met.
+pub(crate) const MET: &str = "met ";
 
 pub(crate) const STEP_COLUMNS: &str =
     "name, part, state, rc, has_counts, records_read, written, filtered, rejected, tries,
@@ -150,7 +156,7 @@ pub(crate) const STEP_COLUMNS: &str =
 
 impl Step {
     pub(crate) fn from_row(mut row: SqlRow) -> Result<Step> {
-        Ok(Step {
+        let mut step = Step {
             name: row.take()?,
             part: row.take()?,
             state: row.take()?,
@@ -161,6 +167,7 @@ impl Step {
             repeatable: row.take()?,
             held: row.take()?,
             load: row.take()?,
+            met_load: None,
             prior_load: row.take()?,
             item: row.take()?,
             memo: row.take()?,
@@ -177,7 +184,9 @@ impl Step {
             labels: row.take_json::<Option<_>>()?.unwrap_or_default(),
             attempt: row.take()?,
             rerun_from: row.take()?,
-        })
+        };
+        step.met_load = step.load.take_if(|load| load.starts_with(MET)).map(|load| load[MET.len()..].to_owned());
+        Ok(step)
     }
 
     /// It has handed its work to its items or its partitions, and waits for them.
@@ -188,6 +197,11 @@ impl Step {
     /// The run that a `job` step has started.
     pub fn child(&self) -> Option<i64> {
         child_in(self.load.as_deref()?)
+    }
+
+    /// For a `for_each` that a rerun has reset, the load that each item had.
+    pub fn loads_of_former_items(&self) -> HashMap<String, String> {
+        self.prior_load.as_deref().and_then(|it| serde_json::from_str(it).ok()).unwrap_or_default()
     }
 
     pub fn child_before_rerun(&self) -> Option<i64> {

@@ -3,7 +3,7 @@
 use dayend_pipeline::{Choices, Context, Share};
 use dayend_project::{Definition, Kind};
 use dayend_record::Result;
-use dayend_store::{Claim, Run};
+use dayend_store::{Claim, Run, Step};
 
 use super::{Controls, Execution};
 use crate::Engine;
@@ -14,14 +14,11 @@ impl Engine<'_> {
         run.refuse_unless_idle("abandoned")?;
         let mut left = 0;
         for row in self.store.steps(run.id)?.into_iter().filter(|row| definition.job.steps.contains_key(&row.name)) {
-            let items = if row.is_split() || row.state.is_through() {
-                Vec::new()
-            } else {
-                self.store.items(run.id, &row.name)?
-            };
-            for step in
-                std::iter::once(row).chain(items).filter(|step| step.started.is_some() && !step.state.is_through())
-            {
+            let is_records = matches!(definition.job.steps[&row.name].kind()?, Kind::Records);
+            let mut steps = self.with_items(run, row, definition)?;
+            steps
+                .retain(|it| !it.state.is_through() && (it.started.is_some() || is_records && it.prior_load.is_some()));
+            for step in steps {
                 let claim = &Claim { attempt: run.current_attempt(), step, fence: None };
                 let mut execution = Execution::new(self, definition, run, claim, Controls::default())?;
                 execution.choices = Choices::default();
@@ -30,6 +27,20 @@ impl Engine<'_> {
             }
         }
         self.store.abandon(run.id, self.actor, &format!("{left} written records stay")).map(|()| left)
+    }
+
+    /// The step and its items, with those that a rerun has taken away.
+    fn with_items(&self, run: &Run, row: Step, definition: &Definition) -> Result<Vec<Step>> {
+        if row.is_split() || row.state.is_through() || definition.job.steps[&row.name].for_each.is_none() {
+            return Ok(vec![row]);
+        }
+        let mut steps = self.store.items(run.id, &row.name)?;
+        if steps.is_empty() {
+            let former = |(item, load)| Step { item: Some(item), prior_load: Some(load), ..row.clone() };
+            steps.extend(row.loads_of_former_items().into_iter().map(former));
+        }
+        steps.insert(0, Step { prior_load: None, ..row });
+        Ok(steps)
     }
 }
 
@@ -40,15 +51,7 @@ impl Execution<'_> {
             dayend_command::end_tree(&self.token())?;
         }
         match self.step().kind()? {
-            Kind::Records => self.with_context(|context| {
-                let mut context = Context { share: Share::Whole, takes_over: self.run.served, ..context.clone() };
-                // A load that blocked this run is given up with it only if no run here can finish it.
-                if context.load_only_met().map(|load| self.engine.store.is_load_wanted(load)).transpose()? == Some(true)
-                {
-                    context.earlier_load = None;
-                }
-                dayend_pipeline::abandon(self.step(), &context)
-            }),
+            Kind::Records => self.abandon_load(),
             Kind::Job(_) => self.abandon_child(),
             Kind::Command
             | Kind::Sql(_)
@@ -58,5 +61,22 @@ impl Execution<'_> {
             | Kind::Publish(_)
             | Kind::Task(_) => Ok(0),
         }
+    }
+
+    /// A load is given up only with the last run that could finish it.
+    fn abandon_load(&self) -> Result<u64> {
+        let (row, store) = (&self.claim.step, self.engine.store);
+        let (own, mut left) = (row.load.as_ref().or(row.prior_load.as_ref()), 0);
+        self.with_context(|context| {
+            let context = Context { share: Share::Whole, takes_over: self.run.served, ..context.clone() };
+            for load in own.into_iter().chain(&row.met_load) {
+                left += match store.is_load_wanted(load, self.run.id)? {
+                    false => dayend_pipeline::abandon(self.step(), load, &context)?,
+                    true => row.counts.filter(|_| own == Some(load)).map_or(0, |counts| counts.written),
+                };
+            }
+            dayend_pipeline::remove_work(&context);
+            Ok(left)
+        })
     }
 }

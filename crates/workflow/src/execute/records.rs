@@ -143,6 +143,10 @@ impl Observer for Bookkeeper<'_> {
         self.execution.engine.store.set_load(self.execution.claim, id)
     }
 
+    fn load_met(&self, id: &str) -> Result<()> {
+        self.execution.engine.store.set_met_load(self.execution.claim, id)
+    }
+
     fn began(&self, counts: Counts, surround: (&[u8], &[u8])) -> Result<()> {
         let mut books = self.books();
         let (read_before, partitions) =

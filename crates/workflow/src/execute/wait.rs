@@ -16,10 +16,9 @@ const FILE_POLL: Duration = Duration::from_millis(500);
 
 enum Look {
     Settled,
-    /// With when the file was first seen as it was before, if it has changed since the last look.
-    Unsettled {
-        changed_after: Option<Timestamp>,
-    },
+    Settling,
+    /// It has changed since a look that was past the timeout.
+    ChangedTooLate,
 }
 
 impl Execution<'_> {
@@ -60,12 +59,12 @@ impl Execution<'_> {
                 if let Some(file) = dayend_pipeline::files_matching(&path)?.first()
                     && let Some(stamp) = stamp_of(file)
                 {
-                    match self.look_at(format!("{stamp} {}", file.display()), wait.quiet().0, since)? {
+                    let is_late = deadline.is_some_and(|(at, _)| at <= now);
+                    match self.look_at(&format!("{stamp} {}", file.display()), wait.quiet().0, since, is_late)? {
                         Look::Settled => return Ok(succeeded(file.display().to_string())),
-                        // It may have been whole by the deadline, unless it has been seen to change since.
-                        Look::Unsettled { changed_after } => {
-                            deadline = deadline.filter(|(at, _)| changed_after >= Some(*at))
-                        }
+                        // It may have been whole by the deadline.
+                        Look::Settling if is_late => deadline = None,
+                        Look::Settling | Look::ChangedTooLate => {}
                     }
                 }
                 (later(now, FILE_POLL), format!("for {}", path.display()))
@@ -84,19 +83,22 @@ impl Execution<'_> {
     }
 
     /// A file that is still being written must not be taken for the whole. Its own time cannot tell, since a share has
-    /// another clock. So the memo also holds when the file was first seen as it is now.
-    fn look_at(&self, state: String, quiet: Duration, since: Timestamp) -> Result<Look> {
-        let now = Timestamp::now();
-        let mut memo = self.claim.step.memo.as_deref().unwrap_or_default().splitn(3, ' ').skip(1);
-        let (first_seen, known) = (memo.next().and_then(|time| time.parse().ok()), memo.next());
-        let (unchanged_for, changed_after) = match first_seen.filter(|_| known == Some(&state)) {
-            Some(first_seen) => (now.duration_since(first_seen).try_into().unwrap_or_default(), None),
-            None => {
-                self.engine.store.set_memo(self.claim, &format!("{since} {now} {state}"))?;
-                (Duration::ZERO, first_seen)
-            }
-        };
-        Ok(if unchanged_for >= quiet { Look::Settled } else { Look::Unsettled { changed_after } })
+    /// another clock. So the memo also holds when the file was first seen as it is now, and whether a look was late.
+    fn look_at(&self, state: &str, quiet: Duration, since: Timestamp, is_late: bool) -> Result<Look> {
+        let (now, memo) = (Timestamp::now(), self.claim.step.memo.as_deref().unwrap_or_default());
+        let mut words = memo.splitn(4, ' ').skip(1);
+        let first_seen = words.next().and_then(|time| time.parse().ok());
+        let (was_late, is_same) = (words.next() == Some("true"), words.next() == Some(state));
+        if is_late && was_late && !is_same {
+            return Ok(Look::ChangedTooLate);
+        }
+        let first_seen = first_seen.filter(|_| is_same).unwrap_or(now);
+        let seen = format!("{since} {first_seen} {is_late} {state}");
+        if seen != memo {
+            self.engine.store.set_memo(self.claim, &seen)?;
+        }
+        let unchanged_for: Duration = now.duration_since(first_seen).try_into().unwrap_or_default();
+        Ok(if unchanged_for >= quiet { Look::Settled } else { Look::Settling })
     }
 
     /// That time within the run's business day, which may reach past midnight.

@@ -59,8 +59,8 @@ pub(crate) fn abandon(step: &Step, id: &str, context: &Context) -> Result<Counts
         ledger.refuse_if_live(&load)?;
         match load.state {
             LoadState::Open => ledger.give_up(database, &load),
-            _ if context.load_only_met().is_some() => Ok(Counts::default()),
-            _ => Ok(load.counts()),
+            _ if context.has_had(id) => Ok(load.counts()),
+            _ => Ok(Counts::default()),
         }
     })
 }
