@@ -81,8 +81,21 @@ impl Cutter {
                  add a filler",
                 quote(beyond)
             )),
+            None if self.is_padded_by_bytes(record) => Some(format!(
+                "expected {width} characters, found {found} in {width} bytes, which shifts the fields after an \
+                 accent: have the file padded by characters, or written in a one-byte encoding"
+            )),
             _ => None,
         }
+    }
+
+    /// A line that has merely lost its padding does not end in a space.
+    fn is_padded_by_bytes(&self, record: &str) -> bool {
+        let is_shifted = |slot: &Slot| self.byte_at(slot.span.start) != slot.span.start;
+        self.characters < self.width
+            && record.len() == self.width
+            && record.ends_with(' ')
+            && self.slots.iter().any(is_shifted)
     }
 
     fn byte_at(&self, character: usize) -> usize {

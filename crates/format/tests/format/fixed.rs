@@ -18,6 +18,13 @@ fn widths_count_characters() {
 }
 
 #[test]
+fn a_line_that_is_padded_by_bytes_is_a_reject_if_that_shifts_a_field() {
+    let format = r#"fixed {"fields": {"name": {"type": "text", "width": 4}, "city": {"type": "text", "width": 6}}}"#;
+    check(format, "", "ZoëBonn  \n", "… | reject 1: expected 10 characters, found 9 in 10 bytes…");
+    check(format, "", "Ann Köln \nZoë Paris\n", r#"… | "Ann","Köln" | "Zoë","Paris""#);
+}
+
+#[test]
 fn fields_can_be_placed_and_inferred() {
     let format = r#"fixed {"fields": {"b": {"start": 5, "width": 3}, "rest": {"width": 2, "filler": true}, "a": {"start": 1, "width": 3}}}"#;
     check(format, "", "007- 12xx\n", r#"b:integer a:text | 12,"007""#);

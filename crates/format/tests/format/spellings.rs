@@ -64,6 +64,17 @@ fn a_doubtful_number_is_never_guessed() {
 }
 
 #[test]
+fn integers_are_grouped_by_the_mark_that_another_column_rules_out() {
+    let integers = |rows: &str, expected| check("csv", "n:integer", format!("n;amount\n{rows}\n"), expected);
+    integers("1,200;1,234.56\n3;0.75", "… | 1200,1234.56 | 3,0.75");
+    integers("1.200;1.234,56\n3;0,75", "… | 1200,1234.56 | 3,0.75");
+    for rows in ["1,200;7", "1.000;0.75", "1,000;0,75", "1,200;0.75\n1.000;0.75"] {
+        integers(rows, "fault: line 2: field n: …read.csv.decimal…");
+    }
+    check("csv", "n:decimal", "n;amount\n1,200;0.75\n", "fault: line 2: field n: …read.csv.decimal…");
+}
+
+#[test]
 fn inference_is_cautious() {
     let cases = [
         ("1|-2", "integer"),

@@ -99,6 +99,13 @@ impl ColumnSurvey {
         Ok(seen.iter().position(Sighting::is_seen))
     }
 
+    /// Integers seldom have a clear value of their own, so another column's mark may show that theirs groups thousands.
+    fn mark_of_grouped_integers(&self, backing: Backing) -> Option<DecimalMark> {
+        let only_groups = |mark: usize| self.either_mark[1 - mark].is_seen() && !self.either_mark[mark].is_seen();
+        let fits = |mark: &DecimalMark| backing.marks[*mark as usize] && only_groups(*mark as usize);
+        MARKS.into_iter().find(fits).filter(|_| self.wanted == Some(Type::Integer))
+    }
+
     fn settle_number(&mut self, is_whole: bool, doubts_point: bool, backing: Backing) -> Result<()> {
         if self.column.currency.is_none()
             && let Some((sign, _)) = &self.currency
@@ -112,6 +119,7 @@ impl ColumnSurvey {
         if mark.is_none() {
             let advice = |_: &str| self.column.decimal_advice();
             mark = self.sole(&self.only_mark, "decimal mark", advice)?.map(|index| MARKS[index]);
+            mark = mark.or_else(|| self.mark_of_grouped_integers(backing));
             if let Some(mark) = mark.map(|mark| mark as usize) {
                 if !backing.marks[mark] && !self.proves_mark(mark, backing.separator_suggests_commas) {
                     if mark == COMMA {
