@@ -17,8 +17,7 @@ impl App<'_> {
         let project = Project::find(&path);
         let is_shared = |project: &Project| {
             path == project.settings_path()
-                || path.parent() == Some(&project.folder.join("tests"))
-                || ["rules", "calendars", "routes"].iter().any(|it| path.starts_with(project.folder.join(it)))
+                || ["rules", "calendars", "routes", "tests"].iter().any(|it| path.starts_with(project.folder.join(it)))
         };
         let whole = project.filter(|project| path.is_dir() || path.exists() && is_shared(project));
         let jobs = match &whole {
@@ -45,7 +44,11 @@ impl App<'_> {
             all.unverified.extend(found.unverified);
         }
         if let Some(project) = &whole {
-            all.mistakes.extend(project.yaml_files("tests").iter().flat_map(|case| mistakes_in_case(project, case)));
+            all.mistakes.extend(project.case_paths().iter().flat_map(|case| mistakes_in_case(project, case)));
+            for path in ["jobs", "routes", "calendars"].iter().flat_map(|folder| project.deeper_yaml_files(folder)) {
+                let path = path.strip_prefix(&project.folder).unwrap_or(&path).display();
+                self.reporter.line("", LogLevel::Warning, &format!("{path} is not read, since it is in a subfolder"));
+            }
         }
         let Some(project) = Project::find(jobs.first().unwrap_or(&path)) else { return Ok((all, [jobs.len(), 0])) };
         // What shows only when jobs and calendars are seen together.

@@ -49,7 +49,10 @@ impl App<'_> {
         let mut patterns = serde_json::Map::new();
         for kind in FileKind::ALL {
             let name = format!("{SCHEMA_FOLDER}/{}.json", kind.name());
-            let in_folder = |folder| json!([format!("/{folder}/*.yaml"), format!("/{folder}/*.yml")]);
+            let in_folder = |folder| {
+                let below = if folder == "tests" { "**/" } else { "" };
+                json!(["yaml", "yml"].map(|extension| format!("/{folder}/{below}*.{extension}")))
+            };
             patterns.insert(format!("./{name}"), kind.folder().map_or(json!(format!("/{SETTINGS_FILE}")), in_folder));
             // Whatever stands in the way of this shows when the file is made.
             let _ = fs::remove_file(made.folder.join(&name));

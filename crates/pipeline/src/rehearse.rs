@@ -52,6 +52,9 @@ fn encoding_of(write: &Write, output: &Output, shape: Shape) -> Result<Encoding>
         None if write.db.is_some() => Offer::leaves(&output.offers, &|_| false),
         columns => output.for_file(columns.as_deref())?,
     };
+    for name in write.key.iter().filter(|_| output.unseen_item.is_none()) {
+        Offer::named(&offers, name).map_err(|fault| fault.under(&["key"]))?;
+    }
     let mut schema: Schema = offers.iter().map(|offer| offer.field.clone()).collect();
     let (picks, format) = match write.file {
         Some(_) => {

@@ -1,9 +1,11 @@
+use std::ops::RangeInclusive;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use dayend_port::url;
 use dayend_record::{Fault, Result, names};
 use dayend_yaml::Diagnostic;
+use walkdir::{DirEntry, WalkDir};
 
 use crate::files::{job_name, open_document};
 use crate::rules::RulesFile;
@@ -61,10 +63,25 @@ impl Project {
     }
 
     pub fn yaml_files(&self, folder: &str) -> Vec<PathBuf> {
-        let entries = std::fs::read_dir(self.folder.join(folder)).into_iter().flatten().flatten();
-        let mut paths: Vec<PathBuf> = entries.map(|entry| entry.path()).filter(|path| is_yaml(path)).collect();
+        self.yaml_files_within(folder, 1..=1)
+    }
+
+    /// Those in its subfolders.
+    pub fn deeper_yaml_files(&self, folder: &str) -> Vec<PathBuf> {
+        self.yaml_files_within(folder, 2..=usize::MAX)
+    }
+
+    fn yaml_files_within(&self, folder: &str, depths: RangeInclusive<usize>) -> Vec<PathBuf> {
+        let is_shown = |entry: &DirEntry| entry.depth() == 0 || !entry.file_name().as_encoded_bytes().starts_with(b".");
+        let entries = WalkDir::new(self.folder.join(folder)).max_depth(*depths.end()).into_iter();
+        let entries = entries.filter_entry(is_shown).flatten().filter(|entry| depths.contains(&entry.depth()));
+        let mut paths: Vec<PathBuf> = entries.map(DirEntry::into_path).filter(|path| is_yaml(path)).collect();
         paths.sort();
         paths
+    }
+
+    pub fn case_paths(&self) -> Vec<PathBuf> {
+        self.yaml_files_within("tests", 1..=usize::MAX)
     }
 
     pub fn job_path(&self, name: &str) -> Result<PathBuf> {

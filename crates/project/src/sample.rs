@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use dayend_format::fields::{FieldOptions, Fields};
 use dayend_record::json_schema::or;
-use dayend_record::{Fault, Result, Type, iso, names};
+use dayend_record::{Fault, Field, Result, Type, iso, names};
 use dayend_yaml::Node;
 use indexmap::IndexMap;
 use schemars::JsonSchema;
@@ -45,6 +45,23 @@ fn declare(fields: &mut Fields, name: &str, options: FieldOptions) {
 
 fn of_type(ty: Type) -> FieldOptions {
     FieldOptions { ty: Some(ty), ..FieldOptions::default() }
+}
+
+/// A file may have fields that are not declared. But one that is much like a missing one would leave that null.
+fn refuse_misspelt(records: &[Record], declared: &[Field]) -> Result<()> {
+    let declared = || declared.iter().map(|field| field.name.as_str());
+    for (index, record) in records.iter().enumerate() {
+        let given = || record.keys().map(String::as_str);
+        let missing = || declared().filter(|name| names::find(name, given()).is_none());
+        for name in given().filter(|name| names::find(name, declared()).is_none()) {
+            if let Some(meant) = names::nearest(name, missing()) {
+                return Err(Fault::definition(format!("the step declares no field `{name}`"))
+                    .hint(format!("did you mean `{meant}`? If not, add `{meant}: null`"))
+                    .under(&["records", &index.to_string(), name]));
+            }
+        }
+    }
+    Ok(())
 }
 
 /// The type that a value has by its spelling. Quotes make it text.
@@ -124,8 +141,10 @@ impl Sample {
                 let fault = Fault::definition("records of several types cannot be written out in a case");
                 return Err(fault.hint("give a sample `file`").under(&["records"]));
             }
-            let declared = format.declared_schema().unwrap_or_default().fields.into_iter();
+            let declared = format.declared_schema().unwrap_or_default().fields;
+            refuse_misspelt(records, &declared)?;
             declared
+                .into_iter()
                 .filter(|it| !it.ty.is_nested() && it.ty != Type::Unknown)
                 .for_each(|it| declare(&mut fields, &it.name, of_type(it.ty)));
         }

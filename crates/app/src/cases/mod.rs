@@ -54,7 +54,7 @@ impl App<'_> {
     /// The files of all cases, or of those with these names.
     pub fn cases(&self, wanted: &[String]) -> Result<Vec<PathBuf>, Error> {
         let project = self.project()?;
-        let (all, folder) = (project.yaml_files("tests"), project.folder.join("tests"));
+        let (all, folder) = (project.case_paths(), project.folder.join("tests"));
         if all.is_empty() {
             let fault = Fault::definition(format!("there are no cases in {}", folder.display()));
             return Err(fault.hint("a case is a .yaml file; a new project from `dayend init` has one to copy").into());
