@@ -7,4 +7,4 @@ map:
   decision: case when amount > 900 then 'REVIEW' else 'PAY' end
 check:
   known_provider: provider.provider_id is not null
-filter: claim_status <> 'VOID'
+filter: claim_status is distinct from 'VOID'

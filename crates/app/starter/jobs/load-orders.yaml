@@ -15,6 +15,6 @@ steps:
       loaded_on: business_date
     check:
       known_article: article.sku is not null
-    filter: status <> 'cancelled'
+    filter: status is distinct from 'cancelled'
     write: {db: shop, table: orders, create: true}
     rejects: {limit: 10}
