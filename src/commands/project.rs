@@ -70,7 +70,7 @@ pub fn plan(desk: &Desk, options: arguments::Plan, out: &mut Out) -> Result<i64,
     if !changes && against.is_none() {
         let planning = desk.ask(Plan { job, from, to })?;
         warn(&planning.warnings);
-        return Ok(out.list(&planning.items, render::plan)?);
+        return Ok(out.list(&planning.items, |slots| render::plan(slots, planning.period))?);
     }
     let ask_server = |plan: Plan| desk.ask(plan);
     let baseline = match (&against, &desk.client) {

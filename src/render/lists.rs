@@ -39,8 +39,8 @@ pub(super) fn slot_time(at: &str) -> String {
     format!("{} {}", weekday.unwrap_or_default(), at.replacen('T', " ", 1))
 }
 
-pub fn plan(slots: &[Planned]) -> String {
-    listed(slots, "runs are planned", ["at", "job", "business date", ""], |slot| {
+pub fn plan(slots: &[Planned], [from, to]: [jiff::civil::Date; 2]) -> String {
+    listed(slots, &format!("slots are planned from {from} to {to}"), ["at", "job", "business date", ""], |slot| {
         let shifted = slot.shifted_from.iter().map(|from| format!("shifted from {}", &from[..10]));
         let after = (!slot.after.is_empty()).then(|| format!("after {}", slot.after.join(", ")));
         [

@@ -219,6 +219,12 @@ fn a_file_that_is_there_at_the_timeout_may_settle_unless_it_changes() {
     let running = site.start("run growing");
     wait_until("it gives up", || site.write("a", site.read("a") + "more").state_of(2, "file") == "failed");
     running.wait().exits(8).says(&["timed out"]);
+
+    site.job("once", "steps: {file: {wait: {file: a, quiet: 1h}, timeout: 300ms}}");
+    let (running, store) = (site.start("run once"), Db::Sqlite(site.path(".dayend/store.db")));
+    wait_until("it has looked late", || store.count("dayend_steps where run_id = 3 and memo like '% true %'") == 1);
+    site.write("a", "changed");
+    running.wait().exits(8).says(&["timed out"]);
 }
 
 #[test]

@@ -11,7 +11,7 @@ use jiff::civil::Date;
 use jiff::{Timestamp, ToSpan};
 use serde::Serialize;
 
-use crate::operations::{Plan, Planning, period, slots_of, unknown_job};
+use crate::operations::{Plan, Planning, period, plan_warnings, slots_of, unknown_job};
 use crate::{App, Error, Planned};
 
 /// Plans are compared so many days at a time, since a year of a job that runs every minute is a long list.
@@ -83,7 +83,7 @@ impl App<'_> {
                 return Err(fault.hint("ask for a shorter period, or for one job").into());
             }
         }
-        let mut warnings = calendar_warnings(&timetable, to);
+        let mut warnings = plan_warnings(&timetable, job.as_deref(), to);
         warnings.extend(limited_to.map(|_| "only the jobs that the token may see are compared".to_owned()));
         match unknown.filter(|_| !is_known) {
             Some(fault) => Err(Error::Unknown(fault)),

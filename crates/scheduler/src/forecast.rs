@@ -8,7 +8,7 @@ use dayend_calendar::Schedule;
 use dayend_project::{Listing, Timetable};
 use dayend_record::Result;
 use dayend_store::{Run, RunState, Store, WaitKind};
-use dayend_workflow::is_trial;
+use dayend_workflow::is_extra;
 use jiff::Timestamp;
 use jiff::civil::Date;
 use schemars::JsonSchema;
@@ -163,7 +163,7 @@ impl<'f> Forecast<'f> {
     fn leg(&mut self, job: &str, date: Date) -> Result<Option<Link>> {
         let Some(listing) = self.timetable.jobs.get(job) else { return Ok(None) };
         let mut runs = self.store.runs_on(job, date)?;
-        runs.retain(|run| run.state.is_live() || !is_trial(run, self.timetable));
+        runs.retain(|run| run.state.is_live() || !is_extra(run, self.timetable));
         let is_open = |run: &&Run| run.state.is_live() || run.state.can_resume();
         let run = runs.iter().rfind(is_open).or(runs.iter().find(|run| run.state == RunState::Succeeded));
         let Some(planned) = run.map(|run| run.queued).or_else(|| self.timetable.planned_start(job, date)) else {

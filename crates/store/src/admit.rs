@@ -49,7 +49,7 @@ pub struct Submission<'s> {
     pub is_dated: bool,
     pub again: bool,
     /// It is part of a run that has no named date, so it does not stand for its own.
-    pub is_trial: bool,
+    pub is_extra: bool,
     /// The job's target settles an earlier day's unfinished work, so that is no obstacle.
     pub settles_itself: bool,
     /// An unfinished run of the same work is resumed. A person asks for that; a schedule does not.
@@ -107,7 +107,7 @@ impl Session<'_> {
         }
         match self.precedent(submission)? {
             Some(Admission::Live(run)) if run.business_date == submission.business_date => {
-                if submission.is_dated && !submission.is_trial && !run.dated {
+                if submission.is_dated && !submission.is_extra && !run.dated {
                     self.update_run(run.id, "dated = 1", &[])?;
                 }
                 if submission.resumes { self.resume(run.id, &submission.with) } else { Ok(Admission::Live(run)) }
@@ -134,7 +134,7 @@ impl Session<'_> {
             return Ok(Some(if run.state.is_live() { Admission::Live(run) } else { Admission::Earlier(run) }));
         }
         if submission.is_dated && !submission.again {
-            // A trial run at noon, with no date, does not stand for the night's.
+            // An extra run at noon, with no date, does not stand for the night's.
             let counts = if submission.resumes { "" } else { " and dated = 1" };
             // The `||` keeps SQLite to the index on the date.
             let done = format!(
@@ -161,7 +161,7 @@ impl Session<'_> {
         let (uuid, once) = (uuid::Uuid::new_v4().to_string(), submission.is_dated && !submission.again);
         let actor = submission.charged_to.unwrap_or(submission.with.actor);
         let (slot, now) = (submission.slot.map(Timestamp::as_millisecond), self.now_ms());
-        let dated = submission.is_dated && !submission.is_trial;
+        let dated = submission.is_dated && !submission.is_extra;
         let what = params![&uuid, job, identity, &params, &date, corrects, parent, business_key, once];
         let values = [&what[..], params![actor, submitted_by, slot, priority, dated, submission.line, now]].concat();
         let id = self.query_one(insert, &values)?.take()?;

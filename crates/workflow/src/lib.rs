@@ -29,7 +29,7 @@ pub use check::{Findings, check};
 pub use dispatch::{Assignment, Dispatcher, Finish, Turn};
 pub use engine::{Engine, Reporter};
 pub use execute::unrecorded::Unrecorded;
-pub use library::{Catalog, Library, Loaded, is_trial, parse_snapshot};
+pub use library::{Catalog, Library, Loaded, is_extra, parse_snapshot};
 pub use original::stamp_of;
 pub use request::{Asking, Request, SCHEDULER};
 pub use scope::describe_item;

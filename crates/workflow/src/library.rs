@@ -97,7 +97,7 @@ pub(crate) fn is_repeatable(step: &dayend_project::Step, definition: &Definition
 }
 
 /// A run at noon, with no date, is not the night's run.
-pub fn is_trial(run: &Run, timetable: &Timetable) -> bool {
+pub fn is_extra(run: &Run, timetable: &Timetable) -> bool {
     !run.dated
         && timetable.jobs.get(&run.job).is_some_and(|it| it.is_started_by_server())
         && timetable.planned_start(&run.job, run.business_date).is_some()
@@ -137,7 +137,7 @@ impl Catalog {
 
     /// Whether it lets the jobs that are after it go.
     pub fn stands_for_its_date(&self, run: &Run) -> bool {
-        run.state == RunState::Succeeded && run.corrects.is_none() && !is_trial(run, &self.timetable)
+        run.state == RunState::Succeeded && run.corrects.is_none() && !is_extra(run, &self.timetable)
     }
 
     pub fn listing(&self, job: &str) -> Result<&Arc<Listing>> {

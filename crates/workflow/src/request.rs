@@ -49,7 +49,7 @@ pub struct Request {
     /// It is refused if it would resume an unfinished run.
     pub only_new: bool,
     /// It is part of a run that has no named date.
-    pub is_trial: bool,
+    pub is_extra: bool,
     pub corrects: Option<i64>,
     /// For a job that is another's step.
     pub parent: Option<i64>,
@@ -216,7 +216,7 @@ impl Asking {
             business_date,
             is_dated: request.is_dated,
             again: request.again,
-            is_trial: request.is_trial,
+            is_extra: request.is_extra,
             settles_itself: job.steps.len() == 1 && job.steps[0].is_one_load(),
             resumes: self.cause.is_empty(),
             priority: request.priority.unwrap_or(job.policy.priority),

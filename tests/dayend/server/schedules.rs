@@ -183,7 +183,7 @@ fn a_likely_miss_is_alerted_early_and_hurries_its_path_and_a_miss_even_if_nothin
 }
 
 #[test]
-fn a_trial_neither_stands_for_the_nights_run_nor_starts_its_followers() {
+fn an_extra_run_neither_stands_for_the_nights_run_nor_starts_its_followers() {
     let site = Site::new();
     let job = |at: &str| format!("schedule: {{at: {at}}}\nsteps: {{a: {{shell: test -e go && echo a >> seen}}}}");
     site.write("dayend.yaml", at_midday())
@@ -191,7 +191,8 @@ fn a_trial_neither_stands_for_the_nights_run_nor_starts_its_followers() {
         .job("b", "after: [a]\nsteps: {b: {shell: echo b >> seen}}");
     let _server = site.serve("");
     site.write("go", "").dayend("submit a --wait", 0);
-    site.shell("rm go; dayend run a").exits(8);
+    site.shell("rm go; dayend run a").exits(8).says(&["an extra run"]);
+    site.dayend("plan b", 0).says(&["b has no schedule", "after a", "no slots are planned from"]);
     site.write("go", "").job("a", &job(&clock_in(-60))).await_runs("b --state succeeded", 1);
     assert_eq!((site.read("seen"), site.show(2)["state"].clone()), ("a\na\nb\n".to_owned(), "failed".into()));
 }

@@ -82,8 +82,10 @@ impl Backfill {
         if slots.is_empty() || slots.len() > MOST_SLOTS {
             let count = if slots.is_empty() { "no".to_owned() } else { format!("over {MOST_SLOTS}") };
             let fault =
-                Fault::definition(format!("{} had {count} runs planned from {} to {}", self.job, self.from, self.to));
-            return Err(fault.hint("`dayend plan` shows them").into());
+                Fault::definition(format!("{} had {count} runs due from {} to {}", self.job, self.from, self.to));
+            return Err(fault
+                .hint("a backfill takes only times that have passed; `dayend plan` shows the slots")
+                .into());
         }
         let mut results = Vec::new();
         for slots in slots.chunks(SLOTS_AT_ONCE) {

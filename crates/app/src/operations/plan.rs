@@ -53,6 +53,9 @@ operation!(Plan, Viewer, Planning, |it| it.job.clone().map_or(Filtered, Job));
 
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct Planning {
+    /// The first and the last business date.
+    #[schemars(with = "[String; 2]")]
+    pub period: [Date; 2],
     pub items: Vec<Planned>,
     pub warnings: Vec<String>,
     /// The caller's access, if that leaves jobs out.
@@ -77,6 +80,22 @@ pub(crate) fn slots_of(
     })
 }
 
+/// An empty list for a job with no schedule does not mean that it never runs.
+pub(crate) fn plan_warnings(timetable: &Timetable, job: Option<&str>, through: Date) -> Vec<String> {
+    let mut warnings = calendar_warnings(timetable, through);
+    if let Some((job, listing)) = job.and_then(|job| timetable.jobs.get_key_value(job))
+        && listing.schedule.is_none()
+    {
+        let start = match &listing.policy {
+            policy if policy.is_follower() => format!("it starts after {}", policy.after.join(", ")),
+            policy if policy.trigger.is_some() => "its trigger starts it".to_owned(),
+            _ => "it starts only when it is asked to".to_owned(),
+        };
+        warnings.push(format!("{job} has no schedule, and so no slots: {start}"));
+    }
+    warnings
+}
+
 fn wanted<'w>(
     app: &'w App,
     job: &'w Option<String>,
@@ -96,7 +115,8 @@ impl Plan {
         period(from, to).map(drop)?;
         let items = slots_of(app, &timetable, &wanted(app, &self.job, &timetable)?, [from, to])?;
         let limited_to = Some(app.access.clone()).filter(|access| !access.is_unlimited());
-        Ok(Planning { items, warnings: calendar_warnings(&timetable, to), limited_to })
+        let warnings = plan_warnings(&timetable, self.job.as_deref(), to);
+        Ok(Planning { period: [from, to], items, warnings, limited_to })
     }
 }
 

@@ -61,13 +61,16 @@ impl Submit {
         self.corrects.map_or(Ok(()), |run| app.allow(Submit::ROLE, Concern::Run(run)))?;
         let date =
             named.or(corrected_day(home, definition, self.corrects)?).or(by.as_ref().map(|run| run.business_date));
+        if !app.is_remote {
+            app.warn_if_extra(definition, date);
+        }
         let request = Request {
             params,
             date,
             // A step that is tried again must not start the job a second time.
             is_dated: named.is_some() || by.is_some(),
             occasion: token.filter(|_| by.as_ref().is_some_and(|run| !run.once) && named.is_none()),
-            is_trial: named.is_none() && by.as_ref().is_some_and(|run| !run.dated),
+            is_extra: named.is_none() && by.as_ref().is_some_and(|run| !run.dated),
             again: self.again,
             only_new: self.only_new,
             corrects: self.corrects,

@@ -145,7 +145,7 @@ pub struct Run {
     /// What a person chose for its latest attempt.
     pub attempt_allows_duplicate: bool,
     pub from_start: bool,
-    /// Its date was named, or is a slot's. Any other run is a trial as far as the schedule goes.
+    /// Its date was named, or is a slot's. Any other run is an extra one as far as the schedule goes.
     pub dated: bool,
     /// Shared by the runs of a job that messages with one key have started.
     pub line: Option<String>,

@@ -81,7 +81,7 @@ pub fn nightly() -> Submission<'static> {
         business_date: DAY,
         is_dated: true,
         again: false,
-        is_trial: false,
+        is_extra: false,
         settles_itself: false,
         resumes: true,
         priority: 0,

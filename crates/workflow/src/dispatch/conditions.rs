@@ -11,7 +11,7 @@ use jiff::{SignedDuration, Timestamp};
 use super::Pass;
 use super::allowance::allowances;
 use super::needs::waiting;
-use crate::{Catalog, SCHEDULER, is_trial};
+use crate::{Catalog, SCHEDULER, is_extra};
 
 /// It holds until the time comes, or what it watches changes.
 #[derive(Clone, Debug, Default)]
@@ -123,7 +123,7 @@ impl Pass<'_, '_> {
             ..wait(WaitKind::Job, &other.job, state_of(other))
         };
         for job in &policy.after {
-            let counts = |other: &&Run| other.state.is_live() || !is_trial(other, &catalog.timetable);
+            let counts = |other: &&Run| other.state.is_live() || !is_extra(other, &catalog.timetable);
             if let Some(unfinished) = self.store.unfinished_on(job, date)?.iter().find(counts) {
                 return Ok(Some(for_run(unfinished)));
             }
@@ -135,8 +135,8 @@ impl Pass<'_, '_> {
             }
             let message = match runs.first() {
                 None => format!("{job} has not run for {date} yet"),
-                Some(trial) if trial.state == RunState::Succeeded => {
-                    format!("{job} has not run for {date} yet: run {} had no --date, so it was a trial", trial.id)
+                Some(extra) if extra.state == RunState::Succeeded => {
+                    format!("{job} has not run for {date} yet: run {} had no --date, so it was an extra one", extra.id)
                 }
                 Some(latest) => state_of(latest),
             };
@@ -172,7 +172,7 @@ impl Pass<'_, '_> {
             };
             earlier.extend(self.store.runs_since(revision)?.into_iter().filter(is_due));
         }
-        for other in earlier.into_iter().filter(|it| !is_trial(it, &catalog.timetable)) {
+        for other in earlier.into_iter().filter(|it| !is_extra(it, &catalog.timetable)) {
             if self.store.runs_on(&run.job, other.business_date)?.is_empty() {
                 return Ok(Some(other));
             }

@@ -151,7 +151,7 @@ impl Execution<'_> {
             again,
             parent,
             priority,
-            is_trial: !self.run.dated,
+            is_extra: !self.run.dated,
             ..Request::default()
         };
         engine.store.transact(|store| {
