@@ -122,21 +122,52 @@ fn a_rerun_does_not_lose_sight_of_a_half_done_load() {
 }
 
 #[test]
-fn a_load_is_abandoned_with_the_last_run_that_could_finish_it() {
+fn abandoning_reaches_a_load_from_before_a_rerun_only_if_it_is_the_runs_own() {
     for keys in ["", ONE_ITEM] {
-        for (exit, content) in [(12, claims(51..=150)), (8, claims_with_bad(1..=100, &[55]))] {
-            let (site, db) = half_done_behind_a_gate(keys);
-            site.write("A.csv", content).dayend("run load --date 2027-01-02", exit);
-            site.write("stop", "").dayend("rerun 1 gate", 8);
-            site.dayend("abandon 2", 0);
-            site.write("A.csv", claims(1..=100)).shell("rm stop && dayend resume 1").exits(0);
-            db.has_claims(1..=100);
-        }
+        let (site, db) = half_done_behind_a_gate(keys);
+        site.write("A.csv", claims(51..=150)).dayend("run load --date 2027-01-02", 12);
+        site.write("stop", "").dayend("rerun 1 gate", 8);
+        site.dayend("abandon 2", 0).says(&["; 0 records"]);
+        site.write("A.csv", claims(1..=100)).shell("rm stop && dayend resume 1").exits(0);
+        site.write("stop", "").dayend("rerun 1 gate", 8);
+        site.dayend("abandon 1", 0).says(&["; 0 records"]);
+        db.has_claims(1..=100);
+
         let (site, _db) = half_done_behind_a_gate(keys);
         site.write("stop", "").dayend("rerun 1 gate", 8);
         site.dayend("abandon 1", 0).says(&["; 50 records"]);
         site.write("A.csv", claims(1..=100)).shell("rm stop && dayend run load").exits(12).says(&["abandoned"]);
     }
+}
+
+#[test]
+fn a_load_that_two_runs_worked_on_does_not_go_on_once_either_is_abandoned() {
+    for run in [1, 2] {
+        let (site, db) = half_done_behind_a_gate("");
+        site.dayend("run load --date 2027-01-02", 8);
+        site.dayend(&format!("abandon {run}"), 0).says(&["; 50 records"]);
+        db.run("delete from claims where id > 1");
+        site.write("A.csv", claims(1..=100)).dayend(&format!("resume {}", 3 - run), 12).says(&["abandoned"]);
+    }
+}
+
+#[test]
+fn a_run_can_be_abandoned_when_a_rerun_has_taken_away_its_tables_name() {
+    let (site, _db) = site_with(BY_PATTERN, "");
+    let load = "load: {read: {file: a.csv}, write: {db: db, table: '${steps.name.output}'}}";
+    site.job("load", &format!("steps: {{name: {{shell: test ! -e stop && echo claims}}, {load}}}"));
+    site.write("a.csv", claims(1..=10)).dayend("run load", 0);
+    site.write("stop", "").dayend("rerun 1 name", 8);
+    site.dayend("abandon 1", 0).says(&["left as it is"]);
+}
+
+#[test]
+fn a_program_may_go_on_with_a_listed_file_under_another_name() {
+    let keys = "for_each: {files: '*.csv'}, read: {file: '${item}'}, program: {run: [cat]}";
+    let (site, db) = site_with(&format!("{keys}, write: {{db: db, table: claims}}"), AFTER);
+    site.write("a.csv", claims_with_bad(1..=100, &[55])).dayend("run load --date 2027-01-01", 8);
+    site.write("b.csv", claims(1..=100)).shell("rm a.csv && dayend run load --date 2027-01-02").exits(0);
+    db.has_claims(1..=100);
 }
 
 #[test]

@@ -5,7 +5,6 @@ use std::path::Path;
 
 use dayend_project::{SETTINGS_FILE, Timetable};
 use dayend_record::Fault;
-use dayend_scheduler::calendar_warnings;
 use dayend_store::Access;
 use jiff::civil::Date;
 use jiff::{Timestamp, ToSpan};

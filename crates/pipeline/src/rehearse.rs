@@ -34,7 +34,9 @@ pub fn rehearse(step: &Step, context: &Context) -> Result<Rehearsal> {
         Reading::open(step, &Feed::Defined(read), &hints(step, std::iter::empty(), context), false, context)?;
     let shape = reading.shape(context);
     let plan = Plan::bind(step, shape, None).map_err(first_fault)?;
-    let bind = |(index, (write, output))| encoding_of(write, output, shape).map_err(in_write(index));
+    // Without records, nothing shows which fields there are.
+    let has_records = reading.inputs.iter().any(|input| input.note.has_records());
+    let bind = |(index, (write, output))| encoding_of(write, output, shape, has_records).map_err(in_write(index));
     let mut encodings = step.write.iter().zip(&plan.outputs).enumerate().map(bind).collect::<Result<Vec<_>>>()?;
     first_pass(step, &mut reading, context)?;
 
@@ -46,13 +48,13 @@ pub fn rehearse(step: &Step, context: &Context) -> Result<Rehearsal> {
     Ok(Rehearsal { filtered: end.counts.filtered, ..rehearsal })
 }
 
-fn encoding_of(write: &Write, output: &Output, shape: Shape) -> Result<Encoding> {
+fn encoding_of(write: &Write, output: &Output, shape: Shape, has_records: bool) -> Result<Encoding> {
     let offers = match &write.columns {
         // Only the table could say which of them it takes.
         None if write.db.is_some() => Offer::leaves(&output.offers, &|_| false),
         columns => output.for_file(columns.as_deref())?,
     };
-    for name in write.key.iter().filter(|_| output.unseen_item.is_none()) {
+    for name in write.key.iter().filter(|_| has_records && output.unseen_item.is_none()) {
         Offer::named(&offers, name).map_err(|fault| fault.under(&["key"]))?;
     }
     let mut schema: Schema = offers.iter().map(|offer| offer.field.clone()).collect();

@@ -181,10 +181,12 @@ fn check_finds_the_mistakes_of_a_case_that_show_without_running_it() {
 fn a_case_does_not_pass_by_a_slip() {
     let site = site();
     let case = |record: &str| load(&format!("input: {{records: [{record}]}}\nexpect: {{filtered: 1}}"));
-    site.write("tests/fees/a.yaml", case("{id: 0, code: 007, note: x}")).dayend("test", 0).says(&["1 passed"]);
+    site.write("tests/fees/a.yaml", case("{id: 0, code: 007, note: x}")).dayend("test fees/a", 0).says(&["1 passed"]);
     site.write("tests/fees/a.yaml", case("{idd: 1, code: 007}")).dayend("test", 2).says(&["did you mean `id`?"]);
     site.write("tests/fees/a.yaml", case("{id: 0, code: 007}"));
     site.job("fees", &JOB.replace("table: fees}", "table: fees, mode: upsert, key: cod}"));
     site.dayend("test", 2).says(&["did you mean `code`?"]);
+    site.job("bare", "steps: {a: {read: {file: a.csv}, write: {db: db, table: t, mode: upsert, key: id}}}");
+    site.write("tests/none.yaml", "{job: bare, input: {records: []}, expect: {records: []}}").dayend("test none", 0);
     site.write("jobs/old/a.yaml", "{}").dayend("check", 0).says(&["jobs/old/a.yaml is not read"]);
 }

@@ -5,7 +5,7 @@ mod rehearse;
 
 use std::path::{Path, PathBuf};
 
-use dayend_project::{Case, Definition, Diagnostic, Project, job_name};
+use dayend_project::{Case, Definition, Diagnostic, Project};
 use dayend_record::{Fault, FaultKind, names};
 use serde::Serialize;
 
@@ -50,6 +50,11 @@ pub(crate) fn mistakes_in_case(project: &Project, path: &Path) -> Vec<Diagnostic
     fault.iter().map(|fault| document.place(fault)).collect()
 }
 
+/// Its path under `tests/`, without the extension.
+fn case_name(project: &Project, path: &Path) -> String {
+    path.strip_prefix(project.folder.join("tests")).unwrap_or(path).with_extension("").display().to_string()
+}
+
 impl App<'_> {
     /// The files of all cases, or of those with these names.
     pub fn cases(&self, wanted: &[String]) -> Result<Vec<PathBuf>, Error> {
@@ -61,11 +66,13 @@ impl App<'_> {
         }
         let find = |name: &String| {
             let typed = self.folder.join(name).canonicalize().ok();
-            let is_meant =
-                |path: &&PathBuf| job_name(path) == name || typed.is_some() && path.canonicalize().ok() == typed;
+            let is_meant = |path: &&PathBuf| {
+                case_name(&project, path) == *name || typed.is_some() && path.canonicalize().ok() == typed
+            };
             all.iter().find(is_meant).cloned().ok_or_else(|| {
                 let fault = Fault::definition(format!("there is no case `{name}` in {}", folder.display()));
-                Error::Unknown(fault.hint(names::suggest(name, "cases", all.iter().map(|path| job_name(path)))))
+                let known = Vec::from_iter(all.iter().map(|path| case_name(&project, path)));
+                Error::Unknown(fault.hint(names::suggest(name, "cases", known.iter().map(String::as_str))))
             })
         };
         if wanted.is_empty() { Ok(all.clone()) } else { wanted.iter().map(find).collect() }
@@ -73,13 +80,14 @@ impl App<'_> {
 
     pub fn run_case(&self, path: &Path) -> Result<CaseResult, Error> {
         self.stop.check()?;
-        let (state, differences, mistakes) = match self.differences(&self.project()?, path) {
+        let project = self.project()?;
+        let (state, differences, mistakes) = match self.differences(&project, path) {
             Ok(none) if none.is_empty() => (CaseState::Passed, none, Vec::new()),
             Ok(differences) => (CaseState::Failed, differences, Vec::new()),
             Err(Error::Mistakes(mistakes)) => (CaseState::Broken, Vec::new(), mistakes),
             Err(error) => return Err(error),
         };
-        Ok(CaseResult { test: job_name(path).to_owned(), state, differences, mistakes })
+        Ok(CaseResult { test: case_name(&project, path), state, differences, mistakes })
     }
 
     fn differences(&self, project: &Project, path: &Path) -> Result<Vec<Difference>, Error> {

@@ -22,6 +22,7 @@ struct Cutter {
     /// Where the last field or filler ends.
     width: usize,
     length: Option<usize>,
+    is_utf8: bool,
     /// Where each character of the current record starts, and the last one ends. Empty if the record is ASCII.
     bounds: Vec<usize>,
     characters: usize,
@@ -92,7 +93,8 @@ impl Cutter {
     /// A line that has merely lost its padding does not end in a space.
     fn is_padded_by_bytes(&self, record: &str) -> bool {
         let is_shifted = |slot: &Slot| self.byte_at(slot.span.start) != slot.span.start;
-        self.characters < self.width
+        self.is_utf8
+            && self.characters < self.width
             && record.len() == self.width
             && record.ends_with(' ')
             && self.slots.iter().any(is_shifted)
@@ -144,11 +146,13 @@ impl FixedReader {
             (slot.name.clone(), fields::FieldOptions { ty, format, zone, null, decimal, currency })
         };
         let unit = if options.length.is_some() { "record" } else { "line" };
+        let charset = Charset::from_option(options.encoding.as_deref())?;
+        let is_utf8 = charset.is_none_or(Charset::holds_utf8);
         Ok(FixedReader {
             fields: Declarations::new("read.fixed", unit, &slots.iter().map(declare).collect(), spellings!(options))?,
-            charset: Charset::from_option(options.encoding.as_deref())?,
+            charset,
             skip: options.skip,
-            cutter: Cutter { slots, width, length: options.length, bounds: Vec::new(), characters: 0 },
+            cutter: Cutter { slots, width, length: options.length, is_utf8, bounds: Vec::new(), characters: 0 },
         })
     }
 

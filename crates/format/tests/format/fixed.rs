@@ -21,6 +21,7 @@ fn widths_count_characters() {
 fn a_line_that_is_padded_by_bytes_is_a_reject_if_that_shifts_a_field() {
     let format = r#"fixed {"fields": {"name": {"type": "text", "width": 4}, "city": {"type": "text", "width": 6}}}"#;
     check(format, "", "ZoëBonn  \n", "… | reject 1: expected 10 characters, found 9 in 10 bytes…");
+    check(&format.replace("}}}", r#"}}, "encoding": "latin1"}"#), "", b"Zo\xEB Bonn \n", r#"… | "Zoë","Bonn""#);
     check(format, "", "Ann Köln \nZoë Paris\n", r#"… | "Ann","Köln" | "Zoë","Paris""#);
 }
 

@@ -35,8 +35,9 @@ fn text_of_rules(step: &Step, context: &Context) -> String {
     let databases = step.lookup.values().flat_map(|lookup| &lookup.db);
     let mut others = Vec::from_iter(databases.map(|db| db.to_lowercase().replace("env.", "env_")));
     if let Some(program) = &step.program {
-        // It finds these in its own environment.
-        let given = context.variables.names().filter(|name| name.starts_with("params.") || name.starts_with(ITEM));
+        // It finds these in its own environment. A file's path has no say, as below.
+        let is_item = |name: &str| name.starts_with(ITEM) && step.for_each.iter().all(|each| each.files.is_empty());
+        let given = context.variables.names().filter(|name| name.starts_with("params.") || is_item(name));
         others.extend(given.map(str::to_owned));
         let env = step.env.iter().filter(|(name, _)| !names_a_secret(name));
         texts.extend(program.run.iter().chain(env.map(|(_, text)| text)));

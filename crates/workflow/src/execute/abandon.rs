@@ -3,7 +3,7 @@
 use dayend_pipeline::{Choices, Context, Share};
 use dayend_project::{Definition, Kind};
 use dayend_record::Result;
-use dayend_store::{Claim, Run, Step};
+use dayend_store::{Claim, LogLevel, Run, Step};
 
 use super::{Controls, Execution};
 use crate::Engine;
@@ -63,17 +63,26 @@ impl Execution<'_> {
         }
     }
 
-    /// A load is given up only with the last run that could finish it.
     fn abandon_load(&self) -> Result<u64> {
-        let (row, store) = (&self.claim.step, self.engine.store);
-        let (own, mut left) = (row.load.as_ref().or(row.prior_load.as_ref()), 0);
+        let row = &self.claim.step;
         self.with_context(|context| {
             let context = Context { share: Share::Whole, takes_over: self.run.served, ..context.clone() };
-            for load in own.into_iter().chain(&row.met_load) {
-                left += match store.is_load_wanted(load, self.run.id)? {
-                    false => dayend_pipeline::abandon(self.step(), load, &context)?,
-                    true => row.counts.filter(|_| own == Some(load)).map_or(0, |counts| counts.written),
-                };
+            let give_up = |load: &String| dayend_pipeline::abandon(self.step(), load, &context);
+            let mut left = match (&row.load, &row.prior_load) {
+                (Some(load), _) => give_up(load)?,
+                // The step has not run since, so the results that name its table may be gone.
+                (None, Some(before_rerun)) => give_up(before_rerun).unwrap_or_else(|fault| {
+                    let what = format!("its load from before the rerun is left as it is: {}", fault.message);
+                    self.say(LogLevel::Warning, &context.secrets().mask(&what));
+                    0
+                }),
+                (None, None) => 0,
+            };
+            // A load that blocked this run is given up with it only if no run here can finish it.
+            if let Some(load) = &row.met_load
+                && !self.engine.store.is_load_wanted(load, self.run.id)?
+            {
+                left += give_up(load)?;
             }
             dayend_pipeline::remove_work(&context);
             Ok(left)

@@ -59,7 +59,7 @@ pub(crate) fn abandon(step: &Step, id: &str, context: &Context) -> Result<Counts
         ledger.refuse_if_live(&load)?;
         match load.state {
             LoadState::Open => ledger.give_up(database, &load),
-            _ if context.has_had(id) => Ok(load.counts()),
+            _ if context.earlier_load.as_deref() == Some(id) => Ok(load.counts()),
             _ => Ok(Counts::default()),
         }
     })
