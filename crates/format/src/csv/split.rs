@@ -2,6 +2,7 @@
 
 use dayend_port::MAX_RECORD_BYTES;
 use dayend_record::{Arena, Fault, Result};
+use wide::u8x16;
 
 use super::dialect::Dialect;
 use crate::text::{Window, count_breaks, too_long};
@@ -76,11 +77,11 @@ pub(super) fn split(text: &[u8], ended: bool, dialect: &Dialect, cells: &mut Vec
     cells.clear();
     if let [separator] = *dialect.separator.as_bytes()
         && !dialect.skips_space
-        && let Some((end, length)) = plain_line(text, dialect)
+        && let Some(end) = split_plain_line(text, separator, dialect.quote.unwrap_or(b'\n'), cells)
     {
-        split_line(&text[..end], separator, cells);
-        return Split::Record(Record { length, breaks: 1, overrun: None });
+        return Split::Record(Record { length: after_break(text, end), breaks: 1, overrun: None });
     }
+    cells.clear();
     split_any(text, ended, dialect, cells)
 }
 
@@ -96,32 +97,34 @@ fn after_break(text: &[u8], at: usize) -> usize {
     at + if text[at..].starts_with(b"\r\n") { 2 } else { 1 }
 }
 
-/// The fast path, for a line without quotes. It tests eight bytes at a time.
+/// The fast path, which gives the end of a line that has no quotes. It takes 64 bytes at a time, as a bit for each,
+/// and so leaves the last few of the text to the general one.
 #[inline]
-fn split_line(line: &[u8], separator: u8, cells: &mut Vec<Cell>) {
-    const LOW_BITS: u64 = u64::from_ne_bytes([0x7F; 8]);
-    let pattern = u64::from_ne_bytes([separator; 8]);
+fn split_plain_line(text: &[u8], separator: u8, quote: u8, cells: &mut Vec<Cell>) -> Option<usize> {
+    let [separator, quote, lf, cr] = [separator, quote, b'\n', b'\r'].map(u8x16::splat);
     let mut start = 0;
-    let mut cut_at = |end: usize| {
-        cells.push(Cell::bare(start, end));
-        start = end + 1;
-    };
-    let (words, tail) = line.as_chunks::<8>();
-    for (index, word) in words.iter().enumerate() {
-        let differences = u64::from_le_bytes(*word) ^ pattern;
-        // The top bit of each byte that is zero in `differences`.
-        let mut matches = !((differences & LOW_BITS).wrapping_add(LOW_BITS) | differences | LOW_BITS);
-        while matches != 0 {
-            cut_at(index * 8 + matches.trailing_zeros() as usize / 8);
-            matches &= matches - 1;
+    for (base, block) in (0..).step_by(64).zip(text.as_chunks::<64>().0) {
+        let (mut cuts, mut stops) = (0u64, 0u64);
+        for (index, bytes) in block.as_chunks::<16>().0.iter().enumerate() {
+            let bytes = u8x16::from_array(*bytes);
+            let bits = |found: u8x16| u64::from(found.to_bitmask()) << (16 * index);
+            cuts |= bits(bytes.simd_eq(separator));
+            stops |= bits(bytes.simd_eq(quote) | bytes.simd_eq(lf) | bytes.simd_eq(cr));
+        }
+        // Those before the first stop.
+        cuts &= stops.wrapping_sub(1) & !stops;
+        while cuts != 0 {
+            let end = base + cuts.trailing_zeros() as usize;
+            cells.push(Cell::bare(start, end));
+            (start, cuts) = (end + 1, cuts & (cuts - 1));
+        }
+        if stops != 0 {
+            let end = base + stops.trailing_zeros() as usize;
+            cells.push(Cell::bare(start, end));
+            return matches!(text[end], b'\n' | b'\r').then_some(end);
         }
     }
-    for (index, &byte) in tail.iter().enumerate() {
-        if byte == separator {
-            cut_at(words.len() * 8 + index);
-        }
-    }
-    cut_at(line.len());
+    None
 }
 
 fn split_any(text: &[u8], ended: bool, dialect: &Dialect, cells: &mut Vec<Cell>) -> Split {
@@ -233,9 +236,11 @@ mod tests {
     fn the_fast_path_agrees_with_the_general_one() {
         let mut random = fastrand::Rng::with_seed(2);
         let dialect = Dialect::new(None, None, None).unwrap();
-        let alphabet = b"aaaaaaaa,,,,,--\xAC\x00\xFF\"\r\n";
+        let alphabet = b"\"\r\naaaaaaaa,,,,,--\xAC\x00\xFF";
         for _ in 0..50_000 {
-            let text: Vec<u8> = (0..random.usize(..40)).map(|_| alphabet[random.usize(..alphabet.len())]).collect();
+            let (plain, length) = (random.usize(..200), random.usize(..300));
+            let byte_at = |at| alphabet[random.usize(if at < plain { 3 } else { 0 }..alphabet.len())];
+            let text: Vec<u8> = (0..length).map(byte_at).collect();
             let (ended, mut fast, mut general) = (random.bool(), Vec::new(), Vec::new());
             assert_eq!(split(&text, ended, &dialect, &mut fast), split_any(&text, ended, &dialect, &mut general));
             assert_eq!(fast, general, "{text:?}");
