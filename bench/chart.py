@@ -38,7 +38,8 @@ def panel(left: int, heading: str, values: dict[str, float], unit: str) -> list[
         colour = OURS if name == Dayend.name else THEIRS
         parts.append(f'<rect x="{left}" y="{top}" width="{length}" height="20" fill="{colour}"/>')
         # More than three digits would be noise.
-        parts.append(text(left + length + 6, top + 15, f"{float(f'{value:.3g}'):,.0f}{unit}"))
+        shown = value if value < 1000 else float(f"{value:.3g}")
+        parts.append(text(left + length + 6, top + 15, f"{shown:,.0f}{unit}"))
     return parts
 
 
