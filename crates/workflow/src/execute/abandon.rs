@@ -14,11 +14,7 @@ impl Engine<'_> {
         run.refuse_unless_idle("abandoned")?;
         let mut left = 0;
         for row in self.store.steps(run.id)?.into_iter().filter(|row| definition.job.steps.contains_key(&row.name)) {
-            let is_records = matches!(definition.job.steps[&row.name].kind()?, Kind::Records);
-            let mut steps = self.with_items(run, row, definition)?;
-            steps
-                .retain(|it| !it.state.is_through() && (it.started.is_some() || is_records && it.prior_load.is_some()));
-            for step in steps {
+            for step in self.with_items(run, row)?.into_iter().filter(may_be_half_done) {
                 let claim = &Claim { attempt: run.current_attempt(), step, fence: None };
                 let mut execution = Execution::new(self, definition, run, claim, Controls::default())?;
                 execution.choices = Choices::default();
@@ -30,18 +26,24 @@ impl Engine<'_> {
     }
 
     /// The step and its items, with those that a rerun has taken away.
-    fn with_items(&self, run: &Run, row: Step, definition: &Definition) -> Result<Vec<Step>> {
-        if row.is_split() || row.state.is_through() || definition.job.steps[&row.name].for_each.is_none() {
+    fn with_items(&self, run: &Run, row: Step) -> Result<Vec<Step>> {
+        if row.is_split() || row.state.is_through() {
             return Ok(vec![row]);
         }
-        let mut steps = self.store.items(run.id, &row.name)?;
+        let (mut steps, former) = (self.store.items(run.id, &row.name)?, row.loads_of_former_items());
+        let prior_load = row.prior_load.clone().filter(|_| former.is_empty());
         if steps.is_empty() {
-            let former = |(item, load)| Step { item: Some(item), prior_load: Some(load), ..row.clone() };
-            steps.extend(row.loads_of_former_items().into_iter().map(former));
+            let as_step = |(item, load)| Step { item: Some(item), prior_load: Some(load), ..row.clone() };
+            steps.extend(former.into_iter().map(as_step));
         }
-        steps.insert(0, Step { prior_load: None, ..row });
+        steps.insert(0, Step { prior_load, ..row });
         Ok(steps)
     }
+}
+
+fn may_be_half_done(step: &Step) -> bool {
+    let loaded_before_rerun = step.counts.is_some() && step.prior_load.is_some();
+    !step.state.is_through() && (step.started.is_some() || loaded_before_rerun)
 }
 
 impl Execution<'_> {
