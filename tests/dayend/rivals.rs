@@ -98,11 +98,16 @@ fn a_run_is_not_superseded_by_one_that_the_same_load_blocked() {
     db.has_claims(1..=300);
 }
 
-/// Run 1 has loaded half of A.csv. Its first step fails while there is a file named `stop`.
+/// Its first step fails while there is a file named `stop`.
+fn behind_a_gate(more_keys: &str) -> String {
+    let load = format!("load: {{checkpoint: {{records: 10}}, {BY_PATTERN}{more_keys}}}");
+    format!("params: {{p: {{default: A}}}}\nsteps: {{gate: {{shell: test ! -e stop}}, {load}}}")
+}
+
+/// Run 1 has loaded half of A.csv.
 fn half_done_behind_a_gate(more_keys: &str) -> (Site, Db) {
     let (site, db) = site_with(BY_PATTERN, "");
-    let load = format!("load: {{checkpoint: {{records: 10}}, {BY_PATTERN}{more_keys}}}");
-    site.job("load", &format!("params: {{p: {{default: A}}}}\nsteps: {{gate: {{shell: test ! -e stop}}, {load}}}"));
+    site.job("load", &behind_a_gate(more_keys));
     site.write("A.csv", claims_with_bad(1..=100, &[55])).dayend("run load --date 2027-01-01", 8);
     (site, db)
 }
@@ -137,6 +142,15 @@ fn abandoning_reaches_a_load_from_before_a_rerun_only_if_it_is_the_runs_own() {
         site.write("stop", "").dayend("rerun 1 gate", 8);
         site.dayend("abandon 1", 0).says(&["; 50 records"]);
         site.write("A.csv", claims(1..=100)).shell("rm stop && dayend run load").exits(12).says(&["abandoned"]);
+    }
+}
+
+#[test]
+fn abandoning_reaches_a_load_whose_step_has_gained_or_lost_its_items_since() {
+    for (before, after) in [(ONE_ITEM, ""), ("", ONE_ITEM)] {
+        let (site, _db) = half_done_behind_a_gate(before);
+        site.job("load", &behind_a_gate(after)).write("stop", "").dayend("rerun 1 gate", 8);
+        site.dayend("abandon 1", 0).says(&["; 50 records"]);
     }
 }
 
@@ -230,10 +244,14 @@ fn a_parameter_has_a_say_however_it_is_spelled_and_a_field_of_its_name_has_none(
         ("map: {name: params.biz_unit::text}".to_owned(), 12),
         ("lookup: {l: {db: 'sqlite:${biz_unit}.db', query: 'select 1 as one', key: {one: '1'}}}".to_owned(), 12),
         ("program: {run: [cat]}".to_owned(), 12),
+        ("lookup: {l: {db: unit, query: 'select 1 as one', key: {one: '1'}}}".to_owned(), 12),
         ("map: {biz_unit: name, name: biz_unit}".to_owned(), 0),
+        (r#"map: {name: "'params.biz_unit'"}"#.to_owned(), 0),
+        (lookup("query: 'select 1 as one -- :biz_unit'"), 0),
     ] {
         let (site, db) = site_with(BY_PATTERN, "");
         site.write("a.db", "").write("b.db", "");
+        site.write("dayend.yaml", "connections: {db: '${env.DB_URL}', unit: 'sqlite:${biz_unit}.db'}");
         db.run("create table unit_a (one integer); create table unit_b (one integer)");
         let ends = "read: {file: a.csv}, write: {db: db, table: claims, columns: [id, name, amount]}";
         let steps = format!("{{load: {{checkpoint: {{records: 10}}, {ends}, {rules}}}{AFTER}}}");

@@ -81,6 +81,10 @@ impl Reading {
         self.inputs.iter().map(|input| input.note.clone()).collect()
     }
 
+    pub fn has_records(&self) -> bool {
+        self.inputs.iter().any(|input| input.note.has_records())
+    }
+
     pub fn input_count(&self) -> usize {
         if self.stream.is_some() { 1 } else { self.inputs.len() }
     }

@@ -9,7 +9,7 @@ use crate::books::Books;
 use crate::commit::{Target, pump};
 use crate::control::first_pass;
 use crate::ledger::Checkpoint;
-use crate::plan::{FileOutput, Offer, Output, Picks, Plan, Shape, first_fault, in_write};
+use crate::plan::{FileOutput, Offer, Output, Picks, Plan, Shape, first_fault, in_write, require_key};
 use crate::produce::{Encoding, Task};
 use crate::reading::{Feed, Reading};
 use crate::target::hints;
@@ -34,8 +34,7 @@ pub fn rehearse(step: &Step, context: &Context) -> Result<Rehearsal> {
         Reading::open(step, &Feed::Defined(read), &hints(step, std::iter::empty(), context), false, context)?;
     let shape = reading.shape(context);
     let plan = Plan::bind(step, shape, None).map_err(first_fault)?;
-    // Without records, nothing shows which fields there are.
-    let has_records = reading.inputs.iter().any(|input| input.note.has_records());
+    let has_records = reading.has_records();
     let bind = |(index, (write, output))| encoding_of(write, output, shape, has_records).map_err(in_write(index));
     let mut encodings = step.write.iter().zip(&plan.outputs).enumerate().map(bind).collect::<Result<Vec<_>>>()?;
     first_pass(step, &mut reading, context)?;
@@ -54,8 +53,9 @@ fn encoding_of(write: &Write, output: &Output, shape: Shape, has_records: bool) 
         None if write.db.is_some() => Offer::leaves(&output.offers, &|_| false),
         columns => output.for_file(columns.as_deref())?,
     };
-    for name in write.key.iter().filter(|_| has_records && output.unseen_item.is_none()) {
-        Offer::named(&offers, name).map_err(|fault| fault.under(&["key"]))?;
+    // Without records, nothing shows which fields there are.
+    if has_records && output.unseen_item.is_none() {
+        require_key(write, &offers)?;
     }
     let mut schema: Schema = offers.iter().map(|offer| offer.field.clone()).collect();
     let (picks, format) = match write.file {

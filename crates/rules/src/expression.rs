@@ -44,6 +44,11 @@ impl Expression {
         parse(text).map(drop)
     }
 
+    /// The dotted names in it, as they are written. Only a scope could say which are fields.
+    pub fn names_in(text: &str) -> Result<Vec<String>, Fault> {
+        Ok(parse(text)?.names().map(|words| words.join(".")).collect())
+    }
+
     pub(crate) fn build(text: &str, scope: &Scope, place: Place, wanted: Wanted) -> Result<Expression, Fault> {
         Expression::bind(text, parse(text), scope, place, wanted)
     }

@@ -31,6 +31,18 @@ pub(crate) struct Variable {
     pub value: Constant,
 }
 
+impl Variable {
+    fn as_json(&self) -> String {
+        as_json(&self.value.get(&Arena::new()), &self.ty)
+    }
+}
+
+fn as_json(value: &Value, ty: &Type) -> String {
+    let mut spelling = Vec::new();
+    json::write(value, ty, &mut spelling);
+    String::from_utf8_lossy(&spelling).into_owned()
+}
+
 impl Variables {
     /// Adds or replaces a variable. A null stands for a value that is not known yet.
     pub fn set(&mut self, dotted_name: &str, ty: Type, value: Value) {
@@ -44,23 +56,22 @@ impl Variables {
     /// All that `text` may refer to, secrets too, each with its value as JSON. Digests of this are stored.
     pub fn mentioned_in(&self, text: &str) -> BTreeMap<String, String> {
         let text = text.replace("\\\"", "").replace('"', "").to_lowercase();
-        let (folded, arena) = (names::fold(&text), Arena::new());
+        let folded = names::fold(&text);
         let is_mentioned = |name: &str| folded.contains(&names::fold(name.trim_start_matches("params.")));
         let is_read = |name: &str| {
             let goes_on = |rest: &str| rest.starts_with(|c: char| c.is_alphanumeric() || c == '_');
             !text.split(&name.to_lowercase()).skip(1).all(goes_on)
         };
-        let spelled = |name: String, value: Value, ty: &Type| {
-            let mut spelling = Vec::new();
-            json::write(&value, ty, &mut spelling);
-            (name, String::from_utf8_lossy(&spelling).into_owned())
-        };
-        let own = self.entries.iter().filter(|it| is_mentioned(&it.name));
-        let mut found: BTreeMap<_, _> = own.map(|it| spelled(it.name.clone(), it.value.get(&arena), &it.ty)).collect();
+        let own = self.entries.iter().filter(|it| is_mentioned(&it.name)).map(|it| (it.name.clone(), it.as_json()));
         let environment = std::env::vars_os().map(|(name, value)| (format!("env.{}", name.display()), value));
         let read = environment.filter(|(name, _)| is_read(name));
-        found.extend(read.map(|(name, value)| spelled(name, Value::Text(&value.to_string_lossy()), &Type::Text)));
-        found
+        own.chain(read.map(|(name, value)| (name, as_json(&Value::Text(&value.to_string_lossy()), &Type::Text))))
+            .collect()
+    }
+
+    /// The variable that an expression means by this name: its own name, and its value as JSON.
+    pub fn spell(&self, dotted_name: &str) -> Option<(&str, String)> {
+        self.find(dotted_name).map(|variable| (variable.name.as_str(), variable.as_json()))
     }
 
     pub(crate) fn find(&self, dotted_name: &str) -> Option<&Variable> {

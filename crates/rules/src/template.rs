@@ -27,26 +27,21 @@ impl Template {
         Template::build(text, scope, Place::Template { has_record: true })
     }
 
-    fn build(mut text: &str, scope: &Scope, place: Place) -> Result<Template, Fault> {
+    /// As [`Expression::names_in`], for all its expressions.
+    pub fn names_in(text: &str) -> Result<Vec<String>, Fault> {
+        let names = split(text)?.into_iter().filter_map(|(_, source)| source).map(Expression::names_in);
+        Ok(names.collect::<Result<Vec<_>, _>>()?.concat())
+    }
+
+    fn build(text: &str, scope: &Scope, place: Place) -> Result<Template, Fault> {
         let mut pieces = Vec::new();
-        while let Some((before, after)) = text.split_once("${") {
-            if before.ends_with('$') {
-                pieces.push(Piece::Text(format!("{before}{{")));
-                text = after;
-                continue;
-            }
-            // The text around the braces may be a password, so no message shows it.
-            let end = closing_brace(after).ok_or_else(|| {
-                Fault::definition("a ${ has no closing }")
-                    .hint("close it, or write $${ for the two characters themselves")
-            })?;
-            let source = &after[..end];
+        for (before, source) in split(text)? {
+            pieces.push(Piece::Text(before));
+            let Some(source) = source else { continue };
             let expression = Expression::build(source, scope, place, Wanted::Value)
                 .map_err(|fault| explain_unknown(fault, source, scope).context(format_args!("in ${{{source}}}")))?;
-            pieces.extend([Piece::Text(before.to_string()), Piece::Value(expression)]);
-            text = &after[end + 1..];
+            pieces.push(Piece::Value(expression));
         }
-        pieces.push(Piece::Text(text.to_string()));
         Ok(Template { pieces })
     }
 
@@ -150,6 +145,26 @@ fn explain_unknown(fault: Fault, source: &str, scope: &Scope) -> Fault {
     let known = variables.chain(leaves.iter().map(|leaf| leaf.name.as_str()));
     let suggestion = dayend_record::names::suggest(name, "names", known);
     fault.hint(format!("{suggestion} (the environment variable {} is ${{env.{name}}})", quote(name)))
+}
+
+/// Each stretch of plain text, with the expression that follows it.
+fn split(mut text: &str) -> Result<Vec<(String, Option<&str>)>, Fault> {
+    let mut stretches = Vec::new();
+    while let Some((before, after)) = text.split_once("${") {
+        if before.ends_with('$') {
+            stretches.push((format!("{before}{{"), None));
+            text = after;
+            continue;
+        }
+        // The text around the braces may be a password, so no message shows it.
+        let end = closing_brace(after).ok_or_else(|| {
+            Fault::definition("a ${ has no closing }").hint("close it, or write $${ for the two characters themselves")
+        })?;
+        stretches.push((before.to_string(), Some(&after[..end])));
+        text = &after[end + 1..];
+    }
+    stretches.push((text.to_string(), None));
+    Ok(stretches)
 }
 
 /// The first `}` that is not inside SQL quotes.

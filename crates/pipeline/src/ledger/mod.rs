@@ -14,6 +14,7 @@ mod schema;
 pub(crate) mod settle;
 mod snapshots;
 mod tenure;
+mod worker;
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -22,7 +23,7 @@ use dayend_port::{Database, Dialect, Param, SqlRow, params};
 use dayend_record::{Counts, Reject, Result};
 use jiff::Timestamp;
 
-pub(crate) use self::load::{Checkpoint, Load, LoadPlan, LoadState, Part, Reach, Spread, TargetNote};
+pub(crate) use self::load::{Checkpoint, Load, LoadPlan, LoadState, Part, Reach, Spread, TargetNote, Worker};
 pub(crate) use self::resume::starts_the_same;
 pub(crate) use self::schema::in_definitions;
 pub use self::schema::install_in_store;

@@ -8,7 +8,7 @@ use dayend_project::Step;
 use dayend_record::{Fault, Result};
 
 use super::claims::Claims;
-use super::{Ledger, Load, LoadPlan, LoadState, Reach, TargetNote, posting};
+use super::{Ledger, Load, LoadPlan, LoadState, Reach, TargetNote, Worker, posting};
 use crate::Context;
 use crate::input::{Input, InputNote};
 use crate::partition::{Mark, Split};
@@ -25,6 +25,7 @@ pub(crate) struct Wish<'w> {
     pub reads_query: bool,
     pub step: &'w Step,
     pub context: &'w Context<'w>,
+    pub worker: &'w Worker,
 }
 
 #[derive(Debug, PartialEq)]
@@ -121,7 +122,7 @@ impl Wish<'_> {
                     split: split.clone(),
                     business_date: self.context.business_date,
                     label: self.context.label.clone(),
-                    worker: Some(self.worker()),
+                    worker: Some(self.worker.clone()),
                     spread: None,
                 };
                 ledger.insert(database, &plan)?
@@ -159,7 +160,8 @@ impl Wish<'_> {
         ledger: &Ledger,
         database: &mut dyn Database,
     ) -> Result<String> {
-        let mut plan = LoadPlan { targets: self.targets.to_vec(), worker: Some(self.worker()), ..load.plan.clone() };
+        let mut plan =
+            LoadPlan { targets: self.targets.to_vec(), worker: Some(self.worker.clone()), ..load.plan.clone() };
         for (index, now) in resumption.inputs.iter().enumerate().filter(|(index, _)| load.reach(*index) != Reach::Done)
         {
             // A half-loaded file keeps the claim on what it was before it was fixed: those rows are in the table too.

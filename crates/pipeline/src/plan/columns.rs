@@ -26,11 +26,11 @@ pub(crate) fn new_columns(write: &Write, output: &Output) -> Result<Vec<Offer>> 
     for Offer { field, .. } in &mut chosen {
         field.name = names::snake_case(&field.name);
     }
-    write
-        .key
-        .iter()
-        .try_for_each(|name| Offer::named(&chosen, name).map(drop).map_err(|fault| fault.under(&["key"])))?;
-    Ok(chosen)
+    require_key(write, &chosen).map(|()| chosen)
+}
+
+pub(crate) fn require_key(write: &Write, columns: &[Offer]) -> Result<()> {
+    write.key.iter().try_for_each(|name| Offer::named(columns, name).map(drop)).map_err(|fault| fault.under(&["key"]))
 }
 
 /// Everything that can be known to go wrong is refused here, before the first row.

@@ -15,7 +15,7 @@ use dayend_rules::{Expression, RuleSet, Rules, Scope, Variables};
 use indexmap::IndexMap;
 
 pub(crate) use self::carry::Carry;
-pub(crate) use self::columns::{keyed_outputs, new_columns, to_table};
+pub(crate) use self::columns::{keyed_outputs, new_columns, require_key, to_table};
 pub(crate) use self::file::FileOutput;
 pub(crate) use self::output::Output;
 pub(crate) use self::picks::{Offer, Picks};

@@ -9,8 +9,8 @@ use super::{Tables, busy_is_blocked, create, got_there_first};
 use crate::Outcome;
 use crate::control::{first_pass, first_pass_over};
 use crate::input::Input;
-use crate::ledger::Load;
 use crate::ledger::settle::{Verdict, Wish};
+use crate::ledger::{Load, Worker};
 use crate::partition::Split;
 use crate::plan::{Plan, keyed_outputs};
 use crate::produce::Task;
@@ -56,9 +56,11 @@ impl Tables<'_> {
         self.owned.iter().try_for_each(|id| self.ledger.release(database, id))?;
         self.ledger.oust_predecessors(database, context)?;
         let (reads_query, keyed) = (self.reads_query(), &keyed_outputs(step, plan, &self.tables, &reading.schema));
+        let worker = &Worker::of(step, context)?;
         // Judged once without the lock, which must not be held through a pass over the inputs.
-        let verdict = Wish { targets: &self.targets, tables: &self.tables, keyed, reading, reads_query, step, context }
-            .decide(&self.ledger, database)?;
+        let verdict =
+            Wish { targets: &self.targets, tables: &self.tables, keyed, reading, reads_query, step, context, worker }
+                .decide(&self.ledger, database)?;
         match &verdict {
             Verdict::Finished(load) => {
                 return report_finished(&self.ledger, database, load, reading, context).map(Err);
@@ -88,7 +90,8 @@ impl Tables<'_> {
             Verdict::Resume(load, _) => context.observer.load_found(&load.id)?,
             _ => verdict.load().map_or(Ok(()), |load| context.met_load(&load.id))?,
         }
-        let wish = Wish { targets: &self.targets, tables: &self.tables, keyed, reading, reads_query, step, context };
+        let wish =
+            Wish { targets: &self.targets, tables: &self.tables, keyed, reading, reads_query, step, context, worker };
         let load = in_transaction(database, |database| {
             self.ledger.lock(database)?;
             let load = wish.carry_out(&verdict, &split, &self.ledger, database)?;
@@ -100,8 +103,7 @@ impl Tables<'_> {
     }
 
     fn create_tables(&mut self, plan: &Plan, reading: &Reading) -> Result<()> {
-        let has_records = reading.inputs.iter().any(|input| input.note.has_records());
-        let mut planned = create::plan_tables(self.step, plan, &self.tables, has_records)?;
+        let mut planned = create::plan_tables(self.step, plan, &self.tables, reading.has_records())?;
         if locked(&self.database).dialect().facts().keeps_decimals_as_floats {
             create::size_decimals(&mut planned, &Task::whole(self.step, self.context, reading, Cadence::None))?;
         }
