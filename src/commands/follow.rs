@@ -82,7 +82,11 @@ pub fn submit(desk: &Desk, what: JobAndParams, priority: Option<i64>, wait: bool
     }
     match insist(desk, &request, Duration::from_secs(2), true)? {
         view if view.message.is_some() => Ok(out.ran(&desk.app, &view)?),
-        view => Ok(out.changed(&RunView { next: None, ..view }, "submitted")?),
+        view => {
+            let what =
+                if view.extra { "submitted as an extra run, beside the one that is planned" } else { "submitted" };
+            Ok(out.changed(&RunView { next: None, ..view }, what)?)
+        }
     }
 }
 

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use dayend_pipeline::{Choices, Strictness};
 use dayend_project::{Definition, Opened, Project, Snapshot};
 use dayend_record::{Fault, Result};
-use dayend_store::{LogLevel, Run, RunState};
+use dayend_store::{Run, RunState};
 use dayend_workflow::{Asking, Loaded, Request, Start};
 use jiff::civil::Date;
 
@@ -73,17 +73,9 @@ impl App<'_> {
         let corrected_day = corrected_day(home, &definition, request.corrects)?;
         let RunRequest { again, choices, corrects, .. } = *request;
         let (is_dated, date) = (date.is_some(), date.or(corrected_day));
-        self.warn_if_extra(&definition, date);
         let request = Request { params, is_dated, date, again, corrects, ..Request::default() };
         let asking = Asking::new(&self.actor, false, choices);
         self.answer(home, self.engine(home).run(&Loaded::new(definition)?, &request, &asking, &self.stop)?)
-    }
-
-    pub(crate) fn warn_if_extra(&self, definition: &Definition, date: Option<Date>) {
-        if date.is_none() && definition.job.policy.schedule.is_some() {
-            let warning = "with no --date this is an extra run, and the job's schedule still makes its own";
-            self.reporter.line("", LogLevel::Warning, warning);
-        }
     }
 
     /// For the hidden command that a pod runs.
@@ -115,7 +107,7 @@ impl App<'_> {
                 next: None,
                 ..view
             },
-            None => view,
+            None => RunView { extra: start.is_extra, ..view },
         })
     }
 }

@@ -48,6 +48,9 @@ pub struct RunView {
     /// The request met this very run, still at work, and so started no second copy.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub attached: bool,
+    /// The request had no date, and made a run beside the one that is planned for the day.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub extra: bool,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub key: Option<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -156,6 +159,7 @@ impl RunView {
             slot: run.slot,
             submitted_by: run.submitted_by,
             attached: false,
+            extra: false,
             ended_at: run.ended,
             held: run.held,
             key: run.business_key,

@@ -7,7 +7,7 @@ use dayend_store::{Admission, Attempt, LogLevel, Params, Run, RunState, in_doubt
 
 use crate::advance::{EXIT_BLOCKED, EXIT_DONE_ALREADY};
 use crate::library::Own;
-use crate::{Asking, Engine, Loaded};
+use crate::{Asking, Engine, Loaded, is_extra};
 
 /// What came of asking for an attempt.
 #[derive(Clone, Debug)]
@@ -15,6 +15,7 @@ pub struct Start {
     pub run: i64,
     /// Why no attempt was made.
     pub refusal: Option<Refusal>,
+    pub is_extra: bool,
 }
 
 #[derive(Clone, Debug)]
@@ -30,6 +31,21 @@ impl Engine<'_> {
         if !asking.served {
             self.library.adopt(&asking.name, Own { job: job.clone(), params: params.cloned(), prefix });
         }
+    }
+
+    pub(crate) fn mention_if_extra(&self, job: &Loaded, attempt: Attempt) -> Result<bool> {
+        const WARNING: &str =
+            "with no --date this is an extra run, and the one that is planned for the day still comes";
+        let (run, policy) = (self.store.run(attempt.run)?, &job.definition.job.policy);
+        // The catalog takes time to load, and a run that needs none must not fail for it.
+        let is_extra = (policy.schedule.is_some() || policy.is_follower())
+            && self.library.current(self.store).is_ok_and(|catalog| is_extra(&run, &catalog.timetable));
+        match is_extra {
+            true if run.served => self.store.log(run.id, None, LogLevel::Warning, WARNING),
+            true => self.say(&run, "", LogLevel::Warning, WARNING),
+            false => {}
+        }
+        Ok(is_extra)
     }
 
     pub(crate) fn mention_dropped_steps(&self, job: &Loaded, attempt: Attempt) -> Result<()> {
@@ -51,10 +67,10 @@ impl Engine<'_> {
     pub fn refusal(&self, admission: Admission, is_new: bool) -> Result<Start> {
         let refuse = |run: &Run, exit_code, message: String, hint: Option<String>| {
             let message = format!("run {} of {} {message}", run.id, run.job);
-            Ok(Start { run: run.id, refusal: Some(Refusal { exit_code, message, hint }) })
+            Ok(Start { run: run.id, refusal: Some(Refusal { exit_code, message, hint }), is_extra: false })
         };
         match admission {
-            Admission::Started(attempt) => Ok(Start { run: attempt.run, refusal: None }),
+            Admission::Started(attempt) => Ok(Start { run: attempt.run, refusal: None, is_extra: false }),
             Admission::Live(run) => {
                 let hint = format!("wait for it, or `dayend stop {}`", run.id);
                 refuse(&run, EXIT_BLOCKED, run.in_whose_hands(), Some(hint))

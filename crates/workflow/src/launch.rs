@@ -34,10 +34,11 @@ impl Engine<'_> {
 
     fn act_on(&self, admission: Admission, job: &Loaded, asking: &Asking, is_new: bool, stop: &Stop) -> Result<Start> {
         let Admission::Started(attempt) = admission else { return self.refusal(admission, is_new) };
+        let is_extra = is_new && self.mention_if_extra(job, attempt)?;
         self.mention_dropped_steps(job, attempt)?;
         if !asking.served {
             self.drive(attempt, stop)?;
         }
-        Ok(Start { run: attempt.run, refusal: None })
+        Ok(Start { run: attempt.run, refusal: None, is_extra })
     }
 }

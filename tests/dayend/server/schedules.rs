@@ -198,6 +198,22 @@ fn an_extra_run_neither_stands_for_the_nights_run_nor_starts_its_followers() {
 }
 
 #[test]
+fn a_run_is_called_extra_only_where_another_is_planned_for_its_day() {
+    let site = Site::new();
+    let job = |when: &str| format!("schedule: {{at: {}{when}}}\nsteps: {{a: {{run: [echo]}}}}", clock_in(3600));
+    site.write("dayend.yaml", at_midday()).job("daily", &job("")).job("over", &job(", until: 2020-01-01"));
+    let server = site.serve("");
+    site.set_env("DAYEND_TOKEN", &site.token("operator", "--role operator"));
+    let remote = format!("--server {}", server.url);
+    for command in ["run JOB".to_owned(), format!("submit JOB --wait {remote}"), format!("submit JOB {remote}")] {
+        for (job, times) in [("daily", 1), ("over", 0)] {
+            let ran = site.dayend(&command.replace("JOB", job), 0);
+            assert_eq!((ran.out + &ran.err).matches("an extra run").count(), times, "{command}: {job}");
+        }
+    }
+}
+
+#[test]
 fn a_follower_that_is_added_while_no_server_runs_starts_for_no_past_date() {
     let site = Site::new();
     let (job, follower) =

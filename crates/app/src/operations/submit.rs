@@ -61,9 +61,6 @@ impl Submit {
         self.corrects.map_or(Ok(()), |run| app.allow(Submit::ROLE, Concern::Run(run)))?;
         let date =
             named.or(corrected_day(home, definition, self.corrects)?).or(by.as_ref().map(|run| run.business_date));
-        if !app.is_remote {
-            app.warn_if_extra(definition, date);
-        }
         let request = Request {
             params,
             date,
