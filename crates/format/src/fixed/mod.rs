@@ -1,5 +1,6 @@
 //! Fixed-width text, with its columns declared in the job.
 
+mod cutter;
 mod read;
 mod write;
 

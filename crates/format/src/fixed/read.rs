@@ -3,6 +3,7 @@ use std::sync::Arc;
 use dayend_port::{Change, Content, Hints, Layout, Movable, Position, ReadFormat, RecordForm, Source, Wanted};
 use dayend_record::{Arena, Batch, Decimal, Fault, Problem, Result, Schema, Type, Value, convert, quote};
 
+use super::cutter::Cutter;
 use super::{Align, ReadOptions, Slot, lay_out};
 use crate::fields::{self, Column, ColumnSurvey, Declarations, SAMPLE_RECORDS, spellings};
 use crate::text::{self, Charset, Input, Window};
@@ -14,110 +15,17 @@ pub(super) struct FixedReader {
     fields: Declarations,
 }
 
-/// Cuts records from a window, and cells from a record.
-#[derive(Clone)]
-struct Cutter {
-    /// Without the fillers.
-    slots: Vec<Slot>,
-    /// Where the last field or filler ends.
-    width: usize,
-    length: Option<usize>,
-    is_utf8: bool,
-    /// Where each character of the current record starts, and the last one ends. Empty if the record is ASCII.
-    bounds: Vec<usize>,
-    characters: usize,
-}
-
-impl Cutter {
-    /// The next record's length without and with its line ending.
-    fn next(&self, window: &mut Window) -> Result<Option<(usize, usize)>> {
-        let Some(length) = self.length else {
-            while let Some((end, length)) = window.find_line()? {
-                // A blank line of the full width is a record of nulls.
-                if end >= self.width || !window.text()[..end].trim_ascii().is_empty() {
-                    return Ok(Some((end, length)));
-                }
-                window.skip(length);
-            }
-            return Ok(None);
-        };
-        let text = window.peek(4 * length + 4)?;
-        let text = &text[..text.len().min(4 * length + 4)];
-        if matches!(text, b"" | b"\n" | b"\r\n") {
-            return Ok(None);
-        }
-        let end = if text.get(..length).is_some_and(<[u8]>::is_ascii) {
-            length
-        } else {
-            // A byte that does not decode counts as one character, which keeps the records after it in place.
-            let sizes = text
-                .utf8_chunks()
-                .flat_map(|chunk| chunk.valid().chars().map(char::len_utf8).chain(chunk.invalid().iter().map(|_| 1)));
-            sizes.take(length).sum()
-        };
-        if memchr::memchr2(b'\n', b'\r', &text[..end]).is_some() {
-            let record = window.here().records + 1;
-            return Err(Fault::failed(format!(
-                "record {record}: expected {length} characters, found a line break among them"
-            ))
-            .hint("remove `read.fixed.length` if each record is a line"));
-        }
-        Ok(Some((end, end)))
-    }
-
-    /// Makes `record` the current one, and says why it has the wrong length if it has.
-    fn measure(&mut self, record: &str) -> Option<String> {
-        self.bounds.clear();
-        if !record.is_ascii() {
-            self.bounds.extend(record.char_indices().map(|(at, _)| at).chain([record.len()]));
-        }
-        self.characters = self.bounds.len().checked_sub(1).unwrap_or(record.len());
-        let (found, width, beyond) = (self.characters, self.width, record[self.byte_at(self.width)..].trim());
-        match self.length {
-            Some(length) if found < length => {
-                Some(format!("expected {length} characters, found {found} at the end of the file"))
-            }
-            None if !beyond.is_empty() => Some(format!(
-                "expected {width} characters, found {} after them: check the widths in `read.fixed.fields`, or \
-                 add a filler",
-                quote(beyond)
-            )),
-            None if self.is_padded_by_bytes(record) => Some(format!(
-                "expected {width} characters, found {found} in {width} bytes, which shifts the fields after an \
-                 accent: have the file padded by characters, or written in a one-byte encoding"
-            )),
-            _ => None,
-        }
-    }
-
-    /// A line that has merely lost its padding does not end in a space.
-    fn is_padded_by_bytes(&self, record: &str) -> bool {
-        let is_shifted = |slot: &Slot| self.byte_at(slot.span.start) != slot.span.start;
-        self.is_utf8
-            && self.characters < self.width
-            && record.len() == self.width
-            && record.ends_with(' ')
-            && self.slots.iter().any(is_shifted)
-    }
-
-    fn byte_at(&self, character: usize) -> usize {
-        let character = character.min(self.characters);
-        self.bounds.get(character).copied().unwrap_or(character)
-    }
-
-    fn cell<'t>(&self, record: &'t str, slot: &Slot) -> &'t str {
-        &record[self.byte_at(slot.span.start)..self.byte_at(slot.span.end)]
-    }
-}
-
 /// Zeros are left in place, since they could be the value's own.
 fn unpad<'t>(cell: &'t str, slot: &Slot, align: Option<Align>) -> &'t str {
     let pad = if slot.pad() == '0' { ' ' } else { slot.pad() };
+    // Text that has been through a web page or a word processor is padded with no-break spaces.
+    let is_blank = |c: char| matches!(c, ' ' | '\u{a0}');
+    let is_pad = |c: char| c == pad || pad == ' ' && is_blank(c);
     match align {
-        _ if cell.bytes().all(|byte| byte == b' ') => "",
-        Some(Align::Left) => cell.trim_end_matches(pad),
-        Some(Align::Right) => cell.trim_start_matches(pad),
-        None => cell.trim_matches(pad),
+        _ if cell.chars().all(is_blank) => "",
+        Some(Align::Left) => cell.trim_end_matches(is_pad),
+        Some(Align::Right) => cell.trim_start_matches(is_pad),
+        None => cell.trim_matches(is_pad),
     }
 }
 
@@ -137,9 +45,7 @@ fn read_scaled<'a>(text: &str, scale: u8, column: &Column, arena: &'a Arena) -> 
 
 impl FixedReader {
     pub fn new(options: &ReadOptions) -> Result<FixedReader> {
-        let mut slots = lay_out(&options.fields, "fields", options.length)?;
-        let width = slots.iter().map(|slot| slot.span.end).max().unwrap_or(0);
-        slots.retain(|slot| !slot.options.filler);
+        let slots = lay_out(&options.fields, "fields", options.length)?;
         let declare = |slot: &Slot| {
             let super::FieldOptions { ty, scale, format, zone, null, decimal, currency, .. } = slot.options.clone();
             let ty = ty.or(scale.map(|_| Type::Decimal(None)));
@@ -147,12 +53,17 @@ impl FixedReader {
         };
         let unit = if options.length.is_some() { "record" } else { "line" };
         let charset = Charset::from_option(options.encoding.as_deref())?;
-        let is_utf8 = charset.is_none_or(Charset::holds_utf8);
+        let cutter = Cutter::new(slots, options.length, charset.is_none_or(Charset::holds_utf8));
         Ok(FixedReader {
-            fields: Declarations::new("read.fixed", unit, &slots.iter().map(declare).collect(), spellings!(options))?,
+            fields: Declarations::new(
+                "read.fixed",
+                unit,
+                &cutter.slots.iter().map(declare).collect(),
+                spellings!(options),
+            )?,
             charset,
             skip: options.skip,
-            cutter: Cutter { slots, width, length: options.length, is_utf8, bounds: Vec::new(), characters: 0 },
+            cutter,
         })
     }
 

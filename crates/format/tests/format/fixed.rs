@@ -25,6 +25,35 @@ fn a_line_that_is_padded_by_bytes_is_a_reject_if_that_shifts_a_field() {
     check(format, "", "Ann Köln \nZoë Paris\n", r#"… | "Ann","Köln" | "Zoë","Paris""#);
 }
 
+const PEOPLE: &str = r#"fixed {"fields": {"name": {"type": "text", "width": 8}, "n": {"type": "text", "width": 3},
+    "city": {"type": "text", "width": 8}}}"#;
+
+#[test]
+fn a_trimmed_line_shows_by_its_words_whether_it_was_padded_by_bytes() {
+    for line in ["Zoë    ab Bonn", "Zoë    abcHannover", "Renée  007Bonn"] {
+        check(PEOPLE, "", format!("{line}\n"), "… | reject 1: expected 19 characters, found …padded by bytes…");
+    }
+    check(PEOPLE, "", "Zoë     ab Bonn\n", r#"… | "Zoë","ab","Bonn""#);
+    check(PEOPLE, "", "Zoë       7Bonn\n", r#"… | "Zoë","  7","Bonn""#);
+    check(PEOPLE, "", "Zoë Anna   Bonn\n", r#"… | "Zoë Anna",null,"Bonn""#);
+    check(PEOPLE, "", "Zoë Li Qab Bonn\n", r#"… | "Zoë Li Q","ab","Bonn""#);
+}
+
+#[test]
+fn accents_that_were_decomposed_after_padding_make_a_reject() {
+    for rest in ["ab Bonn    ", "ab Bonn", "abcHannover"] {
+        check(PEOPLE, "", format!("Zoe\u{308}     {rest}\n"), "… | reject 1: expected 19 characters, found …NFC)");
+    }
+    for rest in ["ab Bonn    ", "ab Bonn"] {
+        check(PEOPLE, "", format!("Zoe\u{308}    {rest}\n"), r#"… | "Zoe…","ab","Bonn""#);
+    }
+}
+
+#[test]
+fn no_break_spaces_are_padding() {
+    check(PEOPLE, "", "Zoë Li~~~~~Bonn~~~~\n".replace('~', "\u{a0}"), r#"… | "Zoë Li",null,"Bonn""#);
+}
+
 #[test]
 fn fields_can_be_placed_and_inferred() {
     let format = r#"fixed {"fields": {"b": {"start": 5, "width": 3}, "rest": {"width": 2, "filler": true}, "a": {"start": 1, "width": 3}}}"#;
