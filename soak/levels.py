@@ -12,7 +12,7 @@ from soak.site import Site
 
 # The last third of the time since the last kill may exceed the third before it by this share, and this much more.
 ALLOWED = {
-    "Memory, MB": (0.05, 3.0),
+    "Memory, MB": (0.02, 1.0),
     "File handles": (0.0, 4.0),
     "Threads": (0.0, 4.0),
     "Store and its spools, MB": (0.05, 0.2),

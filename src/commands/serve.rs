@@ -77,13 +77,19 @@ pub fn start(
     Ok(Started { host, publisher, listening })
 }
 
-/// Left alone, glibc keeps eight heaps a core, each as large as it has ever been, so a server's memory would creep up.
+/// Left alone, glibc keeps eight heaps a core, each as large as it has ever been, and puts ever larger buffers in them,
+/// where small blocks that stay behind hold on to the pages. So a server's memory would creep up.
 #[cfg(all(target_os = "linux", target_env = "gnu"))]
 #[expect(unsafe_code, reason = "std has no wrappers for mallopt and malloc_trim")]
 fn keep_heaps_small() {
+    const LEAST_BYTES_MAPPED_APART: libc::c_int = 128 << 10;
     let cores = std::thread::available_parallelism().map_or(1, usize::from);
-    // SAFETY: it takes two integers, and sets a limit under the allocator's own lock.
-    unsafe { libc::mallopt(libc::M_ARENA_MAX, cores as libc::c_int) };
+    for (setting, value) in
+        [(libc::M_ARENA_MAX, cores as libc::c_int), (libc::M_MMAP_THRESHOLD, LEAST_BYTES_MAPPED_APART)]
+    {
+        // SAFETY: it takes two integers, and sets a limit under the allocator's own lock.
+        unsafe { libc::mallopt(setting, value) };
+    }
     std::thread::spawn(|| {
         loop {
             std::thread::sleep(std::time::Duration::from_secs(30));
