@@ -12,7 +12,7 @@ use crate::Context;
 use crate::judge::{UserProgram, in_one, judge};
 use crate::lookup::{LookupTable, Lookups};
 use crate::plan::{Plan, Shape, first_fault};
-use crate::typing::{Mentions, Retyping, expressions, unknown_name};
+use crate::typing::{Mentions, Retyping, expressions};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Verdict {
@@ -92,7 +92,7 @@ fn one_line(record_json: &[u8], may_be_empty: bool) -> Result<Vec<u8>> {
 
 fn blame_the_record(faults: Vec<Fault>) -> Fault {
     let lacking = faults.iter().find_map(|fault| {
-        let message = format!("the record has no field `{}`, which the rules name", unknown_name(fault)?);
+        let message = format!("the record has no field `{}`, which the rules name", fault.unknown_name()?);
         Some(Fault { message, ..fault.clone() }.hint("send it, as null if it has no value"))
     });
     lacking.unwrap_or_else(|| first_fault(faults))

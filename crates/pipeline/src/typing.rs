@@ -138,7 +138,7 @@ impl Retyping {
             bind(&schema).map(|bound| (retyping, bound))
         };
         let faults = match attempt(&[]) {
-            Err(faults) if !doubtful.is_empty() && !faults.iter().any(|fault| unknown_name(fault).is_some()) => faults,
+            Err(faults) if !doubtful.is_empty() && !faults.iter().any(|fault| fault.unknown_name().is_some()) => faults,
             settled => return settled,
         };
         // Fewest departures first.
@@ -181,9 +181,4 @@ pub(crate) fn type_at<'s>(schema: &'s mut Schema, path: &[usize]) -> &'s mut Typ
         (Type::Group(inner), further) => type_at(inner, further),
         _ => unreachable!("a path leads through groups"),
     }
-}
-
-/// The name that an expression could not find, if that is the fault.
-pub(crate) fn unknown_name(fault: &Fault) -> Option<&str> {
-    fault.message.split_once("unknown name `")?.1.split('`').next()
 }

@@ -12,6 +12,17 @@ pub struct Fault {
     pub hint: Option<String>,
     /// The keys that lead to the part of the definition at fault, outermost first.
     pub keys: Vec<String>,
+    /// For callers that can supply it, or explain it better.
+    pub missing: Option<Box<Missing>>,
+}
+
+/// What a definition asks for, and does not find.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Missing {
+    /// In an expression or a template, with its dots.
+    Name(String),
+    /// Of those that an output is to write.
+    Field(String),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -30,7 +41,7 @@ pub enum FaultKind {
 
 impl Fault {
     pub fn new(kind: FaultKind, message: impl Into<String>) -> Fault {
-        Fault { kind, message: message.into(), hint: None, keys: Vec::new() }
+        Fault { kind, message: message.into(), hint: None, keys: Vec::new(), missing: None }
     }
 
     pub fn definition(message: impl Into<String>) -> Fault {
@@ -47,6 +58,20 @@ impl Fault {
 
     pub fn stopped() -> Fault {
         Fault::new(FaultKind::Stopped, "stopped on request")
+    }
+
+    pub fn of_unknown_name(name: &str) -> Fault {
+        let missing = Some(Box::new(Missing::Name(name.to_owned())));
+        Fault { missing, ..Fault::definition(format!("unknown name `{name}`")) }
+    }
+
+    pub fn of_unknown_field(name: &str) -> Fault {
+        let missing = Some(Box::new(Missing::Field(name.to_owned())));
+        Fault { missing, ..Fault::definition(format!("there is no field `{name}` to write")) }
+    }
+
+    pub fn unknown_name(&self) -> Option<&str> {
+        if let Missing::Name(name) = self.missing.as_deref()? { Some(name) } else { None }
     }
 
     #[must_use]

@@ -23,7 +23,7 @@ pub use bumpalo::Bump as Arena;
 pub use contain::contain_panic;
 pub use convert::{convert, parse_boolean};
 pub use decimal::{Decimal, DecimalError, MAX_DIGITS};
-pub use fault::{Fault, FaultKind, Result, quote, thousands};
+pub use fault::{Fault, FaultKind, Missing, Result, quote, thousands};
 pub use leaf::{Leaf, place_at, set_at, value_at};
 pub use lock::locked;
 pub use types::{DecimalSize, Field, Schema, Type};

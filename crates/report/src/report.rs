@@ -36,9 +36,7 @@ impl Report {
 fn find_groups(wanted: &[String], leaves: &[Leaf]) -> Result<Vec<Leaf>> {
     let (known, mut groups) = (leaves.iter().map(|leaf| leaf.name.as_str()), Vec::new());
     for name in wanted {
-        let unknown = || {
-            Fault::definition(format!("there is no field `{name}`")).hint(names::suggest(name, "fields", known.clone()))
-        };
+        let unknown = || Fault::of_unknown_field(name).hint(names::suggest(name, "fields", known.clone()));
         let leaf = &leaves[names::find(name, known.clone()).ok_or_else(unknown)?];
         if groups.contains(leaf) {
             return Err(Fault::definition(format!("`{name}` is listed twice")));

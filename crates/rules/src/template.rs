@@ -137,7 +137,7 @@ fn no_value(expression: &Expression) -> String {
 /// A lone word in braces is no text that lost its quotes. It is a misspelt parameter, or the shell's habit.
 fn explain_unknown(fault: Fault, source: &str, scope: &Scope) -> Fault {
     let name = source.trim();
-    if !fault.message.starts_with("unknown name") || !name.chars().all(|c| c.is_alphanumeric() || c == '_') {
+    if fault.unknown_name().is_none() || !name.chars().all(|c| c.is_alphanumeric() || c == '_') {
         return fault;
     }
     let variables = scope.variables.names().map(|name| name.strip_prefix("params.").unwrap_or(name));

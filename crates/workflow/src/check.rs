@@ -122,7 +122,7 @@ fn meant_key(written: &str, hint: Option<&str>) -> String {
 
 fn with_order_hint(fault: Fault) -> Fault {
     match &fault.hint {
-        Some(hint) if fault.message.contains("`steps") => {
+        Some(hint) if fault.unknown_name().is_some_and(|name| name.starts_with("steps")) => {
             let hint = format!("{hint} (a step can read only the steps that it comes after)");
             fault.hint(hint)
         }

@@ -96,7 +96,7 @@ impl<'d> JobScope<'d> {
 
 /// `check` has passed the name, so at run time only a withheld output can be unknown.
 pub(crate) fn explain_withheld(fault: Fault) -> Fault {
-    if fault.message.contains("unknown name") && fault.message.contains(".output`") {
+    if fault.unknown_name().is_some_and(|name| name.ends_with(".output")) {
         return fault.hint(
             "that step's output was not kept, being over 64 KiB, not text, or holding a NUL or a secret: pass it in a file (a \
              pod's is what it writes to /dev/termination-log)",

@@ -67,11 +67,7 @@ impl FixedWriter {
             let column = match names::find(&name, names()) {
                 _ if slot.options.filler => self.bind_slot(slot, None),
                 Some(index) => self.bind_slot(slot, Some(leaves[index].clone())),
-                None => Err(Fault::definition(format!("the records have no field `{name}`")).hint(names::suggest(
-                    &name,
-                    "fields",
-                    names(),
-                ))),
+                None => Err(Fault::of_unknown_field(&name).hint(names::suggest(&name, "fields", names()))),
             };
             columns.push(column.map_err(|fault| fault.under(&[option, &name]))?);
         }

@@ -156,7 +156,7 @@ fn find<'s>(name: &str, levels: &[&'s Schema]) -> Result<(Place, &'s Type)> {
     });
     found.ok_or_else(|| {
         let known = names::suggest(name, "fields", levels.iter().flat_map(|schema| schema.names()));
-        Fault::definition(format!("there is no field `{name}` to write"))
+        Fault::of_unknown_field(name)
             .hint(format!("{known}; compute a value in `map`, and declare a field that may be left out"))
     })
 }

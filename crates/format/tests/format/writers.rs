@@ -93,7 +93,7 @@ fn fixed_width_pads_and_never_cuts() {
     check(format, fields, "four|~|~|~", "reject: field a: …3 wide");
     check(format, fields, "a\nb|~|~|~", "reject: field a: …line break…");
     check(format, fields, "~|1.005|~|~", "reject: field n: …rounded…");
-    check(format, "a:text", "~", "the records have no field `n`…");
+    check(format, "a:text", "~", "there is no field `n` to write…");
     check(format, &format!("{fields} z:text"), "~", "the field `z` has no place…");
     check(r#"fixed {"fields": {"a": {"width": 3}, "b": {"start": 3, "width": 1}}}"#, "", "", "`b` overlaps `a`");
 }

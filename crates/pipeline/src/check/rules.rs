@@ -64,9 +64,7 @@ impl<'c> Checker<'c> {
             (Ok(_), None) => {}
         }
         self.found.faults.extend(faults.into_iter().map(|fault| match &fault.hint {
-            Some(hint)
-                if !is_exact && fault.message.starts_with("unknown name") && !hint.starts_with("did you mean") =>
-            {
+            Some(hint) if !is_exact && fault.unknown_name().is_some() && !hint.starts_with("did you mean") => {
                 let hint = format!("{hint}; if the file has such a field, declare it under `fields`");
                 fault.hint(hint)
             }

@@ -10,7 +10,7 @@ use super::outlet::BoundOutlet;
 use super::recipe::{Purpose, Recipe};
 use super::tables::Tables;
 use crate::plan::{Plan, Shape, first_fault};
-use crate::typing::{Look, OpenField, Retyping, type_at, unknown_name};
+use crate::typing::{Look, OpenField, Retyping, type_at};
 
 pub(super) struct Bound {
     pub plan: Plan,
@@ -89,7 +89,7 @@ impl Recipe {
                 Ok((plan, xrefs)) => return Ok(Draft { plan, schema, xrefs, put_aside }),
                 Err(faults) => faults,
             };
-            let missing = unknown_name(&faults[0]);
+            let missing = faults[0].unknown_name();
             match (missing, outlet_of(&faults[0])) {
                 (Some(name), _) if self.purpose == Purpose::Probe => {
                     if !add_as_null(name, &mut schema, shape) {
@@ -177,7 +177,7 @@ fn outlet_of(fault: &Fault) -> Option<usize> {
 }
 
 fn blame_the_message(fault: Fault) -> Problem {
-    match unknown_name(&fault) {
+    match fault.unknown_name() {
         Some(name) => Problem::in_field(
             name,
             "the route names it, and the message lacks it; if it may be left out, declare it in `fields` under `read`",

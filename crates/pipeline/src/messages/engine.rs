@@ -16,7 +16,7 @@ use super::{CrossReferences, Message, Parcel, Prepared, envelope};
 use crate::judge::{UserProgram, in_one, judge};
 use crate::lookup::{LookupTable, Lookups, SharedDatabase};
 use crate::plan::{Carry, Picks, Shape};
-use crate::typing::{Look, Mentions, OpenField, expressions, unknown_name};
+use crate::typing::{Look, Mentions, OpenField, expressions};
 use crate::{Context, files_matching};
 
 /// Few enough to stay in the processor's cache from decoding to encoding.
@@ -143,7 +143,7 @@ impl<'c> Engine<'c> {
         };
         let is_exact = step.read.as_ref().is_some_and(|read| read.copybook.is_some());
         let is_sure = |fault: &Fault| {
-            is_exact || unknown_name(fault).is_none() && fault.keys.last().is_none_or(|key| key != "explode")
+            is_exact || fault.unknown_name().is_none() && fault.keys.last().is_none_or(|key| key != "explode")
         };
         let planned = self.recipe.plan(step, shape(&form, &self.decoder, &self.lookups, self.context), &[]);
         planned.err().into_iter().flatten().filter(is_sure).collect()

@@ -83,13 +83,7 @@ fn safe_in_file_name(piece: &str) -> Result<(), String> {
 impl Offer {
     pub fn named<'o>(offers: &'o [Offer], name: &str) -> Result<&'o Offer> {
         let known = || offers.iter().map(|offer| offer.field.name.as_str());
-        let unknown = || {
-            Fault::definition(format!("there is no field `{name}` to write")).hint(names::suggest(
-                name,
-                "fields",
-                known(),
-            ))
-        };
+        let unknown = || Fault::of_unknown_field(name).hint(names::suggest(name, "fields", known()));
         names::find(name, known()).map(|index| &offers[index]).ok_or_else(unknown)
     }
 

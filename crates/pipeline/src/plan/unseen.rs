@@ -1,7 +1,7 @@
 //! An exploded list may have no items in this input. They are then taken to have whichever fields the entry asks for.
 
 use dayend_project::Write;
-use dayend_record::{Fault, Field, Result, Schema, Type};
+use dayend_record::{Fault, Field, Missing, Result, Schema, Type};
 
 use super::output::find_list;
 use super::{FileOutput, Output, Shape};
@@ -32,6 +32,6 @@ pub(super) fn bind_output(
 
 /// The field of an item that would mend this fault, if it is that a name is not found.
 fn lacking_field(fault: &Fault) -> Option<&str> {
-    let (_, rest) = ["unknown name `", "no field `"].iter().find_map(|words| fault.message.split_once(words))?;
-    rest.strip_prefix("item.").unwrap_or(rest).split(['`', '.']).next()
+    let (Missing::Name(name) | Missing::Field(name)) = fault.missing.as_deref()?;
+    name.strip_prefix("item.").unwrap_or(name).split('.').next()
 }

@@ -74,7 +74,11 @@ pub fn fault_of(error: &minijinja::Error) -> Fault {
 }
 
 fn fault(span: Span, message: impl std::fmt::Display) -> Fault {
-    Fault::definition(format!("line {}: {message}", span.start_line))
+    in_line(span, Fault::definition(message.to_string()))
+}
+
+fn in_line(span: Span, fault: Fault) -> Fault {
+    fault.context(format_args!("line {}", span.start_line))
 }
 
 pub fn compile(text: &str, shape: &FileShape, groups: &[Leaf]) -> Result<Compiled> {

@@ -1,9 +1,9 @@
 //! What the names in a template stand for.
 
-use dayend_record::{Leaf, Result, Schema, Type, names};
+use dayend_record::{Fault, Leaf, Result, Schema, Type, names};
 use minijinja::machinery::Span;
 
-use super::{Block, Compiler, Record, fault};
+use super::{Block, Compiler, Record, fault, in_line};
 use crate::totals::{Function, Total};
 
 const LOOP_FACTS: [&str; 6] = ["index", "index0", "revindex", "first", "last", "length"];
@@ -48,7 +48,7 @@ pub fn named(schema: &Schema) -> Vec<Leaf> {
 }
 
 fn choose<'n>(name: &str, what: &str, known: impl Iterator<Item = &'n str> + Clone, span: Span) -> Result<usize> {
-    let unknown = || fault(span, format!("unknown name `{name}`")).hint(names::suggest(name, what, known.clone()));
+    let unknown = || in_line(span, Fault::of_unknown_name(name)).hint(names::suggest(name, what, known.clone()));
     names::find(name, known.clone()).ok_or_else(unknown)
 }
 

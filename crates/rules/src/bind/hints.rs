@@ -15,7 +15,7 @@ pub fn unknown_name(words: &[String], text: &str, scope: &Scope) -> Fault {
         [bare] => bare_name_hint(bare, text, scope),
         _ => dotted_name_hint(words, scope),
     };
-    Fault::definition(format!("unknown name `{name}`")).hint(hint)
+    Fault::of_unknown_name(&name).hint(hint)
 }
 
 fn bare_name_hint(name: &str, text: &str, scope: &Scope) -> String {
