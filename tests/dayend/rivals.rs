@@ -155,6 +155,22 @@ fn abandoning_reaches_a_load_whose_step_has_gained_or_lost_its_items_since() {
 }
 
 #[test]
+fn abandoning_counts_a_load_once_that_a_former_item_began() {
+    let (site, _db) = half_done_behind_a_gate(ONE_ITEM);
+    site.write("stop", "").dayend("rerun 1 gate", 8);
+    site.job("load", &behind_a_gate("")).shell("rm stop && dayend resume 1").exits(8);
+    site.dayend("abandon 1", 0).says(&["; 50 records"]);
+}
+
+#[test]
+fn a_run_is_not_abandoned_while_its_load_from_before_a_rerun_is_out_of_reach() {
+    let (site, db) = half_done_behind_a_gate("");
+    site.write("stop", "").dayend("rerun 1 gate", 8);
+    site.set_env("DB_URL", "sqlite:gone/claims.db").dayend("abandon 1", 8);
+    site.set_env("DB_URL", &db.url()).dayend("abandon 1", 0).says(&["; 50 records"]);
+}
+
+#[test]
 fn a_load_that_two_runs_worked_on_does_not_go_on_once_either_is_abandoned() {
     for run in [1, 2] {
         let (site, db) = half_done_behind_a_gate("");
@@ -195,6 +211,14 @@ fn items_that_share_a_file_are_not_left_out() {
         site.dayend("run load --allow-duplicate", 0);
         db.has_claims(1..=100);
     }
+}
+
+#[test]
+fn a_listed_file_that_only_the_program_reads_makes_another_item() {
+    let keys = "for_each: {files: '*.txt'}, read: {file: a.csv}, program: {run: [cat]}";
+    let (site, _db) = site_with(&format!("{keys}, write: {{db: db, table: claims}}"), "");
+    site.write("north.txt", "n").write("south.txt", "s").write("a.csv", claims(1..=100));
+    site.dayend("run load", 12).says(&["for another item"]);
 }
 
 #[test]

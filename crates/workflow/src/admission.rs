@@ -34,8 +34,7 @@ impl Engine<'_> {
     }
 
     pub(crate) fn mention_if_extra(&self, job: &Loaded, attempt: Attempt) -> Result<bool> {
-        const WARNING: &str =
-            "with no --date this is an extra run, and the one that is planned for the day still comes";
+        const WARNING: &str = "with no --date this is an extra run, beside the one that is planned for the day";
         let (run, policy) = (self.store.run(attempt.run)?, &job.definition.job.policy);
         // The catalog takes time to load, and a run that needs none must not fail for it.
         let is_extra = (policy.schedule.is_some() || policy.is_follower())

@@ -1,9 +1,9 @@
 //! Cuts records from a window, and cells from a record.
 
 use dayend_record::{Fault, Result, quote};
-use unicode_segmentation::UnicodeSegmentation;
 
 use super::Slot;
+use super::padding::Unit;
 use crate::text::Window;
 
 #[derive(Clone)]
@@ -13,17 +13,23 @@ pub(super) struct Cutter {
     /// Where the last field or filler ends.
     pub width: usize,
     pub length: Option<usize>,
-    is_utf8: bool,
+    /// What else the writer may have counted, each with the balance of the sample's votes for it.
+    suspects: Vec<(Unit, i64)>,
     /// Where each character of the current record starts, and the last one ends. Empty if the record is ASCII.
     bounds: Vec<usize>,
     pub characters: usize,
 }
 
 impl Cutter {
-    pub fn new(mut slots: Vec<Slot>, length: Option<usize>, is_utf8: bool) -> Cutter {
+    pub fn new(mut slots: Vec<Slot>, length: Option<usize>) -> Cutter {
         let width = slots.iter().map(|slot| slot.span.end).max().unwrap_or(0);
         slots.retain(|slot| !slot.options.filler);
-        Cutter { slots, width, length, is_utf8, bounds: Vec::new(), characters: 0 }
+        Cutter { slots, width, length, suspects: Vec::new(), bounds: Vec::new(), characters: 0 }
+    }
+
+    pub fn for_file(&self, is_utf8: bool) -> Cutter {
+        let suspects = [Unit::Letters].into_iter().chain(is_utf8.then_some(Unit::Bytes));
+        Cutter { suspects: suspects.map(|unit| (unit, 0)).collect(), ..self.clone() }
     }
 
     /// The next record's length without and with its line ending.
@@ -75,15 +81,7 @@ impl Cutter {
                 Some(format!("expected {length} characters, found {found} at the end of the file"))
             }
             Some(_) => None,
-            None if self.is_padded_by_bytes(record) => Some(format!(
-                "expected {width} characters, found {found} in {} bytes, padded by bytes, which shifts the fields \
-                 after an accent: have the file padded by characters, or written in a one-byte encoding",
-                record.len()
-            )),
-            None if self.is_padded_by_letters(record) => Some(format!(
-                "expected {width} characters, found {found} with accents that stand apart from their letters, which \
-                 shifts the fields after them: have the file saved with composed accents (Unicode NFC)"
-            )),
+            None if let Some(unit) = self.wrong_unit(record) => Some(unit.explain(record, width)),
             None if !beyond.is_empty() => Some(format!(
                 "expected {width} characters, found {} after them: check the widths in `read.fixed.fields`, or \
                  add a filler",
@@ -93,38 +91,18 @@ impl Cutter {
         }
     }
 
-    fn is_in_doubt(&self) -> bool {
-        !self.bounds.is_empty() && self.characters != self.width
-    }
-
-    fn is_padded_by_bytes(&self, record: &str) -> bool {
-        self.is_utf8 && self.is_in_doubt() && self.fits_better(record, record.len(), |place| place)
-    }
-
-    fn is_padded_by_letters(&self, record: &str) -> bool {
-        self.is_in_doubt() && {
-            let starts: Vec<usize> = record.grapheme_indices(true).map(|(at, _)| at).collect();
-            self.fits_better(record, starts.len(), |place| starts.get(place).copied().unwrap_or(record.len()))
+    /// Takes this record's word on how the file was padded.
+    pub fn vote(&mut self, record: &str) {
+        for (unit, votes) in self.suspects.iter_mut().filter(|_| self.length.is_none() && !record.is_ascii()) {
+            *votes += unit.vote(record, &self.slots, self.width);
         }
     }
 
-    /// Whether the line was laid out in another unit than characters. It has `length` of those.
-    fn fits_better(&self, record: &str, length: usize, byte_at: impl Fn(usize) -> usize) -> bool {
-        let is_shifted = |slot: &Slot| byte_at(slot.span.start).min(record.len()) != self.byte_at(slot.span.start);
-        // A line that has merely lost its padding does not end in a space.
-        let is_full = length == self.width && (record.ends_with(' ') || self.characters > self.width);
-        length <= self.width
-            && self.slots.iter().any(is_shifted)
-            && (is_full || self.clean_cuts(record, &byte_at) > self.clean_cuts(record, |place| self.byte_at(place)))
-    }
-
-    /// The cells that hold a word and its padding, with the next word just behind.
-    fn clean_cuts(&self, record: &str, byte_at: impl Fn(usize) -> usize) -> usize {
-        let is_clean = |slot: &&Slot| {
-            let with_next = record.as_bytes().get(byte_at(slot.span.start)..=byte_at(slot.span.end));
-            matches!(with_next, Some(&[first, .., b' ', next]) if first != b' ' && next != b' ')
+    fn wrong_unit(&self, record: &str) -> Option<Unit> {
+        let is_found = |&&(unit, votes): &&(Unit, i64)| {
+            (votes > 0 || unit.fills(record, self.width)) && unit.shifts(record, &self.slots)
         };
-        self.slots.iter().filter(is_clean).count()
+        self.suspects.iter().filter(|_| !self.bounds.is_empty()).find(is_found).map(|(unit, _)| *unit)
     }
 
     pub fn byte_at(&self, character: usize) -> usize {

@@ -1,6 +1,7 @@
 //! Fixed-width text, with its columns declared in the job.
 
 mod cutter;
+mod padding;
 mod read;
 mod write;
 

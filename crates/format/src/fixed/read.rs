@@ -53,7 +53,7 @@ impl FixedReader {
         };
         let unit = if options.length.is_some() { "record" } else { "line" };
         let charset = Charset::from_option(options.encoding.as_deref())?;
-        let cutter = Cutter::new(slots, options.length, charset.is_none_or(Charset::holds_utf8));
+        let cutter = Cutter::new(slots, options.length);
         Ok(FixedReader {
             fields: Declarations::new(
                 "read.fixed",
@@ -67,15 +67,18 @@ impl FixedReader {
         })
     }
 
-    /// Shows the records to the surveys, and says whether that was all of them.
-    fn survey_records(&self, mut window: Window, surveys: &mut [ColumnSurvey]) -> Result<bool> {
-        let (mut cutter, mut records) = (self.cutter.clone(), 0);
+    /// Shows the records to the surveys, and the sample to `voter`. Says whether that was all of them.
+    fn survey_records(mut window: Window, voter: &mut Cutter, surveys: &mut [ColumnSurvey]) -> Result<bool> {
+        let (mut cutter, mut records) = (voter.clone(), 0);
         while let Some((end, length)) = cutter.next(&mut window)? {
             records += 1;
             let (unit, place) = if cutter.length.is_some() { ("record", records) } else { ("line", window.line()) };
             let bytes = &window.text()[..end];
             let record = str::from_utf8(bytes)
                 .map_err(|_| Fault::failed(format!("{unit} {place}: {}", window.input.undecodable(bytes))))?;
+            if records <= SAMPLE_RECORDS {
+                voter.vote(record);
+            }
             if cutter.measure(record).is_none() {
                 for (survey, slot) in surveys.iter_mut().zip(&cutter.slots) {
                     if slot.options.scale.is_none() && (survey.is_needed || records <= SAMPLE_RECORDS) {
@@ -110,10 +113,11 @@ impl ReadFormat for FixedReader {
         }
         let start = window.here();
         let mut surveys = self.fields.with_zone_of(hints)?.survey_declared(hints);
-        let is_whole = self.survey_records(window, &mut surveys)?;
+        let mut cutter = self.cutter.for_file(input.charset.holds_utf8());
+        let is_whole = FixedReader::survey_records(window, &mut cutter, &mut surveys)?;
         let columns = fields::settle(surveys, is_whole, false)?;
         let (schema, before) = (fields::schema_of(&columns), input.bytes_before(start.offset)?);
-        Ok(Box::new(FixedLayout { input, start, before, cutter: self.cutter.clone(), columns, schema }))
+        Ok(Box::new(FixedLayout { input, start, before, cutter, columns, schema }))
     }
 }
 

@@ -40,6 +40,22 @@ fn a_trimmed_line_shows_by_its_words_whether_it_was_padded_by_bytes() {
 }
 
 #[test]
+fn the_lines_of_a_file_decide_together_how_it_was_padded() {
+    check(PEOPLE, "", "Zoë Li Q   Bonn\nZoë     ab Bonn\n", r#"… | "Zoë Li Q",null,"Bonn" | "Zoë","ab","Bonn""#);
+    check(PEOPLE, "", "Zoë    ab Bonn\nZoë Annabc\n", "… | reject 1: …by bytes… | reject 2: …by bytes…");
+}
+
+#[test]
+fn a_number_that_ends_with_its_field_speaks_for_characters() {
+    let typed = PEOPLE.replace(r#""text", "width": 3"#, r#""integer", "width": 3"#);
+    for format in [typed.as_str(), &PEOPLE.replace(r#""type": "text", "#, "")] {
+        check(format, "", "Zoë Inés 42Bonn\n", r#"… | "Zoë Inés",42,"Bonn""#);
+        check(format, "", "วิชัย    12Bangkok     \n", r#"… | "ว…",12,"Bangkok""#);
+        check(format, "", utf16("\u{feff}Zoë      12Bonn   \n", u16::to_le_bytes), r#"… | "Zoë",12,"Bonn""#);
+    }
+}
+
+#[test]
 fn accents_that_were_decomposed_after_padding_make_a_reject() {
     for rest in ["ab Bonn    ", "ab Bonn", "abcHannover"] {
         check(PEOPLE, "", format!("Zoe\u{308}     {rest}\n"), "… | reject 1: expected 19 characters, found …NFC)");

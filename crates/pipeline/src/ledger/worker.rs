@@ -60,8 +60,9 @@ fn names_in_rules(step: &Step, context: &Context) -> Result<BTreeSet<String>> {
     if let Some(program) = &step.program {
         let env = step.env.iter().filter(|(name, _)| !names_a_secret(name));
         templates.extend(program.run.iter().chain(env.map(|(_, text)| text)));
-        // It finds these in its own environment. A file's path has no say, as below.
-        let is_item = |name: &str| name.starts_with(ITEM) && step.for_each.iter().all(|each| each.files.is_empty());
+        // It finds these in its own environment. The path of the file that is read has no say, as below.
+        let is_input = item_is_the_input(step)?;
+        let is_item = |name: &str| name.starts_with(ITEM) && !is_input;
         let given = context.variables.names().filter(|name| name.starts_with("params.") || is_item(name));
         names.extend(given.map(str::to_owned));
     }
@@ -74,6 +75,12 @@ fn names_in_rules(step: &Step, context: &Context) -> Result<BTreeSet<String>> {
     loose_names.extend(statements.into_iter().flat_map(|sql| BoundSql::sure_and_possible_names(sql).1));
     names.extend(loose_names.into_iter().flat_map(|name| [format!("params.{name}"), name]));
     Ok(names)
+}
+
+fn item_is_the_input(step: &Step) -> Result<bool> {
+    let paths = step.read.iter().flat_map(|read| &read.file).map(|path| Template::names_in(path));
+    let names = paths.collect::<Result<Vec<_>>>()?.concat();
+    Ok(step.for_each.iter().any(|each| !each.files.is_empty()) && names.iter().any(|it| it.eq_ignore_ascii_case(ITEM)))
 }
 
 /// A digest of each value, by the name that it was declared with.

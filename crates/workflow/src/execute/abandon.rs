@@ -2,7 +2,7 @@
 
 use dayend_pipeline::{Choices, Context, Share};
 use dayend_project::{Definition, Kind};
-use dayend_record::Result;
+use dayend_record::{FaultKind, Result};
 use dayend_store::{Claim, LogLevel, Run, Step};
 
 use super::{Controls, Execution};
@@ -33,7 +33,13 @@ impl Engine<'_> {
         let (mut steps, former) = (self.store.items(run.id, &row.name)?, row.loads_of_former_items());
         let prior_load = row.prior_load.clone().filter(|_| former.is_empty());
         if steps.is_empty() {
-            let as_step = |(item, load)| Step { item: Some(item), prior_load: Some(load), ..row.clone() };
+            let as_step = |(item, load)| Step {
+                item: Some(item),
+                prior_load: Some(load),
+                load: None,
+                met_load: None,
+                ..row.clone()
+            };
             steps.extend(former.into_iter().map(as_step));
         }
         steps.insert(0, Step { prior_load, ..row });
@@ -73,11 +79,14 @@ impl Execution<'_> {
             let mut left = match (&row.load, &row.prior_load) {
                 (Some(load), _) => give_up(load)?,
                 // The step has not run since, so the results that name its table may be gone.
-                (None, Some(before_rerun)) => give_up(before_rerun).unwrap_or_else(|fault| {
-                    let what = format!("its load from before the rerun is left as it is: {}", fault.message);
-                    self.say(LogLevel::Warning, &context.secrets().mask(&what));
-                    0
-                }),
+                (None, Some(before_rerun)) => match give_up(before_rerun) {
+                    Err(fault) if fault.kind == FaultKind::Definition => {
+                        let what = format!("its load from before the rerun is left as it is: {}", fault.message);
+                        self.say(LogLevel::Warning, &context.secrets().mask(&what));
+                        0
+                    }
+                    left => left?,
+                },
                 (None, None) => 0,
             };
             // A load that blocked this run is given up with it only if no run here can finish it.
