@@ -171,7 +171,55 @@ fn between_a_header_and_a_trailer() {
     cases(&MAINFRAME);
 }
 
-on_every_database!(the_whole_file_is_known_however_its_load_was_cut, a_file_is_known_in_another_format);
+on_every_database!(
+    the_whole_file_is_known_however_its_load_was_cut,
+    a_file_is_known_in_another_format,
+    a_half_loaded_file_is_known_under_another_name_and_first_record,
+    a_run_does_not_load_the_file_that_another_has_mended,
+);
+
+fn job_of_one_file(site: &Site, db: &Db, keys: &str) {
+    let load = format!("{{read: {{file: '${{file}}'}}, write: {{db: db, table: claims}}, {keys}}}");
+    site.job("load", &format!("params: {{file: path}}\nsteps: {{load: {load}, after: {{run: [echo]}}}}"));
+    db.serve(site, "");
+}
+
+fn a_half_loaded_file_is_known_under_another_name_and_first_record(site: &Site, db: &Db) {
+    db.run(CLAIMS_TABLE);
+    job_of_one_file(site, db, "checkpoint: {records: 100}");
+    site.write("a.csv", claims_with_bad(1..=1000, &[950])).dayend("run load file=a.csv", 8);
+    for is_abandoned in [false, true] {
+        if is_abandoned {
+            site.dayend("abandon 1", 0);
+        }
+        for mended in [claims(2..=1000), claims(5..=1000)] {
+            site.write("b.csv", mended).dayend("run load file=b.csv", 12).says(&["900 rows", "b.csv repeats them"]);
+        }
+    }
+    site.write("c.csv", claims(901..=1000)).dayend("run load file=c.csv", 0);
+    db.has_claims(1..=1000);
+}
+
+fn a_run_does_not_load_the_file_that_another_has_mended(site: &Site, db: &Db) {
+    db.run(CLAIMS_TABLE);
+    job_of_one_file(site, db, "rejects: {limit: 0}");
+    let every_other: Vec<u32> = (2..=300).step_by(2).collect();
+    // The second mends the first but in part, and the fourth is followed by another delivery.
+    for (folder, content, exit) in [
+        (1, claims_with_bad(1..=300, &every_other), 8),
+        (2, claims_with_bad(1..=300, &every_other[50..]), 8),
+        (3, claims(1..=300), 0),
+        (4, claims_with_bad(401..=501, &[501]), 8),
+        (5, claims(301..=400), 0),
+    ] {
+        site.write(&format!("{folder}/a.csv"), content).dayend(&format!("run load file={folder}/a.csv"), exit);
+    }
+    job_of_one_file(site, db, "rejects: {limit: 100%}");
+    site.dayend("resume 1", 12).says(&["appended in its place", "abandon this run"]);
+    site.dayend("resume 2", 12).says(&["appended in its place"]);
+    site.dayend("resume 4", 4);
+    db.has_claims(1..=500);
+}
 
 fn the_whole_file_is_known_however_its_load_was_cut(site: &Site, db: &Db) {
     db.serve(site, CLAIMS_TABLE);

@@ -28,6 +28,7 @@ use self::paths::list_files;
 pub(crate) use self::paths::patterns_of;
 pub(crate) use self::query::Query;
 pub use self::query::each_row;
+pub(crate) use self::repeat::Enough;
 use self::repeat::Overlap;
 pub(crate) use self::sample::Sample;
 use self::sample::{HEAD_RECORDS, RecordHasher, Sampler};

@@ -15,6 +15,13 @@ const FEWEST_OF_A_PART: usize = 4;
 /// Records of a few values are in the same places by chance, and it must be less likely than this that all are.
 const LIKELIEST_CHANCE: f64 = 0.001;
 
+/// How many of another file's records make a repeat.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Enough {
+    Most,
+    One,
+}
+
 /// How many of the other file's records this one has.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Overlap {
@@ -96,17 +103,21 @@ impl Search {
         (is_most && chances.iter().product::<f64>() < LIKELIEST_CHANCE).then_some(chances.len() as u64)
     }
 
-    /// `None` unless this file has most of the sampled one, or is mostly that one's beginning.
-    fn overlap_with(&self, sample: &Sample) -> Option<Overlap> {
+    /// How many of the specimens this file has, if that is most of them, or it is mostly the sampled file's beginning.
+    fn most_of(&self, sample: &Sample) -> Option<u64> {
         let mut specimens = sample.specimens.clone();
         specimens.sort_unstable();
         let beginning = &specimens[..specimens.partition_point(|(record, _)| *record <= self.last_record)];
         let is_cut_off = beginning.len() >= FEWEST_OF_A_PART;
         let has_every_record = sample.is_exhaustive() && specimens.iter().all(|it| !self.displaced.contains(it));
         let whole = if has_every_record { Some(specimens.len() as u64) } else { self.most_in_place(&specimens) };
-        let found =
-            whole.filter(|&found| found > 0).or_else(|| self.most_in_place(beginning).filter(|_| is_cut_off))?;
-        let (sampled, is_exact) = ((specimens.len() + sample.left_out) as u64, sample.is_exhaustive());
+        whole.filter(|&found| found > 0).or_else(|| self.most_in_place(beginning).filter(|_| is_cut_off))
+    }
+
+    fn overlap_with(&self, sample: &Sample, enough: Enough) -> Option<Overlap> {
+        let met = sample.specimens.iter().filter(|(_, hash)| self.sightings[hash].count > 0).count() as u64;
+        let found = if enough == Enough::One { Some(met).filter(|&met| met > 0) } else { self.most_of(sample) }?;
+        let (sampled, is_exact) = ((sample.specimens.len() + sample.left_out) as u64, sample.is_exhaustive());
         let records = if is_exact { sampled } else { sample.records };
         Some(Overlap { shared: records * found / sampled, records, is_exact })
     }
@@ -114,10 +125,11 @@ impl Search {
 
 impl Input {
     /// Which of the other files this one repeats, given the digest of each and a way to its sample. It is read once
-    /// for them all, and not again for the same ones.
+    /// for them all, and not again for the same ones, so ask first for the fewest records.
     pub fn repeats_any(
         &self,
         digests: &[&str],
+        enough: Enough,
         mut sample_of: impl FnMut(usize) -> Result<Sample>,
     ) -> Result<Option<(usize, Overlap)>> {
         let mut known = locked(&self.overlaps);
@@ -127,7 +139,7 @@ impl Input {
             let mut search = Search::new(new.iter().map(|(_, sample)| sample));
             let mut hasher = RecordHasher::new(self.layout.schema());
             self.each_counted_record(|row| search.meet(row.origin.record, hasher.hash(row)))?;
-            known.extend(new.iter().map(|(digest, sample)| (digest.to_string(), search.overlap_with(sample))));
+            known.extend(new.iter().map(|(digest, sample)| (digest.to_string(), search.overlap_with(sample, enough))));
         }
         Ok(digests.iter().enumerate().find_map(|(at, digest)| Some((at, known[*digest]?))))
     }

@@ -95,6 +95,12 @@ impl Ledger {
         self.loads_where(database, "state in ('open', 'abandoned')", &[])
     }
 
+    fn loads_instead_of(&self, database: &mut dyn Database, id: &str) -> Result<Vec<Load>> {
+        let mut loads = self.loads_where(database, "plan like ?", params![&format!("%{id}%")])?;
+        loads.retain(|load| load.plan.instead_of.iter().any(|old| old == id));
+        Ok(loads)
+    }
+
     fn loads_where(&self, database: &mut dyn Database, condition: &str, params: &[Param]) -> Result<Vec<Load>> {
         let select = format!(
             "select id, state, plan, started_at, fence, owner, {{now}} - seen_at, records_read, written, filtered, \

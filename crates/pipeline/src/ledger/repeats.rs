@@ -8,27 +8,55 @@ use indexmap::IndexSet;
 
 use super::samples::{MOST_COMPARED, Openings};
 use super::settle::Wish;
-use super::{Ledger, Load};
-use crate::input::Input;
+use super::{Ledger, Load, LoadState};
+use crate::input::{Enough, Input};
 
 const IF_MEANT: &str = "if they are new records that only look alike, set `allow_grown: true`, or add --allow-duplicate \
                         for this once";
 
 impl Wish<'_> {
-    /// Refuses an input that has most of the records of an appended file, or of another input.
-    pub(super) fn refuse_repeats(&self, inputs: &[&Input], ledger: &Ledger, database: &mut dyn Database) -> Result<()> {
+    /// The tables that would take a record twice, unless that is meant.
+    fn at_risk(&self) -> IndexSet<&str> {
         // Corrections repeat records that were rejected, and are limited by the number of those.
         let is_meant = self.step.allow_grown || self.context.choices.allow_duplicate || self.context.corrects.is_some();
-        let at_risk =
-            self.targets.iter().zip(self.keyed).filter(|&(target, &is_keyed)| target.mode == Mode::Append && !is_keyed);
-        let at_risk: IndexSet<&str> = at_risk.flat_map(|(target, _)| target.names()).collect();
-        if is_meant || at_risk.is_empty() {
-            return Ok(());
-        }
-        for target in at_risk {
+        let appended = self.targets.iter().zip(self.keyed).filter(|(target, _)| target.mode == Mode::Append);
+        appended.filter(|&(_, &is_keyed)| !is_keyed && !is_meant).flat_map(|(target, _)| target.names()).collect()
+    }
+
+    /// Refuses an input that has most of the records of an appended file, or of another input.
+    pub(super) fn refuse_repeats(&self, inputs: &[&Input], ledger: &Ledger, database: &mut dyn Database) -> Result<()> {
+        let at_risk = self.at_risk();
+        for target in &at_risk {
             self.refuse_appended(target, inputs, ledger, database)?;
         }
-        refuse_near_copies(inputs)
+        if at_risk.is_empty() { Ok(()) } else { refuse_near_copies(inputs) }
+    }
+
+    /// Another file has taken the place of the step's own load. It may be the next delivery, or this one with any number
+    /// of records mended, so here one shared record is enough.
+    pub(super) fn refuse_mended_since(
+        &self,
+        inputs: &[&Input],
+        ledger: &Ledger,
+        database: &mut dyn Database,
+    ) -> Result<()> {
+        let own = self.context.earlier_load.as_ref().or(self.context.load_before_rerun.as_ref());
+        let Some(own) = own.filter(|_| !self.at_risk().is_empty()) else { return Ok(()) };
+        for load in ledger.loads_instead_of(database, own)? {
+            if load.counts().written == 0 || !self.may_repeat(&load) || self.tables_are_empty(database)? {
+                continue;
+            }
+            let digests: Vec<&str> = load.plan.inputs.iter().map(|note| &*note.digest).collect();
+            for input in inputs {
+                if input.repeats_any(&digests, Enough::One, |place| ledger.sample(database, &load, place))?.is_some() {
+                    let (name, successor) = (&input.note.name, load.describe());
+                    let message = format!("{name} has records that were appended in its place, by {successor}");
+                    return Err(Fault::blocked(message)
+                        .hint(format!("if that file mends this one, abandon this run; {IF_MEANT}")));
+                }
+            }
+        }
+        Ok(())
     }
 
     fn refuse_appended(
@@ -54,8 +82,11 @@ impl Wish<'_> {
                 alike.iter().filter_map(|(id, place)| Some((loads[id].as_ref()?, *place))).collect();
             let digests: Vec<&str> = earlier.iter().map(|(load, place)| &*load.plan.inputs[*place].digest).collect();
             let sample_of = |at: usize| ledger.sample(database, earlier[at].0, earlier[at].1);
-            if let Some((at, overlap)) = input.repeats_any(&digests, sample_of)? {
+            if let Some((at, overlap)) = input.repeats_any(&digests, Enough::Most, sample_of)? {
                 let (load, place) = earlier[at];
+                if load.state != LoadState::Finished {
+                    return Err(repeats_unfinished(input, load, target));
+                }
                 let message = format!(
                     "{} repeats {overlap} of the {} that was already appended to {target}, by {}",
                     input.note.name,
@@ -72,6 +103,18 @@ impl Wish<'_> {
     }
 }
 
+fn repeats_unfinished(input: &Input, load: &Load, target: &str) -> Fault {
+    let (name, written) = (&input.note.name, load.counts().written);
+    let message = format!(
+        "{written} rows were already written to {target} by the unfinished {}, and {name} repeats them",
+        load.describe()
+    );
+    Fault::blocked(message).hint(format!(
+        "if it takes that file's place, abandon that run, remove its rows, and add --allow-duplicate unless the table is \
+         then empty; {IF_MEANT}"
+    ))
+}
+
 /// Each is compared with those before and after it, since the longer of two may come first.
 fn refuse_near_copies(inputs: &[&Input]) -> Result<()> {
     let mut listed: HashMap<i64, Vec<usize>> = HashMap::new();
@@ -81,7 +124,7 @@ fn refuse_near_copies(inputs: &[&Input]) -> Result<()> {
     for (index, input) in inputs.iter().enumerate() {
         let alike = opening_most_like(index, input, &listed);
         let digests: Vec<&str> = alike.iter().map(|&other| &*inputs[other].note.digest).collect();
-        if let Some((at, overlap)) = input.repeats_any(&digests, |at| inputs[alike[at]].read_sample())? {
+        if let Some((at, overlap)) = input.repeats_any(&digests, Enough::Most, |at| inputs[alike[at]].read_sample())? {
             let (name, other) = (&input.note.name, &inputs[alike[at]].note.name);
             return Err(Fault::blocked(format!("{name} repeats {overlap} of {other}, and both are among the inputs"))
                 .hint(format!("nothing was loaded: take one of them away; {IF_MEANT}")));

@@ -100,7 +100,7 @@ impl<'o> Openings<'o> {
         Openings { ledger, target, is_listed: HashMap::new(), files_under: HashMap::new() }
     }
 
-    /// The files of finished loads that open most like this one, and of those the latest.
+    /// The files that open most like this one, and of those the latest.
     pub fn files_like(&mut self, database: &mut dyn Database, input: &Input) -> Result<&[Listed]> {
         let mut openings = input.sampler.possible_openings();
         let unknown: Vec<i64> = openings.iter().copied().filter(|it| !self.is_listed.contains_key(it)).collect();
@@ -113,7 +113,7 @@ impl<'o> Openings<'o> {
         if !self.files_under.contains_key(&openings) {
             let select = format!(
                 "select load_id, input from {{p}}dayend_openings join {{p}}dayend_loads on id = load_id
-                 where target = ? and opening in ({{list}}) and state = 'finished'
+                 where target = ? and opening in ({{list}})
                  group by load_id, input order by count(*) desc, max(started_at) desc, input desc limit {MOST_COMPARED}"
             );
             let mut files = Vec::new();

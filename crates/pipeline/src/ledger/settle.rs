@@ -116,6 +116,7 @@ impl Wish<'_> {
             Verdict::Resume(load, resumption) => self.update(load, resumption, ledger, database)?,
             _ => {
                 now.load().map(|old| ledger.give_up(database, old)).transpose()?;
+                let replaced = now.load().into_iter().flat_map(|old| old.plan.instead_of.iter().chain([&old.id]));
                 let plan = LoadPlan {
                     targets: self.targets.to_vec(),
                     inputs: inputs.iter().flatten().map(|&index| self.inputs()[index].note.clone()).collect(),
@@ -124,6 +125,7 @@ impl Wish<'_> {
                     label: self.context.label.clone(),
                     worker: Some(self.worker.clone()),
                     spread: None,
+                    instead_of: replaced.cloned().collect(),
                 };
                 ledger.insert(database, &plan)?
             }
@@ -227,17 +229,21 @@ impl Wish<'_> {
             }
             return Ok(Verdict::Duplicate(skipped.join("; ")));
         }
+        let fresh_inputs: Vec<&Input> = fresh.iter().map(|&new| &self.inputs()[new]).collect();
+        if earlier.as_ref().or(before_rerun.as_ref()).is_none_or(|own| own.state == LoadState::Abandoned) {
+            self.refuse_mended_since(&fresh_inputs, ledger, database)?;
+        }
         let own_finished =
             before_rerun.iter().filter(|load| load.state == LoadState::Finished && self.may_share_a_target_with(load));
         for load in abandoned.iter().chain(own_finished).filter(|load| self.may_repeat(load)) {
             self.refuse_repeating(load, &fresh, database)?;
         }
         if self.tables.iter().any(Option::is_none) && !self.context.choices.allow_duplicate {
-            let notes: Vec<&InputNote> = fresh.iter().map(|&new| &self.inputs()[new].note).collect();
+            let notes: Vec<&InputNote> = fresh_inputs.iter().map(|input| &input.note).collect();
             posting::refuse_if_renamed(&notes, ledger, database, self.context)?;
         }
         self.refuse_second_snapshot(&fresh, ledger, database)?;
-        self.refuse_repeats(&fresh.iter().map(|&new| &self.inputs()[new]).collect::<Vec<_>>(), ledger, database)?;
+        self.refuse_repeats(&fresh_inputs, ledger, database)?;
         Ok(Verdict::Begin { inputs: fresh, skipped, instead_of: same_load.cloned() })
     }
 
