@@ -111,7 +111,7 @@ pub fn workers(workers: &[WorkerView]) -> String {
 }
 
 pub fn alerts(alerts: &[Alert]) -> String {
-    listed(alerts, "alerts", ["at", "kind", "summary", "channels"], |alert| {
+    listed(alerts, "alerts", ["at", "kind", "summary", "channels", "detail"], |alert| {
         let deliveries = alert.deliveries.iter().map(|it| match (&it.error, it.delivered) {
             (_, true) => it.channel.clone(),
             (Some(error), _) => format!("{} NOT YET ({})", it.channel, error.lines().next().unwrap_or_default()),
@@ -123,6 +123,7 @@ pub fn alerts(alerts: &[Alert]) -> String {
             alert.kind.clone(),
             format!("{}{more}", alert.summary),
             deliveries.collect::<Vec<_>>().join(", "),
+            alert.detail.lines().next().unwrap_or_default().to_owned(),
         ]
     })
 }

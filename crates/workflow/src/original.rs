@@ -21,6 +21,17 @@ pub(crate) fn triggered_run(store: &Store, run: &Run) -> Result<Option<Run>> {
     }
 }
 
+/// What to do, if the fault is about a triggered run's copy of its file, and that has gone.
+pub(crate) fn advice_on_missing_copy(store: &Store, run: &Run, fault: &Fault) -> Option<String> {
+    let run = triggered_run(store, run).ok()??;
+    let copy = run.params.get(FILE_PARAM).filter(|copy| fault.message.contains(*copy) && !Path::new(copy).exists())?;
+    Some(format!(
+        "a step has moved the run's copy of its file, or retention has cleared it. To do this step again, put the file \
+         back as {copy}, and resume; if its work is done, `dayend abandon {}`",
+        run.id
+    ))
+}
+
 /// The local file that started a run.
 pub(crate) struct Original {
     run: i64,

@@ -147,6 +147,18 @@ fn a_parked_file_that_is_put_back_lets_its_run_go_on() {
 }
 
 #[test]
+fn a_rerun_after_archiving_says_where_to_put_the_file_back() {
+    let (site, db) = loading("file: in/a.csv, quiet: 100ms");
+    surround(&site, "", "archive: {run: [mv, '${file}', done]}");
+    let _server = site.write("in/a.csv", claims(1..=8)).serve("");
+    site.await_runs("--state succeeded", 1);
+    let copy = site.show(1)["params"]["file"].as_str().unwrap().to_owned();
+    site.dayend("rerun 1 load --only", 8).says(&[&format!("put the file back as {copy}"), "dayend abandon 1"]);
+    site.shell(&format!("mkdir -p $(dirname {copy}) && cp done/a.csv {copy} && dayend resume 1")).exits(0);
+    db.has_claims(1..=8);
+}
+
+#[test]
 fn an_old_run_does_not_overwrite_what_a_later_file_has_loaded() {
     for in_a_child in [false, true] {
         let (site, db) = loading("file: in/a.csv, quiet: 100ms");

@@ -26,7 +26,7 @@ use crate::Engine;
 use crate::advance::{EXIT_BLOCKED, EXIT_CLEAN, EXIT_DEFINITION, EXIT_FAILED, EXIT_STOPPED, failure};
 use crate::dispatch::{Assignment, Finish};
 use crate::library::is_repeatable;
-use crate::original::Original;
+use crate::original::{Original, advice_on_missing_copy};
 use crate::orphans::token_of;
 use crate::scope::{Item, JobScope, explain_withheld};
 
@@ -232,7 +232,8 @@ impl<'e> Execution<'e> {
     }
 
     fn ending_for(&self, fault: Fault) -> Ending {
-        let fault = explain_withheld(fault);
+        let mut fault = explain_withheld(fault);
+        fault.hint = advice_on_missing_copy(self.engine.store, self.run, &fault).or(fault.hint);
         let mask = |text: String| self.secrets().map_or(text.clone(), |secrets| secrets.mask(&text));
         let fault = Fault { message: mask(fault.message), hint: fault.hint.map(mask), ..fault };
         match fault.kind {
