@@ -100,6 +100,7 @@ impl Cutter {
 
     fn wrong_unit(&self, record: &str) -> Option<Unit> {
         let is_found = |&&(unit, votes): &&(Unit, i64)| {
+            let votes = if votes == 0 { unit.vote(record, &self.slots, self.width) } else { votes };
             (votes > 0 || unit.fills(record, self.width)) && unit.shifts(record, &self.slots)
         };
         self.suspects.iter().filter(|_| !self.bounds.is_empty()).find(is_found).map(|(unit, _)| *unit)

@@ -48,8 +48,9 @@ impl<'l> Measured<'l> {
     }
 }
 
+/// What decomposing splits off in European scripts, kana and Hangul. Others' marks stand apart in any form.
 fn is_accent(c: char) -> bool {
-    matches!(c, '\u{300}'..='\u{36f}')
+    matches!(c, '\u{300}'..='\u{36f}' | '\u{3099}'..='\u{309a}' | '\u{1161}'..='\u{11c2}')
 }
 
 impl Unit {

@@ -41,7 +41,9 @@ fn a_trimmed_line_shows_by_its_words_whether_it_was_padded_by_bytes() {
 
 #[test]
 fn the_lines_of_a_file_decide_together_how_it_was_padded() {
-    check(PEOPLE, "", "Zoë Li Q   Bonn\nZoë     ab Bonn\n", r#"… | "Zoë Li Q",null,"Bonn" | "Zoë","ab","Bonn""#);
+    let (plain, by_characters) = ("Ann     ab Bonn\n".repeat(1000), "Zoë     ab Bonn\n".repeat(2));
+    check(PEOPLE, "", format!("Zoë Li Q   Bonn\n{by_characters}"), r#"… | "Zoë Li Q",null,"Bonn" | "Zoë",… | "Zoë",…"#);
+    check(PEOPLE, "", format!("{plain}Zoë    ab Bonn\n"), &("… | ".repeat(1001) + "reject 1001: …by bytes…"));
     check(PEOPLE, "", "Zoë    ab Bonn\nZoë Annabc\n", "… | reject 1: …by bytes… | reject 2: …by bytes…");
 }
 
@@ -60,6 +62,7 @@ fn accents_that_were_decomposed_after_padding_make_a_reject() {
     for rest in ["ab Bonn    ", "ab Bonn", "abcHannover"] {
         check(PEOPLE, "", format!("Zoe\u{308}     {rest}\n"), "… | reject 1: expected 19 characters, found …NFC)");
     }
+    check(PEOPLE, "", "か\u{3099}       ab Bonn    \n", "… | reject 1: …NFC)");
     for rest in ["ab Bonn    ", "ab Bonn"] {
         check(PEOPLE, "", format!("Zoe\u{308}    {rest}\n"), r#"… | "Zoe…","ab","Bonn""#);
     }
