@@ -204,21 +204,53 @@ fn a_run_does_not_load_the_file_that_another_has_mended(site: &Site, db: &Db) {
     db.run(CLAIMS_TABLE);
     job_of_one_file(site, db, "rejects: {limit: 0}");
     let every_other: Vec<u32> = (2..=300).step_by(2).collect();
-    // The second mends the first but in part, and the fourth is followed by another delivery.
-    for (folder, content, exit) in [
-        (1, claims_with_bad(1..=300, &every_other), 8),
-        (2, claims_with_bad(1..=300, &every_other[50..]), 8),
-        (3, claims(1..=300), 0),
-        (4, claims_with_bad(401..=501, &[501]), 8),
-        (5, claims(301..=400), 0),
+    // The next delivery comes first. Then the first is mended in part, and then whole under another name.
+    for (file, content, exit) in [
+        ("1/a.csv", claims_with_bad(1..=300, &every_other), 8),
+        ("2/a.csv", claims(301..=400), 0),
+        ("3/a.csv", claims_with_bad(1..=300, &[1, 3, 5]), 8),
+        ("4/b.csv", claims(1..=300), 0),
+        ("5/a.csv", claims_with_bad(401..=501, &[501]), 8),
+        ("6/a.csv", claims(501..=600), 0),
     ] {
-        site.write(&format!("{folder}/a.csv"), content).dayend(&format!("run load file={folder}/a.csv"), exit);
+        site.write(file, content).dayend(&format!("run load file={file}"), exit);
     }
     job_of_one_file(site, db, "rejects: {limit: 100%}");
-    site.dayend("resume 1", 12).says(&["appended in its place", "abandon this run"]);
-    site.dayend("resume 2", 12).says(&["appended in its place"]);
-    site.dayend("resume 4", 4);
-    db.has_claims(1..=500);
+    for run in [1, 3] {
+        site.dayend(&format!("resume {run}"), 12).says(&["of the 300 records of the b.csv", "abandon this run"]);
+    }
+    site.dayend("resume 5", 4);
+    db.has_claims(1..=600);
+}
+
+#[test]
+fn an_abandoned_try_does_not_hide_the_load_that_got_through() {
+    let site = Site::new();
+    let db = Db::sqlite(&site);
+    db.run(CLAIMS_TABLE);
+    job_of_one_file(&site, &db, "checkpoint: {records: 10}");
+    site.write("a.csv", claims_with_bad(1..=3000, &[15])).dayend("run load file=a.csv", 8);
+    db.run("delete from claims");
+    job_of_one_file(&site, &db, "rejects: {limit: 1}");
+    site.dayend("run load file=a.csv --from-start", 4);
+    site.write("b.csv", claims(5..=3010)).dayend("run load file=b.csv", 12).says(&["of the 3000 records"]);
+}
+
+#[test]
+fn the_way_out_of_an_abandoned_glob_loads_all_its_files() {
+    let site = Site::new();
+    let db = Db::sqlite(&site);
+    db.serve(&site, CLAIMS_TABLE);
+    site.job(
+        "load",
+        "steps: {load: {read: {file: '*.csv'}, write: {db: db, table: claims}, checkpoint: {records: 10}}}",
+    );
+    site.write("a.csv", claims(1..=50)).write("b.csv", claims_with_bad(51..=150, &[140])).dayend("run load", 8);
+    site.dayend("abandon 1", 0);
+    site.write("b.csv", claims(51..=150)).dayend("run load", 12).says(&["--from-start if the table is then empty"]);
+    db.run("delete from claims");
+    site.dayend("run load --from-start", 0);
+    db.has_claims(1..=150);
 }
 
 fn the_whole_file_is_known_however_its_load_was_cut(site: &Site, db: &Db) {

@@ -10,6 +10,7 @@ use dayend_project::Definition;
 use dayend_record::{Counts, Fault, Reject, Result, Schema, Type, Value};
 use dayend_rules::{Scope, Template, Variables};
 use indexmap::IndexMap;
+use jiff::Timestamp;
 use jiff::civil::Date;
 
 #[derive(Clone)]
@@ -28,6 +29,7 @@ pub struct Context<'c> {
     pub earlier_load: Option<String>,
     /// The one that it had made when a person asked for it again.
     pub load_before_rerun: Option<String>,
+    pub run_began: Timestamp,
     /// Names the run and the step in the target's ledger, for whoever finds the load there later.
     pub label: String,
     /// Marks the step's processes, in any attempt. It is the same in every [`Share`], and tells the step's loads
@@ -190,6 +192,7 @@ impl<'c> Context<'c> {
             store: None,
             earlier_load: None,
             load_before_rerun: None,
+            run_began: Timestamp::now(),
             label: String::new(),
             token: format!("unrecorded/{}", uuid::Uuid::new_v4()),
             env: Vec::new(),

@@ -28,8 +28,7 @@ use self::paths::list_files;
 pub(crate) use self::paths::patterns_of;
 pub(crate) use self::query::Query;
 pub use self::query::each_row;
-pub(crate) use self::repeat::Enough;
-use self::repeat::Overlap;
+pub(crate) use self::repeat::{Enough, Overlap};
 pub(crate) use self::sample::Sample;
 use self::sample::{HEAD_RECORDS, RecordHasher, Sampler};
 use self::spool::SpoolFormat;
@@ -51,7 +50,7 @@ pub(crate) struct Input {
     /// Whether it was read through for its sample's sake.
     is_sampled: AtomicBool,
     /// By the digest of each file that it has been compared with: what it has of that one, if it is a repeat.
-    overlaps: Mutex<HashMap<String, Option<Overlap>>>,
+    overlaps: Mutex<HashMap<(String, Enough), Option<Overlap>>>,
 }
 
 /// Files that are read as one, with the fields that they share.

@@ -16,10 +16,10 @@ const FEWEST_OF_A_PART: usize = 4;
 const LIKELIEST_CHANCE: f64 = 0.001;
 
 /// How many of another file's records make a repeat.
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub(crate) enum Enough {
     Most,
-    One,
+    Some,
 }
 
 /// How many of the other file's records this one has.
@@ -34,6 +34,8 @@ impl fmt::Display for Overlap {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Overlap { shared, records, is_exact } = *self;
         match is_exact {
+            // Its load has not come to its end.
+            false if records == 0 => write!(f, "records"),
             true if records == 1 => write!(f, "the one record"),
             true if shared == records => write!(f, "all {records} records"),
             true => write!(f, "{shared} of the {records} records"),
@@ -88,9 +90,9 @@ impl Search {
         self.sightings[&specimen.1].count.saturating_sub(1) as f64 / self.records.max(1) as f64
     }
 
-    /// How many of these are in their places, if that is three quarters of those that chance would not put there. A
+    /// How many of these are in their places, if that is enough of those that chance would not put there. A
     /// record that has moved as far as its neighbour still is: some were added or taken out above them.
-    fn most_in_place(&self, specimens: &[Specimen]) -> Option<u64> {
+    fn enough_in_place(&self, specimens: &[Specimen], enough: Enough) -> Option<u64> {
         let (met, shifts): (Vec<&Specimen>, Vec<i64>) =
             specimens.iter().filter_map(|specimen| Some((specimen, self.shift_of(specimen)?))).unzip();
         let is_in_place = |&(at, shift): &(usize, &i64)| {
@@ -99,49 +101,49 @@ impl Search {
         let chances: Vec<f64> =
             shifts.iter().enumerate().filter(is_in_place).map(|(at, _)| self.chance_of(met[at])).collect();
         let by_chance: f64 = specimens.iter().map(|specimen| self.chance_of(specimen)).sum();
-        let is_most = chances.len() as f64 - by_chance >= 0.75 * (specimens.len() as f64 - by_chance);
-        (is_most && chances.iter().product::<f64>() < LIKELIEST_CHANCE).then_some(chances.len() as u64)
+        let share = if enough == Enough::Most { 0.75 } else { 0.125 };
+        let is_enough = chances.len() as f64 - by_chance >= share * (specimens.len() as f64 - by_chance);
+        (is_enough && chances.iter().product::<f64>() < LIKELIEST_CHANCE).then_some(chances.len() as u64)
     }
 
-    /// How many of the specimens this file has, if that is most of them, or it is mostly the sampled file's beginning.
-    fn most_of(&self, sample: &Sample) -> Option<u64> {
+    /// `None` unless this file has enough of the sampled one, or of that one's beginning.
+    fn overlap_with(&self, sample: &Sample, enough: Enough) -> Option<Overlap> {
         let mut specimens = sample.specimens.clone();
         specimens.sort_unstable();
         let beginning = &specimens[..specimens.partition_point(|(record, _)| *record <= self.last_record)];
         let is_cut_off = beginning.len() >= FEWEST_OF_A_PART;
         let has_every_record = sample.is_exhaustive() && specimens.iter().all(|it| !self.displaced.contains(it));
-        let whole = if has_every_record { Some(specimens.len() as u64) } else { self.most_in_place(&specimens) };
-        whole.filter(|&found| found > 0).or_else(|| self.most_in_place(beginning).filter(|_| is_cut_off))
-    }
-
-    fn overlap_with(&self, sample: &Sample, enough: Enough) -> Option<Overlap> {
-        let met = sample.specimens.iter().filter(|(_, hash)| self.sightings[hash].count > 0).count() as u64;
-        let found = if enough == Enough::One { Some(met).filter(|&met| met > 0) } else { self.most_of(sample) }?;
-        let (sampled, is_exact) = ((sample.specimens.len() + sample.left_out) as u64, sample.is_exhaustive());
+        let whole =
+            if has_every_record { Some(specimens.len() as u64) } else { self.enough_in_place(&specimens, enough) };
+        let found = whole
+            .filter(|&found| found > 0)
+            .or_else(|| self.enough_in_place(beginning, enough).filter(|_| is_cut_off))?;
+        let (sampled, is_exact) = ((specimens.len() + sample.left_out) as u64, sample.is_exhaustive());
         let records = if is_exact { sampled } else { sample.records };
         Some(Overlap { shared: records * found / sampled, records, is_exact })
     }
 }
 
 impl Input {
-    /// Which of the other files this one repeats, given the digest of each and a way to its sample. It is read once
-    /// for them all, and not again for the same ones, so ask first for the fewest records.
+    /// Which of the other files this one repeats, given a key for each and a way to its sample. It is read once
+    /// for them all, and not again for the same ones.
     pub fn repeats_any(
         &self,
-        digests: &[&str],
+        keys: &[String],
         enough: Enough,
         mut sample_of: impl FnMut(usize) -> Result<Sample>,
     ) -> Result<Option<(usize, Overlap)>> {
         let mut known = locked(&self.overlaps);
-        let new = digests.iter().enumerate().filter(|(_, digest)| !known.contains_key(**digest));
-        let new: Vec<(&str, Sample)> = new.map(|(at, digest)| Ok((*digest, sample_of(at)?))).collect::<Result<_>>()?;
+        let keys: Vec<(String, Enough)> = keys.iter().map(|key| (key.clone(), enough)).collect();
+        let new = (0..keys.len()).filter(|&at| !known.contains_key(&keys[at]));
+        let new: Vec<(usize, Sample)> = new.map(|at| Ok((at, sample_of(at)?))).collect::<Result<_>>()?;
         if !new.is_empty() {
             let mut search = Search::new(new.iter().map(|(_, sample)| sample));
             let mut hasher = RecordHasher::new(self.layout.schema());
             self.each_counted_record(|row| search.meet(row.origin.record, hasher.hash(row)))?;
-            known.extend(new.iter().map(|(digest, sample)| (digest.to_string(), search.overlap_with(sample, enough))));
+            known.extend(new.iter().map(|(at, sample)| (keys[*at].clone(), search.overlap_with(sample, enough))));
         }
-        Ok(digests.iter().enumerate().find_map(|(at, digest)| Some((at, known[*digest]?))))
+        Ok(keys.iter().enumerate().find_map(|(at, key)| Some((at, known[key]?))))
     }
 
     /// For a file that is not loaded yet.

@@ -44,9 +44,6 @@ pub(crate) struct LoadPlan {
     pub worker: Option<Worker>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub spread: Option<Spread>,
-    /// The half-done loads whose place it has taken, and those whose place they had.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub instead_of: Vec<String>,
 }
 
 /// What the process that planned a load leaves for those that run its partitions and close it.

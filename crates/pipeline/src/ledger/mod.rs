@@ -95,10 +95,10 @@ impl Ledger {
         self.loads_where(database, "state in ('open', 'abandoned')", &[])
     }
 
-    fn loads_instead_of(&self, database: &mut dyn Database, id: &str) -> Result<Vec<Load>> {
-        let mut loads = self.loads_where(database, "plan like ?", params![&format!("%{id}%")])?;
-        loads.retain(|load| load.plan.instead_of.iter().any(|old| old == id));
-        Ok(loads)
+    /// By its age, since the database's clock may differ from ours.
+    fn loads_since(&self, database: &mut dyn Database, instant: Timestamp) -> Result<Vec<Load>> {
+        let age = Timestamp::now().as_millisecond() - instant.as_millisecond();
+        self.loads_where(database, "{now} - started_at <= ?", params![age])
     }
 
     fn loads_where(&self, database: &mut dyn Database, condition: &str, params: &[Param]) -> Result<Vec<Load>> {

@@ -7,10 +7,12 @@ use dayend_record::{Fault, Result};
 use indexmap::IndexSet;
 
 use super::samples::{MOST_COMPARED, Openings};
-use super::settle::Wish;
+use super::settle::{START_AGAIN, Wish};
 use super::{Ledger, Load, LoadState};
-use crate::input::{Enough, Input};
+use crate::input::{Enough, Input, Overlap};
 
+/// How many files that were appended after a run failed its own is compared with.
+const MOST_FILES_SINCE: usize = 100;
 const IF_MEANT: &str = "if they are new records that only look alike, set `allow_grown: true`, or add --allow-duplicate \
                         for this once";
 
@@ -32,28 +34,39 @@ impl Wish<'_> {
         if at_risk.is_empty() { Ok(()) } else { refuse_near_copies(inputs) }
     }
 
-    /// Another file has taken the place of the step's own load. It may be the next delivery, or this one with any number
-    /// of records mended, so here one shared record is enough.
+    /// The step has failed on its input before. What another run has appended since may be that input with many records
+    /// mended, so here a small share of them is enough.
     pub(super) fn refuse_mended_since(
         &self,
         inputs: &[&Input],
         ledger: &Ledger,
         database: &mut dyn Database,
     ) -> Result<()> {
-        let own = self.context.earlier_load.as_ref().or(self.context.load_before_rerun.as_ref());
-        let Some(own) = own.filter(|_| !self.at_risk().is_empty()) else { return Ok(()) };
-        for load in ledger.loads_instead_of(database, own)? {
-            if load.counts().written == 0 || !self.may_repeat(&load) || self.tables_are_empty(database)? {
-                continue;
-            }
-            let digests: Vec<&str> = load.plan.inputs.iter().map(|note| &*note.digest).collect();
-            for input in inputs {
-                if input.repeats_any(&digests, Enough::One, |place| ledger.sample(database, &load, place))?.is_some() {
-                    let (name, successor) = (&input.note.name, load.describe());
-                    let message = format!("{name} has records that were appended in its place, by {successor}");
-                    return Err(Fault::blocked(message)
-                        .hint(format!("if that file mends this one, abandon this run; {IF_MEANT}")));
-                }
+        let (context, at_risk) = (self.context, self.at_risk());
+        if at_risk.is_empty() || context.earlier_load.is_none() && context.load_before_rerun.is_none() {
+            return Ok(());
+        }
+        let mut loads = ledger.loads_since(database, context.run_began)?;
+        loads.retain(|load| {
+            let is_others = load.plan.worker.as_ref().is_some_and(|worker| !worker.is_of_one_run_with(self.worker));
+            let shares_a_table = load.plan.targets.iter().any(|target| at_risk.contains(target.name.as_str()));
+            is_others
+                && shares_a_table
+                && load.counts().written > 0
+                && self.may_repeat(load)
+                && !context.has_had(&load.id)
+        });
+        if loads.is_empty() || self.tables_are_empty(database)? {
+            return Ok(());
+        }
+        let files = loads.iter().flat_map(|load| (0..load.plan.inputs.len()).map(move |place| (load, place)));
+        let files: Vec<(&Load, usize)> = files.take(MOST_FILES_SINCE).collect();
+        let samples = files.iter().map(|(load, place)| ledger.sample(database, load, *place));
+        let (samples, keys) = (samples.collect::<Result<Vec<_>>>()?, keys_of(&files));
+        for input in inputs {
+            if let Some((at, overlap)) = input.repeats_any(&keys, Enough::Some, |at| Ok(samples[at].clone()))? {
+                let hint = format!("if that file is this one mended, abandon this run; {IF_MEANT}");
+                return Err(repeats_appended(input, overlap, files[at], "since this run began").hint(hint));
             }
         }
         Ok(())
@@ -80,20 +93,13 @@ impl Wish<'_> {
             }
             let earlier: Vec<(&Load, usize)> =
                 alike.iter().filter_map(|(id, place)| Some((loads[id].as_ref()?, *place))).collect();
-            let digests: Vec<&str> = earlier.iter().map(|(load, place)| &*load.plan.inputs[*place].digest).collect();
             let sample_of = |at: usize| ledger.sample(database, earlier[at].0, earlier[at].1);
-            if let Some((at, overlap)) = input.repeats_any(&digests, Enough::Most, sample_of)? {
-                let (load, place) = earlier[at];
+            if let Some((at, overlap)) = input.repeats_any(&keys_of(&earlier), Enough::Most, sample_of)? {
+                let load = earlier[at].0;
                 if load.state != LoadState::Finished {
-                    return Err(repeats_unfinished(input, load, target));
+                    return ledger.refuse_if_live(load).and(Err(repeats_unfinished(input, load, target)));
                 }
-                let message = format!(
-                    "{} repeats {overlap} of the {} that was already appended to {target}, by {}",
-                    input.note.name,
-                    load.plan.inputs[place].name,
-                    load.describe()
-                );
-                return Err(Fault::blocked(message).hint(format!(
+                return Err(repeats_appended(input, overlap, earlier[at], &format!("to {target}")).hint(format!(
                     "if it has grown or was corrected, load just the new records from a file of their own, or use \
                      `mode: upsert` with a key; if it is each day's snapshot, set `snapshot: true`; {IF_MEANT}"
                 )));
@@ -103,16 +109,24 @@ impl Wish<'_> {
     }
 }
 
+/// Not their digests: two loads of one content may have got through different parts of it.
+fn keys_of(files: &[(&Load, usize)]) -> Vec<String> {
+    files.iter().map(|(load, place)| format!("{}/{place}", load.id)).collect()
+}
+
+fn repeats_appended(input: &Input, overlap: Overlap, (load, place): (&Load, usize), how: &str) -> Fault {
+    let (name, other, by) = (&input.note.name, &load.plan.inputs[place].name, load.describe());
+    Fault::blocked(format!("{name} repeats {overlap} of the {other} that was already appended {how}, by {by}"))
+}
+
 fn repeats_unfinished(input: &Input, load: &Load, target: &str) -> Fault {
     let (name, written) = (&input.note.name, load.counts().written);
     let message = format!(
         "{written} rows were already written to {target} by the unfinished {}, and {name} repeats them",
         load.describe()
     );
-    Fault::blocked(message).hint(format!(
-        "if it takes that file's place, abandon that run, remove its rows, and add --allow-duplicate unless the table is \
-         then empty; {IF_MEANT}"
-    ))
+    let first = if load.state == LoadState::Open { "abandon that run, " } else { "" };
+    Fault::blocked(message).hint(format!("if it takes that file's place, {first}{START_AGAIN}; {IF_MEANT}"))
 }
 
 /// Each is compared with those before and after it, since the longer of two may come first.
@@ -123,7 +137,7 @@ fn refuse_near_copies(inputs: &[&Input]) -> Result<()> {
     }
     for (index, input) in inputs.iter().enumerate() {
         let alike = opening_most_like(index, input, &listed);
-        let digests: Vec<&str> = alike.iter().map(|&other| &*inputs[other].note.digest).collect();
+        let digests: Vec<String> = alike.iter().map(|&other| inputs[other].note.digest.clone()).collect();
         if let Some((at, overlap)) = input.repeats_any(&digests, Enough::Most, |at| inputs[alike[at]].read_sample())? {
             let (name, other) = (&input.note.name, &inputs[alike[at]].note.name);
             return Err(Fault::blocked(format!("{name} repeats {overlap} of {other}, and both are among the inputs"))

@@ -111,14 +111,17 @@ impl<'o> Openings<'o> {
         }
         openings.retain(|opening| self.is_listed[opening]);
         if !self.files_under.contains_key(&openings) {
-            let select = format!(
-                "select load_id, input from {{p}}dayend_openings join {{p}}dayend_loads on id = load_id
-                 where target = ? and opening in ({{list}})
-                 group by load_id, input order by count(*) desc, max(started_at) desc, input desc limit {MOST_COMPARED}"
-            );
             let mut files = Vec::new();
-            for mut row in self.ask(database, &select, &openings)? {
-                files.push((row.take()?, row.take()?));
+            // Apart, so that failed tries do not crowd out the load that got through.
+            for state in ["= 'finished'", "<> 'finished'"] {
+                let select = format!(
+                    "select load_id, input from {{p}}dayend_openings join {{p}}dayend_loads on id = load_id
+                     where target = ? and opening in ({{list}}) and state {state} group by load_id, input
+                     order by count(*) desc, max(started_at) desc, input desc limit {MOST_COMPARED}"
+                );
+                for mut row in self.ask(database, &select, &openings)? {
+                    files.push((row.take()?, row.take()?));
+                }
             }
             self.files_under.insert(openings.clone(), files);
         }

@@ -14,6 +14,10 @@ use crate::input::{Input, InputNote};
 use crate::partition::{Mark, Split};
 use crate::reading::Reading;
 
+/// With neither, the files that the earlier load got through would be left out.
+pub(super) const START_AGAIN: &str =
+    "remove those rows, and add --from-start if the table is then empty, or else --allow-duplicate";
+
 /// The load that a step would like to make.
 pub(crate) struct Wish<'w> {
     pub targets: &'w [TargetNote],
@@ -116,7 +120,6 @@ impl Wish<'_> {
             Verdict::Resume(load, resumption) => self.update(load, resumption, ledger, database)?,
             _ => {
                 now.load().map(|old| ledger.give_up(database, old)).transpose()?;
-                let replaced = now.load().into_iter().flat_map(|old| old.plan.instead_of.iter().chain([&old.id]));
                 let plan = LoadPlan {
                     targets: self.targets.to_vec(),
                     inputs: inputs.iter().flatten().map(|&index| self.inputs()[index].note.clone()).collect(),
@@ -125,7 +128,6 @@ impl Wish<'_> {
                     label: self.context.label.clone(),
                     worker: Some(self.worker.clone()),
                     spread: None,
-                    instead_of: replaced.cloned().collect(),
                 };
                 ledger.insert(database, &plan)?
             }
@@ -230,7 +232,7 @@ impl Wish<'_> {
             return Ok(Verdict::Duplicate(skipped.join("; ")));
         }
         let fresh_inputs: Vec<&Input> = fresh.iter().map(|&new| &self.inputs()[new]).collect();
-        if earlier.as_ref().or(before_rerun.as_ref()).is_none_or(|own| own.state == LoadState::Abandoned) {
+        if earlier.as_ref().or(before_rerun.as_ref()).is_none_or(|own| own.state != LoadState::Finished) {
             self.refuse_mended_since(&fresh_inputs, ledger, database)?;
         }
         let own_finished =
@@ -337,8 +339,7 @@ impl Wish<'_> {
                         load.describe(),
                         new.note.name
                     );
-                    return Err(Fault::blocked(message)
-                        .hint("remove those rows, and add --allow-duplicate unless the table is then empty"));
+                    return Err(Fault::blocked(message).hint(START_AGAIN));
                 }
             }
         }

@@ -23,6 +23,10 @@ impl Worker {
         Ok(Worker { token: context.token.clone(), patterns: digest(&patterns_of(step, context)), params })
     }
 
+    pub(super) fn is_of_one_run_with(&self, other: &Worker) -> bool {
+        self.token.split('/').next() == other.token.split('/').next()
+    }
+
     /// A name that only one of them uses came with an edit of the job, and says nothing of their values.
     pub(super) fn differs_from(&self, other: &Worker, name: &str) -> bool {
         self.params.get(name).zip(other.params.get(name)).is_some_and(|(own, others)| own != others)

@@ -201,6 +201,7 @@ impl<'s> Call<'s> {
             }),
             earlier_load,
             load_before_rerun: None,
+            run_began: jiff::Timestamp::now(),
             label: format!("the {} run", self.run),
             token: format!("{}/{}", site.folder.path().display(), self.run),
             env: Vec::new(),

@@ -185,6 +185,7 @@ impl<'e> Execution<'e> {
             store: Some(StoreAccess { url: self.engine.store.url(), work_folder, replaced_folder }),
             earlier_load: self.claim.step.load.clone(),
             load_before_rerun: self.claim.step.prior_load.clone(),
+            run_began: self.run.started,
             label: format!("run {} of {}, step {}", self.run.id, self.run.job, self.claim.step.label()),
             token: self.token(),
             env: self.environment(),

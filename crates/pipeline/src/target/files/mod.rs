@@ -73,7 +73,6 @@ pub(crate) fn run(step: &Step, feed: &Feed, load_rejects: RunLoad, context: &Con
         label: context.label.clone(),
         worker: None,
         spread: None,
-        instead_of: Vec::new(),
     };
     let (mut database, ledger) = open_ledger(context)?;
     let load = in_transaction(&mut *database, |database| settle(&ledger, database, &plan, context))?;
