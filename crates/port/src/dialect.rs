@@ -28,6 +28,8 @@ pub struct Facts {
     pub identity_query: Option<&'static str>,
     /// A transaction that writes keeps every other connection waiting.
     pub has_one_writer: bool,
+    /// A statement costs no round trip, and is kept compiled in our own memory.
+    pub(crate) is_in_process: bool,
     /// A CREATE or an ALTER commits the open transaction.
     pub definitions_commit: bool,
     /// Nothing limits the wait for a row's lock. It must then have `for update skip locked`.
@@ -59,6 +61,7 @@ const SQLITE: Facts = Facts {
     unless_present: "on conflict do nothing",
     identity_query: None,
     has_one_writer: true,
+    is_in_process: true,
     definitions_commit: false,
     waits_for_ever: false,
     has_arrays: false,
@@ -85,6 +88,7 @@ const POSTGRES: Facts = Facts {
     unless_present: "on conflict do nothing",
     identity_query: Some("select extract(epoch from pg_postmaster_start_time())::text || current_database()"),
     has_one_writer: false,
+    is_in_process: false,
     definitions_commit: false,
     waits_for_ever: true,
     has_arrays: true,
@@ -116,6 +120,7 @@ const MYSQL: Facts = Facts {
     unless_present: "on duplicate key update {column} = {column}",
     identity_query: Some("select concat(@@hostname, ':', @@port)"),
     has_one_writer: false,
+    is_in_process: false,
     definitions_commit: true,
     waits_for_ever: false,
     has_arrays: false,

@@ -181,9 +181,14 @@ pub trait Connection: Send {
                 bytes += row.iter().map(size).sum::<usize>();
                 bytes < STATEMENT_BYTES
             });
-            let (some, later) = rest.split_at(fitting.count().max(1));
+            let count = fitting.count().max(1);
+            // A statement for each number of rows would take a server megabytes, and months to gather them.
+            let one_by_one = count < STATEMENT_ROWS && self.dialect().facts().is_in_process;
+            let (some, later) = rest.split_at(count);
             let tuple = format!("({})", vec!["?"; first.len()].join(", "));
-            self.execute(&format!("insert into {into} values {}", vec![tuple; some.len()].join(", ")), &some.concat())?;
+            let together = if one_by_one { 1 } else { count };
+            let insert = format!("insert into {into} values {}", vec![tuple; together].join(", "));
+            some.chunks(together).try_for_each(|rows| self.execute(&insert, &rows.concat()).map(drop))?;
             rest = later;
         }
         Ok(())
