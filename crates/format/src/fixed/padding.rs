@@ -68,6 +68,9 @@ impl Unit {
     }
 
     pub fn shifts(self, line: &str, slots: &[Slot]) -> bool {
+        if self.count(line) == Unit::Characters.count(line) {
+            return false;
+        }
         let (own, declared) = (Measured::new(line, self), Measured::new(line, Unit::Characters));
         slots.iter().any(|slot| own.byte_at(slot.span.start) != declared.byte_at(slot.span.start))
     }

@@ -49,7 +49,7 @@ pub(crate) struct Input {
     pub sampler: Sampler,
     /// Whether it was read through for its sample's sake.
     is_sampled: AtomicBool,
-    /// By the digest of each file that it has been compared with: what it has of that one, if it is a repeat.
+    /// For each file that it has been compared with: what it has of that one, if it is a repeat.
     overlaps: Mutex<HashMap<(String, Enough), Option<Overlap>>>,
 }
 

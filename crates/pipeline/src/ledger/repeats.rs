@@ -11,7 +11,7 @@ use super::settle::{START_AGAIN, Wish};
 use super::{Ledger, Load, LoadState};
 use crate::input::{Enough, Input, Overlap};
 
-/// How many files that were appended after a run failed its own is compared with.
+/// A failed run's input is compared with this many of the files that were appended since.
 const MOST_FILES_SINCE: usize = 100;
 const IF_MEANT: &str = "if they are new records that only look alike, set `allow_grown: true`, or add --allow-duplicate \
                         for this once";

@@ -234,7 +234,7 @@ impl<'e> Execution<'e> {
 
     fn ending_for(&self, fault: Fault) -> Ending {
         let mut fault = explain_withheld(fault);
-        fault.hint = advice_on_missing_copy(self.engine.store, self.run, &fault).or(fault.hint);
+        fault.hint = fault.hint.take().or_else(|| advice_on_missing_copy(self.engine.store, self.run, &fault));
         let mask = |text: String| self.secrets().map_or(text.clone(), |secrets| secrets.mask(&text));
         let fault = Fault { message: mask(fault.message), hint: fault.hint.map(mask), ..fault };
         match fault.kind {
