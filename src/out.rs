@@ -3,7 +3,7 @@
 use std::io::{self, BufWriter, Write};
 
 use dayend_app::operations::Done;
-use dayend_app::{App, LogLevel, RunView};
+use dayend_app::{App, LogLevel, RunView, has_printed_records};
 use dayend_record::Fault;
 use serde::Serialize;
 
@@ -48,7 +48,7 @@ impl Out {
 
     pub fn either<T: Serialize>(&mut self, data: &T, text: impl FnOnce(&T) -> String) -> Result<(), Fault> {
         let line = if self.json { serde_json::to_string(data).map_err(io::Error::from)? } else { text(data) };
-        Ok(writeln!(self, "{line}")?)
+        Ok(if has_printed_records() { writeln!(io::stderr(), "{line}") } else { writeln!(self, "{line}") }?)
     }
 
     /// The answer to a command that drove a run, or would have.

@@ -277,3 +277,14 @@ fn inspect_says_what_a_file_is_and_where_it_goes_wrong() {
     assert_eq!(found["first_records"][0]["day"], "2027-01-31");
     site.dayend("inspect a.csv", 4).says(&["day", "date", "line 5"]);
 }
+
+#[test]
+fn a_job_that_prints_its_records_prints_nothing_else_there() {
+    let site = Site::new();
+    site.write("a.csv", "id\n1\n2\n").job("print", "steps: {a: {read: {file: a.csv}, write: {file: '-', jsonl: {}}}}");
+    for command in ["run print", "run print --json"] {
+        let ran = site.dayend(command, 0);
+        assert_eq!(ran.out, "{\"id\":1}\n{\"id\":2}\n");
+        assert!(ran.err.contains("succeeded"), "{}", ran.err);
+    }
+}

@@ -24,7 +24,7 @@ use std::sync::{Arc, OnceLock};
 
 pub use dayend_broker::{Body, CaptureAct, Trial};
 pub use dayend_oidc::Departure;
-pub use dayend_pipeline::{Choices, Inspection, Progress};
+pub use dayend_pipeline::{Choices, Inspection, Progress, has_printed_records};
 use dayend_port::{Connect, Stop};
 use dayend_project::Project;
 pub use dayend_project::{Diagnostic, FileKind, KINDS};

@@ -47,3 +47,4 @@ pub use online::{Verdict, apply_rules};
 pub use rehearse::{Rehearsal, rehearse};
 pub use statements::run_sql;
 pub use step::{abandon, remove_work, run};
+pub use target::print::has_printed_records;

@@ -1,6 +1,7 @@
 //! A step that prints its records, and records nothing.
 
 use std::io::{self, Write};
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use dayend_port::{EncodedRows, Refusals};
 use dayend_project::{Checkpoint as Cadence, Step};
@@ -16,7 +17,15 @@ use crate::produce::Task;
 use crate::reading::{Feed, Reading};
 use crate::{Context, Outcome};
 
+static HAS_PRINTED: AtomicBool = AtomicBool::new(false);
+
+/// Whether a step has taken this process's standard output for its records, so that nothing else belongs there.
+pub fn has_printed_records() -> bool {
+    HAS_PRINTED.load(Ordering::Relaxed)
+}
+
 pub(crate) fn run(step: &Step, feed: &Feed, context: &Context) -> Result<Outcome> {
+    HAS_PRINTED.store(true, Ordering::Relaxed);
     let mut reading =
         Reading::open(step, feed, &hints(step, std::iter::empty(), context), !step.needs_first_pass(), context)?;
     let output = bind_outputs(step, &reading, context)?.swap_remove(0);
