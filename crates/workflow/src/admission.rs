@@ -35,10 +35,14 @@ impl Engine<'_> {
 
     pub(crate) fn mention_if_extra(&self, job: &Loaded, attempt: Attempt) -> Result<bool> {
         const WARNING: &str = "with no --date this is an extra run, beside the one that is planned for the day";
-        let (run, policy) = (self.store.run(attempt.run)?, &job.definition.job.policy);
+        let policy = &job.definition.job.policy;
+        if policy.schedule.is_none() && !policy.is_follower() {
+            return Ok(false);
+        }
+        let run = self.store.run(attempt.run)?;
         // The catalog takes time to load, and a run that needs none must not fail for it.
-        let is_extra = (policy.schedule.is_some() || policy.is_follower())
-            && self.library.current(self.store).is_ok_and(|catalog| is_extra(&run, &catalog.timetable));
+        let is_extra =
+            !run.dated && self.library.current(self.store).is_ok_and(|catalog| is_extra(&run, &catalog.timetable));
         match is_extra {
             true if run.served => self.store.log(run.id, None, LogLevel::Warning, WARNING),
             true => self.say(&run, "", LogLevel::Warning, WARNING),
