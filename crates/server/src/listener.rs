@@ -16,6 +16,8 @@ use crate::gateway::{Gateway, MOST_STREAMS};
 
 /// Calls at once, besides streams. More wait their turn.
 const MOST_CALLS: usize = 64;
+/// Idle threads get calls in turn, so with a long wait a trickle of calls would keep every thread of the busiest moment.
+const IDLE_THREAD_KEPT: Duration = Duration::from_millis(50);
 /// A renewed certificate is taken in this soon.
 const RELOAD: Duration = Duration::from_secs(600);
 const LAST_ANSWERS: Duration = Duration::from_millis(500);
@@ -44,6 +46,7 @@ pub fn listen(host: Arc<Host>, address: &str, tls: Option<Tls>) -> Result<Listen
     let runtime = tokio::runtime::Builder::new_current_thread()
         .enable_all()
         .max_blocking_threads(MOST_CALLS + MOST_STREAMS)
+        .thread_keep_alive(IDLE_THREAD_KEPT)
         .build()?;
     let load = |tls: Tls| match runtime.block_on(RustlsConfig::from_pem_file(&tls.certificate, &tls.key)) {
         Ok(config) => Ok((config, tls)),

@@ -176,3 +176,26 @@ fn a_restored_store_lets_nobody_in_until_it_is_unlocked() {
     site.shell("dayend token revoke gone && dayend store unlock").exits(0).says(&["work again: 2"]);
     assert_eq!((statuses(), signs_in()), ([200, 401], Some(0)));
 }
+
+#[test]
+fn the_threads_of_a_rush_of_calls_end_though_a_trickle_goes_on() {
+    const RUSH: usize = 40;
+    let site = Site::new();
+    let (server, token) = (site.job("j", "steps: {a: {wait: 0s}}").serve(""), site.token("ann", "--role operator"));
+    let threads = || std::fs::read_dir(format!("/proc/{}/task", server.process.pid())).unwrap().count();
+    site.dayend("submit j --wait", 0);
+    let before = threads();
+    let store = rusqlite::Connection::open(site.path(".dayend/store.db")).unwrap();
+    store.execute_batch("begin immediate").unwrap();
+    std::thread::scope(|callers| {
+        for _ in 0..RUSH {
+            callers.spawn(|| server.call(&token, "POST /api/v1/jobs/j/runs", "{}"));
+        }
+        wait_until("the calls wait for the store", || threads() > before + RUSH * 3 / 4);
+        store.execute_batch("rollback").unwrap();
+    });
+    wait_until("their threads have ended", || {
+        server.json(&token, "GET /api/v1/runs?limit=1", "");
+        threads() < before + RUSH / 4
+    });
+}
