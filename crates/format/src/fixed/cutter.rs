@@ -70,11 +70,7 @@ impl Cutter {
 
     /// Makes `record` the current one, and says why it has the wrong length if it has.
     pub fn measure(&mut self, record: &str) -> Option<String> {
-        self.bounds.clear();
-        if !record.is_ascii() {
-            self.bounds.extend(record.char_indices().map(|(at, _)| at).chain([record.len()]));
-        }
-        self.characters = self.bounds.len().checked_sub(1).unwrap_or(record.len());
+        self.find_characters(record);
         let (found, width, beyond) = (self.characters, self.width, record[self.byte_at(self.width)..].trim());
         match self.length {
             Some(length) if found < length => {
@@ -93,15 +89,24 @@ impl Cutter {
 
     /// Takes this record's word on how the file was padded.
     pub fn vote(&mut self, record: &str) {
-        for (unit, votes) in self.suspects.iter_mut().filter(|_| self.length.is_none() && !record.is_ascii()) {
-            *votes += unit.vote(record, &self.slots, self.width);
+        self.find_characters(record);
+        for (unit, votes) in self.suspects.iter_mut().filter(|_| self.length.is_none()) {
+            *votes += unit.shift_of(record, &self.bounds, &self.slots).map_or(0, |shift| shift.vote(self.width));
         }
+    }
+
+    fn find_characters(&mut self, record: &str) {
+        self.bounds.clear();
+        if !record.is_ascii() {
+            self.bounds.extend(record.char_indices().map(|(at, _)| at).chain([record.len()]));
+        }
+        self.characters = self.bounds.len().checked_sub(1).unwrap_or(record.len());
     }
 
     fn wrong_unit(&self, record: &str) -> Option<Unit> {
         let is_found = |&&(unit, votes): &&(Unit, i64)| {
-            let votes = if votes == 0 { unit.vote(record, &self.slots, self.width) } else { votes };
-            (votes > 0 || unit.fills(record, self.width)) && unit.shifts(record, &self.slots)
+            unit.shift_of(record, &self.bounds, &self.slots)
+                .is_some_and(|shift| shift.fills(self.width) || votes > 0 || votes == 0 && shift.vote(self.width) > 0)
         };
         self.suspects.iter().filter(|_| !self.bounds.is_empty()).find(is_found).map(|(unit, _)| *unit)
     }

@@ -1,13 +1,14 @@
 //! Widths count characters. This tells when a file's writer counted something else, which shifts the fields after an
 //! accent.
 
+use std::borrow::Cow;
+
 use dayend_record::Type;
 
 use super::{Align, Slot};
 
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy)]
 pub(super) enum Unit {
-    Characters,
     /// Of UTF-8.
     Bytes,
     /// With their accents, which were decomposed afterwards.
@@ -17,19 +18,26 @@ pub(super) enum Unit {
 /// A line as one unit measures it.
 struct Measured<'l> {
     line: &'l str,
-    /// Where each unit starts.
-    starts: Vec<usize>,
+    /// Where each unit starts, and the last one ends. `None` for bytes.
+    bounds: Option<Cow<'l, [usize]>>,
 }
 
-impl<'l> Measured<'l> {
-    fn new(line: &'l str, unit: Unit) -> Measured<'l> {
-        let letters = line.char_indices().filter(|(_, c)| unit != Unit::Letters || !is_accent(*c));
-        let starts = if unit == Unit::Bytes { (0..line.len()).collect() } else { letters.map(|(at, _)| at).collect() };
-        Measured { line, starts }
+/// A line whose fields lie elsewhere by another unit than they do by characters.
+pub(super) struct Shift<'l> {
+    unit: Unit,
+    by_unit: Measured<'l>,
+    by_characters: Measured<'l>,
+    slots: &'l [Slot],
+}
+
+impl Measured<'_> {
+    fn count(&self) -> usize {
+        self.bounds.as_ref().map_or(self.line.len(), |bounds| bounds.len() - 1)
     }
 
     fn byte_at(&self, place: usize) -> usize {
-        self.starts.get(place).copied().unwrap_or(self.line.len())
+        let place = place.min(self.count());
+        self.bounds.as_ref().map_or(place, |bounds| bounds[place])
     }
 
     /// Whether its cell is padded text with a word just behind, or a number that ends with the cell.
@@ -42,7 +50,7 @@ impl<'l> Measured<'l> {
         let is_number = |text: &[u8]| text.iter().all(|byte| b"0123456789+-.,".contains(byte));
         match cell {
             [first, .., b' '] => !is_right && *first != b' ' && next.is_some_and(|next| *next != b' '),
-            [.., b'0'..=b'9'] => slot.span.end <= self.starts.len() && is_number(cell.trim_ascii_start()),
+            [.., b'0'..=b'9'] => slot.span.end <= self.count() && is_number(cell.trim_ascii_start()),
             _ => false,
         }
     }
@@ -53,41 +61,40 @@ fn is_accent(c: char) -> bool {
     matches!(c, '\u{300}'..='\u{36f}' | '\u{3099}'..='\u{309a}' | '\u{1161}'..='\u{11c2}')
 }
 
+impl Shift<'_> {
+    /// A line that has merely lost its padding does not end in a space, and is not too long.
+    pub fn fills(&self, width: usize) -> bool {
+        self.by_unit.count() == width && (self.by_unit.line.ends_with(' ') || self.by_characters.count() > width)
+    }
+
+    /// 1 if the line fits the unit better than it does characters, -1 if worse. One line may mislead.
+    pub fn vote(&self, width: usize) -> i64 {
+        let clean_cuts = |measured: &Measured| self.slots.iter().filter(|slot| measured.is_cut_cleanly(slot)).count();
+        if self.by_characters.count() == width || self.unit.count(self.by_unit.line.trim_end_matches(' ')) > width {
+            return -1;
+        }
+        clean_cuts(&self.by_unit).cmp(&clean_cuts(&self.by_characters)) as i64
+    }
+}
+
 impl Unit {
     fn count(self, line: &str) -> usize {
         match self {
-            Unit::Characters => line.chars().count(),
             Unit::Bytes => line.len(),
             Unit::Letters => line.chars().filter(|c| !is_accent(*c)).count(),
         }
     }
 
-    /// A line that has merely lost its padding does not end in a space, and is not too long.
-    pub fn fills(self, line: &str, width: usize) -> bool {
-        self.count(line) == width && (line.ends_with(' ') || Unit::Characters.count(line) > width)
-    }
-
-    pub fn shifts(self, line: &str, slots: &[Slot]) -> bool {
-        if self.count(line) == Unit::Characters.count(line) {
-            return false;
+    /// `characters` has the bounds of the line's characters, or nothing if they are all ASCII.
+    pub fn shift_of<'l>(self, line: &'l str, characters: &'l [usize], slots: &'l [Slot]) -> Option<Shift<'l>> {
+        if self.count(line) == characters.len().checked_sub(1)? {
+            return None;
         }
-        let (own, declared) = (Measured::new(line, self), Measured::new(line, Unit::Characters));
-        slots.iter().any(|slot| own.byte_at(slot.span.start) != declared.byte_at(slot.span.start))
-    }
-
-    /// 1 if the line fits this unit better than it does characters, -1 if worse. One line may mislead.
-    pub fn vote(self, line: &str, slots: &[Slot], width: usize) -> i64 {
-        let clean_cuts = |unit| {
-            let measured = Measured::new(line, unit);
-            slots.iter().filter(|slot| measured.is_cut_cleanly(slot)).count()
-        };
-        if !self.shifts(line, slots) {
-            0
-        } else if Unit::Characters.count(line) == width || self.count(line.trim_end_matches(' ')) > width {
-            -1
-        } else {
-            clean_cuts(self).cmp(&clean_cuts(Unit::Characters)) as i64
-        }
+        let letters = characters.iter().copied().filter(|&at| !line[at..].starts_with(is_accent));
+        let by_unit = Measured { line, bounds: matches!(self, Unit::Letters).then(|| letters.collect()) };
+        let by_characters = Measured { line, bounds: Some(characters.into()) };
+        let is_moved = |slot: &Slot| by_unit.byte_at(slot.span.start) != by_characters.byte_at(slot.span.start);
+        slots.iter().any(is_moved).then_some(Shift { unit: self, by_unit, by_characters, slots })
     }
 
     pub fn explain(self, line: &str, width: usize) -> String {
@@ -97,12 +104,12 @@ impl Unit {
                  saved with composed accents (Unicode NFC)"
                     .to_owned()
             }
-            _ => format!(
+            Unit::Bytes => format!(
                 "in {} bytes, padded by bytes, which shifts the fields after an accent: have the file padded by \
                  characters, or written in a one-byte encoding",
                 line.len()
             ),
         };
-        format!("expected {width} characters, found {} {cause}", Unit::Characters.count(line))
+        format!("expected {width} characters, found {} {cause}", line.chars().count())
     }
 }
