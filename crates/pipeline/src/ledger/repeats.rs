@@ -9,7 +9,7 @@ use indexmap::IndexSet;
 use super::samples::{MOST_COMPARED, Openings};
 use super::settle::{START_AGAIN, Wish};
 use super::{Ledger, Load, LoadState};
-use crate::input::{Enough, Input, Overlap};
+use crate::input::{Enough, Input, Overlap, Sample};
 
 /// A failed run's input is compared with this many of the files that were appended since.
 const MOST_FILES_SINCE: usize = 100;
@@ -34,16 +34,18 @@ impl Wish<'_> {
         if at_risk.is_empty() { Ok(()) } else { refuse_near_copies(inputs) }
     }
 
-    /// The step has failed on its input before. What another run has appended since may be that input with many records
-    /// mended, so here a small share of them is enough.
+    /// For a step that has failed on its input before, and left `own` if it got that far. What another run has appended
+    /// since may be that input with many records mended, so here a small share of them is enough.
     pub(super) fn refuse_mended_since(
         &self,
+        own: Option<&Load>,
         inputs: &[&Input],
         ledger: &Ledger,
         database: &mut dyn Database,
     ) -> Result<()> {
         let (context, at_risk) = (self.context, self.at_risk());
-        if at_risk.is_empty() || context.earlier_load.is_none() && context.load_before_rerun.is_none() {
+        let has_tried = context.earlier_load.is_some() || context.load_before_rerun.is_some();
+        if at_risk.is_empty() || !has_tried || own.is_some_and(|own| own.state == LoadState::Finished) {
             return Ok(());
         }
         let mut loads = ledger.loads_since(database, context.run_began)?;
@@ -61,10 +63,13 @@ impl Wish<'_> {
         }
         let files = loads.iter().flat_map(|load| (0..load.plan.inputs.len()).map(move |place| (load, place)));
         let files: Vec<(&Load, usize)> = files.take(MOST_FILES_SINCE).collect();
-        let samples = files.iter().map(|(load, place)| ledger.sample(database, load, *place));
-        let (samples, keys) = (samples.collect::<Result<Vec<_>>>()?, keys_of(&files));
+        let (keys, mut samples) = (keys_of(&files), vec![None; files.len()]);
+        let mut sample_of = |at: usize| match &mut samples[at] {
+            Some(sample) => Ok(Sample::clone(sample)),
+            unread => Ok(unread.insert(ledger.sample(database, files[at].0, files[at].1)?).clone()),
+        };
         for input in inputs {
-            if let Some((at, overlap)) = input.repeats_any(&keys, Enough::Some, |at| Ok(samples[at].clone()))? {
+            if let Some((at, overlap)) = input.repeats_any(&keys, Enough::Some, &mut sample_of)? {
                 let hint = format!("if that file is this one mended, abandon this run; {IF_MEANT}");
                 return Err(repeats_appended(input, overlap, files[at], "since this run began").hint(hint));
             }

@@ -232,9 +232,7 @@ impl Wish<'_> {
             return Ok(Verdict::Duplicate(skipped.join("; ")));
         }
         let fresh_inputs: Vec<&Input> = fresh.iter().map(|&new| &self.inputs()[new]).collect();
-        if earlier.as_ref().or(before_rerun.as_ref()).is_none_or(|own| own.state != LoadState::Finished) {
-            self.refuse_mended_since(&fresh_inputs, ledger, database)?;
-        }
+        self.refuse_mended_since(earlier.as_ref().or(before_rerun.as_ref()), &fresh_inputs, ledger, database)?;
         let own_finished =
             before_rerun.iter().filter(|load| load.state == LoadState::Finished && self.may_share_a_target_with(load));
         for load in abandoned.iter().chain(own_finished).filter(|load| self.may_repeat(load)) {
