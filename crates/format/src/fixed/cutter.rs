@@ -3,7 +3,7 @@
 use dayend_record::{Fault, Result, quote};
 
 use super::Slot;
-use super::padding::Unit;
+use super::padding::{CONVINCING, Unit};
 use crate::text::Window;
 
 #[derive(Clone)]
@@ -91,7 +91,7 @@ impl Cutter {
     pub fn vote(&mut self, record: &str) {
         self.find_characters(record);
         for (unit, votes) in self.suspects.iter_mut().filter(|_| self.length.is_none()) {
-            *votes += unit.shift_of(record, &self.bounds, &self.slots).map_or(0, |shift| shift.vote(self.width));
+            *votes += unit.shift_of(record, &self.bounds, &self.slots).map_or(0, |shift| shift.votes(self.width));
         }
     }
 
@@ -105,8 +105,10 @@ impl Cutter {
 
     fn wrong_unit(&self, record: &str) -> Option<Unit> {
         let is_found = |&&(unit, votes): &&(Unit, i64)| {
-            unit.shift_of(record, &self.bounds, &self.slots)
-                .is_some_and(|shift| shift.fills(self.width) || votes > 0 || votes == 0 && shift.vote(self.width) > 0)
+            unit.shift_of(record, &self.bounds, &self.slots).is_some_and(|shift| {
+                let votes = if votes.abs() < CONVINCING { shift.votes(self.width) } else { votes };
+                votes >= CONVINCING || shift.fills(self.width)
+            })
         };
         self.suspects.iter().filter(|_| !self.bounds.is_empty()).find(is_found).map(|(unit, _)| *unit)
     }

@@ -7,12 +7,24 @@ use dayend_record::Type;
 
 use super::{Align, Slot};
 
+/// So many votes settle it, and a line has no more than these.
+pub(super) const CONVINCING: i64 = 2;
+
 #[derive(Clone, Copy)]
 pub(super) enum Unit {
     /// Of UTF-8.
     Bytes,
     /// With their accents, which were decomposed afterwards.
     Letters,
+}
+
+/// How a cell shows that it was cut where its writer ended it.
+#[derive(PartialEq)]
+enum Cut {
+    /// By padding with a word just behind, or a number that ends with the cell.
+    Clean,
+    /// By one blank, which may as well part two words.
+    Doubtful,
 }
 
 /// A line as one unit measures it.
@@ -40,8 +52,7 @@ impl Measured<'_> {
         self.bounds.as_ref().map_or(place, |bounds| bounds[place])
     }
 
-    /// Whether its cell is padded text with a word just behind, or a number that ends with the cell.
-    fn is_cut_cleanly(&self, slot: &Slot) -> bool {
+    fn cut_of(&self, slot: &Slot) -> Option<Cut> {
         let (start, end) = (self.byte_at(slot.span.start), self.byte_at(slot.span.end));
         let (cell, next) = (&self.line.as_bytes()[start..end], self.line.as_bytes().get(end));
         let options = &slot.options;
@@ -49,9 +60,13 @@ impl Measured<'_> {
             options.scale.is_some() || slot.align(options.ty.as_ref().unwrap_or(&Type::Text)) == Align::Right;
         let is_number = |text: &[u8]| text.iter().all(|byte| b"0123456789+-.,".contains(byte));
         match cell {
-            [first, .., b' '] => !is_right && *first != b' ' && next.is_some_and(|next| *next != b' '),
-            [.., b'0'..=b'9'] => slot.span.end <= self.count() && is_number(cell.trim_ascii_start()),
-            _ => false,
+            [first, .., b' '] if !is_right && *first != b' ' && next.is_some_and(|next| *next != b' ') => {
+                Some(if cell.ends_with(b"  ") { Cut::Clean } else { Cut::Doubtful })
+            }
+            [.., b'0'..=b'9'] if slot.span.end <= self.count() && is_number(cell.trim_ascii_start()) => {
+                Some(Cut::Clean)
+            }
+            _ => None,
         }
     }
 }
@@ -67,13 +82,16 @@ impl Shift<'_> {
         self.by_unit.count() == width && (self.by_unit.line.ends_with(' ') || self.by_characters.count() > width)
     }
 
-    /// 1 if the line fits the unit better than it does characters, -1 if worse. One line may mislead.
-    pub fn vote(&self, width: usize) -> i64 {
-        let clean_cuts = |measured: &Measured| self.slots.iter().filter(|slot| measured.is_cut_cleanly(slot)).count();
+    /// Positive if the line fits the unit better than it does characters, and negative if worse.
+    pub fn votes(&self, width: usize) -> i64 {
         if self.by_characters.count() == width || self.unit.count(self.by_unit.line.trim_end_matches(' ')) > width {
-            return -1;
+            return -CONVINCING;
         }
-        clean_cuts(&self.by_unit).cmp(&clean_cuts(&self.by_characters)) as i64
+        let lead_in = |cut: Cut| -> i64 {
+            let has_it = |measured: &Measured, slot| i64::from(measured.cut_of(slot).is_some_and(|own| own == cut));
+            self.slots.iter().map(|slot| has_it(&self.by_unit, slot) - has_it(&self.by_characters, slot)).sum()
+        };
+        (CONVINCING * lead_in(Cut::Clean) + lead_in(Cut::Doubtful).signum()).clamp(-CONVINCING, CONVINCING)
     }
 }
 

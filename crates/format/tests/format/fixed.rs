@@ -48,6 +48,15 @@ fn the_lines_of_a_file_decide_together_how_it_was_padded() {
 }
 
 #[test]
+fn one_blank_may_part_two_words_and_takes_a_second_line_to_count() {
+    for lines_before in [0, 1000] {
+        let (plain, before) = ("Ann     ab Bonn\n".repeat(lines_before), "… | ".repeat(lines_before + 1));
+        check(PEOPLE, "", format!("{plain}Zoë Li QabcBonn\n"), &(before + r#""Zoë Li Q","abc","Bonn""#));
+    }
+    check(PEOPLE, "", "Zoë Li abcBonn\nRenées abcUlm\n", "… | reject 1: … | reject 2: …");
+}
+
+#[test]
 fn a_number_that_ends_with_its_field_speaks_for_characters() {
     let typed = PEOPLE.replace(r#""text", "width": 3"#, r#""integer", "width": 3"#);
     for format in [typed.as_str(), &PEOPLE.replace(r#""type": "text", "#, "")] {
