@@ -48,7 +48,8 @@ impl Out {
 
     pub fn either<T: Serialize>(&mut self, data: &T, text: impl FnOnce(&T) -> String) -> Result<(), Fault> {
         let line = if self.json { serde_json::to_string(data).map_err(io::Error::from)? } else { text(data) };
-        Ok(if has_printed_records() { writeln!(io::stderr(), "{line}") } else { writeln!(self, "{line}") }?)
+        let said = if has_printed_records() { writeln!(io::stderr(), "{line}") } else { writeln!(self, "{line}") };
+        Ok(said.or_else(Out::forgive)?)
     }
 
     /// The answer to a command that drove a run, or would have.

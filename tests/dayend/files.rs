@@ -287,4 +287,7 @@ fn a_job_that_prints_its_records_prints_nothing_else_there() {
         assert_eq!(ran.out, "{\"id\":1}\n{\"id\":2}\n");
         assert!(ran.err.contains("succeeded"), "{}", ran.err);
     }
+    // The reader of both streams has left before the run begins.
+    site.shell("mkfifo gone; (read _ < gone; dayend run print 2>&1; echo $? > code) | (exec <&-; echo > gone)");
+    assert_eq!(site.read("code"), "0\n");
 }
