@@ -142,6 +142,8 @@ fn a_mistake_in_a_case_is_placed() {
         (format!("job: fees\nstep: load\n{rest}"), "the lookup `rate` needs rows"),
         (format!("job: fees\nstep: load\nlookups: {{rates: a.csv}}\n{rest}"), "did you mean `rate`?"),
         (format!("rules: tax\n{rest}"), "rules/tax.yaml:1"),
+        (load(rest).replace("rate: 1.25", "raet: 1.25"), "the case's `lookups.rate` has no such field"),
+        ("rules: tax\ninput: {records: {amuont: 1}}\nexpect: {}".to_owned(), "the case's `input` has no such field"),
         (load(&format!("params: {{regoin: BC}}\n{rest}")), "did you mean `region`?"),
         (load(&format!("date: soon\n{rest}")), "expected a date"),
         (load("input: nothing.csv\nexpect: {}"), "there is no file"),

@@ -79,7 +79,19 @@ impl Stage<'_> {
             let rejects = rehearsal.rejects.into_iter().map(|it| (it.origin.record, it.problem));
             Results { records: rows.collect(), rejects: rejects.collect(), filtered: rehearsal.filtered }
         });
-        found(&step.write, results, context, |fault| definition.place_in_step(index, fault))
+        found(&step.write, results, context, |fault| definition.place_in_step(index, &self.doubt_sample(fault)))
+    }
+
+    /// A name that is not found may be right in the job, and wrong in the case.
+    fn doubt_sample(&self, fault: &Fault) -> Fault {
+        let Some(name) = fault.unknown_name() else { return fault.clone() };
+        let sample = match name.split_once('.') {
+            Some((lookup, _)) if self.case.lookups.contains_key(lookup) => format!("lookups.{lookup}"),
+            Some(_) => return fault.clone(),
+            None => "input".to_owned(),
+        };
+        let doubt = format!("the case's `{sample}` has no such field, so check the spelling there too");
+        fault.clone().hint(fault.hint.iter().fold(doubt, |doubt, hint| format!("{doubt}; {hint}")))
     }
 
     fn route(&self, name: &str, unrecorded: &Unrecorded) -> Result<Found, Error> {
