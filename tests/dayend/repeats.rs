@@ -176,6 +176,7 @@ on_every_database!(
     a_file_is_known_in_another_format,
     a_half_loaded_file_is_known_under_another_name_and_first_record,
     a_run_does_not_load_the_file_that_another_has_mended,
+    a_half_done_load_does_not_go_on_once_another_has_loaded_its_rest,
 );
 
 fn job_of_one_file(site: &Site, db: &Db, keys: &str) {
@@ -221,6 +222,36 @@ fn a_run_does_not_load_the_file_that_another_has_mended(site: &Site, db: &Db) {
     }
     site.dayend("resume 5", 4);
     db.has_claims(1..=600);
+}
+
+fn a_half_done_load_does_not_go_on_once_another_has_loaded_its_rest(site: &Site, db: &Db) {
+    db.run(CLAIMS_TABLE);
+    job_of_one_file(site, db, "checkpoint: {records: 100}");
+    site.write("a.csv", claims_with_bad(1..=300, &[150])).dayend("run load file=a.csv", 8);
+    site.write("b.csv", claims_with_bad(301..=600, &[450])).dayend("run load file=b.csv", 8);
+    site.write("rest.csv", claims(101..=300)).dayend("run load file=rest.csv", 0);
+    site.write("a.csv", claims(1..=300)).write("3/a.csv", claims(1..=300));
+    for again in ["resume 1", "run load file=3/a.csv"] {
+        site.dayend(again, 12).says(&["of the 200 records of the rest.csv", "abandon this run"]);
+    }
+    site.write("b.csv", claims(301..=600)).dayend("resume 2", 0);
+    db.has_claims(1..=600);
+}
+
+#[test]
+fn a_glob_does_not_go_on_to_a_file_that_another_has_mended() {
+    let site = Site::new();
+    let db = Db::sqlite(&site);
+    db.serve(&site, CLAIMS_TABLE);
+    let step = "read: {file: 'in/*.csv'}, write: {db: db, table: claims}, checkpoint: {records: 50}";
+    site.job("load", &format!("steps: {{load: {{{step}}}}}"));
+    site.write("in/a.csv", claims(1..=100)).write("in/b.csv", claims_with_bad(101..=200, &[101]));
+    site.write("in/c.csv", claims(201..=300)).dayend("run load", 8);
+    site.write("mended.csv", claims(101..=200)).dayend("copy mended.csv db --table claims", 0);
+    site.job("load", &format!("steps: {{load: {{{step}, rejects: {{limit: 1}}}}}}"));
+    site.dayend("resume 1", 12).says(&["b.csv repeats", "take this file away"]);
+    site.shell("rm in/b.csv && dayend resume 1").exits(4);
+    db.has_claims(1..=300);
 }
 
 #[test]

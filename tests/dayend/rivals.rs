@@ -3,6 +3,8 @@
 use crate::support::{CLAIMS_TABLE, Db, Site, claims, claims_with_bad};
 
 const AFTER: &str = ", after: {run: [echo]}";
+/// It makes another run of the same date, and has no say in any row.
+const IDLE_PATH: &str = "params: {idle: {type: path, default: a}}";
 
 fn site_with(keys: &str, more_steps: &str) -> (Site, Db) {
     let site = Site::new();
@@ -195,8 +197,11 @@ fn a_run_can_be_abandoned_when_a_rerun_has_taken_away_its_tables_name() {
 fn a_program_may_go_on_with_a_listed_file_under_another_name() {
     let keys = "for_each: {files: '*.csv'}, read: {file: '${item}'}, program: {run: [cat]}";
     let (site, db) = site_with(&format!("{keys}, write: {{db: db, table: claims}}"), AFTER);
+    site.job("load", &site.read("jobs/load.yaml").replace("params: {p: {default: A}}", IDLE_PATH));
     site.write("a.csv", claims_with_bad(1..=100, &[55])).dayend("run load --date 2027-01-01", 8);
-    site.write("b.csv", claims(1..=100)).shell("rm a.csv && dayend run load --date 2027-01-02").exits(0);
+    site.write("b.csv", claims(1..=100)).shell("rm a.csv").exits(0);
+    site.dayend("run load --date 2027-01-02", 12).says(&["the business date 2027-01-01"]);
+    site.dayend("run load idle=b --date 2027-01-01", 0);
     db.has_claims(1..=100);
 }
 
@@ -299,13 +304,13 @@ fn a_load_does_not_go_on_with_another_result_or_environment() {
     ] {
         let (site, db) = site_with(BY_PATTERN, "");
         let load = format!("load: {{checkpoint: {{records: 10}}, {read}, {rules}, {write}}}");
-        site.job("load", &format!("steps: {{pick-tag: {{shell: 'echo $TAG'}}, {load}}}"));
+        site.job("load", &format!("{IDLE_PATH}\nsteps: {{pick-tag: {{shell: 'echo $TAG'}}, {load}}}"));
         site.write("a.csv", claims_with_bad(1..=100, &[55])).shell("TAG=A dayend run load --date 2027-01-01").exits(8);
         site.write("a.csv", claims(1..=100));
         for other in ["TAG=B dayend run load --date 2027-01-02", "dayend run load --date 2027-01-03"] {
             site.shell(other).exits(12).says(&["another value for", name]);
         }
-        site.shell("TAG=A TA=other dayend run load --date 2027-01-04").exits(0);
+        site.shell("TAG=A TA=other dayend run load idle=b --date 2027-01-01").exits(0);
         assert_eq!(db.rows("select tag || count(*) from tagged group by tag"), ["A100"]);
     }
 }

@@ -163,6 +163,33 @@ fn a_job_of_one_load_simply_goes_on_and_keeps_its_date() {
 }
 
 #[test]
+fn a_load_that_writes_its_date_does_not_go_on_for_a_run_that_needs_another() {
+    let step =
+        "load: {read: {file: '${file}'}, map: {day: DAY}, write: {db: db, table: claims}, checkpoint: {records: 10}}";
+    for (day, more, options, exit) in [
+        ("business_date", "", "--date 2020-01-02", 12),
+        ("business_date", "", "--date 2020-01-02 --again", 12),
+        ("business_date", ", report: {run: [echo]}", "", 12),
+        ("date '2020-01-01'", ", report: {run: [echo]}", "--date 2020-01-02", 0),
+    ] {
+        let site = Site::new();
+        let db = Db::sqlite(&site);
+        db.serve(&site, "create table claims (id integer, name text, amount numeric, day date)");
+        site.job("load", &format!("params: {{file: path}}\nsteps: {{{}{more}}}", step.replace("DAY", day)));
+        site.write("1/a.csv", claims_with_bad(1..=100, &[55])).dayend("run load file=1/a.csv --date 2020-01-01", 8);
+        let ran = site.write("2/a.csv", claims(1..=100)).dayend(&format!("run load file=2/a.csv {options}"), exit);
+        if exit == 12 {
+            ran.says(&["50 rows were already written", "business date 2020-01-01"]);
+            site.dayend("abandon 1", 0);
+            db.run("delete from claims");
+            site.dayend("resume 2", 0);
+            assert_eq!(db.rows("select count(*) from claims where day = '2020-01-01'"), ["0"]);
+        }
+        db.has_claims(1..=100);
+    }
+}
+
+#[test]
 fn a_live_owner_blocks_and_a_dead_one_does_not() {
     let site = Site::new();
     let db = Db::sqlite(&site);

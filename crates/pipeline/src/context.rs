@@ -13,12 +13,17 @@ use indexmap::IndexMap;
 use jiff::Timestamp;
 use jiff::civil::Date;
 
+/// Where a step's processes find the business date.
+pub const DATE_VARIABLE: &str = "DAYEND_BUSINESS_DATE";
+
 #[derive(Clone)]
 pub struct Context<'c> {
     pub definition: &'c Definition,
     pub step_name: &'c str,
     pub variables: Variables,
     pub business_date: Date,
+    /// Nobody chose that date and no other step goes by it, so a load of another date may be finished on its own.
+    pub takes_any_date: bool,
     pub choices: Choices,
     /// For an input of corrected rejects. Its controls are waived.
     pub corrects: Option<&'c Corrected>,
@@ -186,6 +191,7 @@ impl<'c> Context<'c> {
             step_name: &definition.name,
             variables: Variables::default(),
             business_date,
+            takes_any_date: false,
             choices: Choices::default(),
             corrects: None,
             connect,
@@ -301,6 +307,7 @@ impl<'c> Context<'c> {
     pub(crate) fn on_date(&self, date: Date) -> Self {
         let mut context = Context { business_date: date, ..self.clone() };
         context.variables.set("business_date", Type::Date, Value::Date(date));
+        context.env.iter_mut().filter(|(name, _)| name == DATE_VARIABLE).for_each(|(_, text)| *text = date.to_string());
         context
     }
 }

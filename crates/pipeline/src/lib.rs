@@ -39,7 +39,9 @@ mod target;
 mod typing;
 
 pub use check::{Checked, Strictness, check, check_sql};
-pub use context::{Choices, Context, Corrected, LiveRate, Observer, Outcome, Progress, Share, StoreAccess, Tone};
+pub use context::{
+    Choices, Context, Corrected, DATE_VARIABLE, LiveRate, Observer, Outcome, Progress, Share, StoreAccess, Tone,
+};
 pub use input::{each_row, files_matching};
 pub use inspect::{Inspection, inspect};
 pub use ledger::install_in_store;

@@ -113,6 +113,11 @@ impl JobFile {
 }
 
 impl Job {
+    /// Its target alone can settle what running it again means.
+    pub fn is_one_load(&self) -> bool {
+        self.steps.len() == 1 && self.steps[0].is_one_load()
+    }
+
     pub fn phase(&self, step: usize) -> Phase {
         self.phases[step]
     }

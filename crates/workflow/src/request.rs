@@ -137,7 +137,7 @@ impl Asking {
     ) -> Result<()> {
         let job = &loaded.definition.job;
         let is_plain = self.cause.is_empty() && request.occasion.is_none() && request.parent.is_none();
-        let settles_itself = job.steps.len() == 1 && job.steps[0].is_one_load();
+        let settles_itself = job.is_one_load();
         if !is_plain || request.again || request.corrects.is_some() || job.policy.trigger.is_none() || settles_itself {
             return Ok(());
         }
@@ -217,7 +217,7 @@ impl Asking {
             is_dated: request.is_dated,
             again: request.again,
             is_extra: request.is_extra,
-            settles_itself: job.steps.len() == 1 && job.steps[0].is_one_load(),
+            settles_itself: job.is_one_load(),
             resumes: self.cause.is_empty(),
             priority: request.priority.unwrap_or(job.policy.priority),
             slot: request.slot,

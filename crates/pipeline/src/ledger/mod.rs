@@ -101,6 +101,11 @@ impl Ledger {
         self.loads_where(database, "{now} - started_at <= ?", params![age])
     }
 
+    /// The others that began no earlier.
+    fn loads_after(&self, database: &mut dyn Database, load: &Load) -> Result<Vec<Load>> {
+        self.loads_where(database, "started_at >= ? and id <> ?", params![load.started.as_millisecond(), &load.id])
+    }
+
     fn loads_where(&self, database: &mut dyn Database, condition: &str, params: &[Param]) -> Result<Vec<Load>> {
         let select = format!(
             "select id, state, plan, started_at, fence, owner, {{now}} - seen_at, records_read, written, filtered, \

@@ -7,7 +7,7 @@ use dayend_record::{Fault, Result};
 use indexmap::IndexSet;
 
 use super::samples::{MOST_COMPARED, Openings};
-use super::settle::{START_AGAIN, Wish};
+use super::settle::{Resumption, START_AGAIN, Wish};
 use super::{Ledger, Load, LoadState};
 use crate::input::{Enough, Input, Overlap, Sample};
 
@@ -34,8 +34,7 @@ impl Wish<'_> {
         if at_risk.is_empty() { Ok(()) } else { refuse_near_copies(inputs) }
     }
 
-    /// For a step that has failed on its input before, and left `own` if it got that far. What another run has appended
-    /// since may be that input with many records mended, so here a small share of them is enough.
+    /// For a step that has failed on its input before and starts anew. It left `own`, if it got that far.
     pub(super) fn refuse_mended_since(
         &self,
         own: Option<&Load>,
@@ -43,20 +42,46 @@ impl Wish<'_> {
         ledger: &Ledger,
         database: &mut dyn Database,
     ) -> Result<()> {
-        let (context, at_risk) = (self.context, self.at_risk());
+        let context = self.context;
         let has_tried = context.earlier_load.is_some() || context.load_before_rerun.is_some();
-        if at_risk.is_empty() || !has_tried || own.is_some_and(|own| own.state == LoadState::Finished) {
+        if self.at_risk().is_empty() || !has_tried || own.is_some_and(|own| own.state == LoadState::Finished) {
             return Ok(());
         }
-        let mut loads = ledger.loads_since(database, context.run_began)?;
+        let later = ledger.loads_since(database, context.run_began)?;
+        self.refuse_parts_of(later, inputs, ledger, database)
+    }
+
+    /// For a half-done load that is to go on.
+    pub(super) fn refuse_overtaken(
+        &self,
+        load: &Load,
+        resumption: &Resumption,
+        ledger: &Ledger,
+        database: &mut dyn Database,
+    ) -> Result<()> {
+        if self.at_risk().is_empty() {
+            return Ok(());
+        }
+        let mut later = ledger.loads_after(database, load)?;
+        later.retain(|other| !load.plan.worker.as_ref().is_some_and(|worker| worker.is_of_the_run_of(other)));
+        let inputs: Vec<&Input> = resumption.inputs.iter().flatten().map(|&index| &self.inputs()[index]).collect();
+        self.refuse_parts_of(later, &inputs, ledger, database)
+    }
+
+    /// What another run has appended meanwhile may be an input with many records mended, or the rest of one. So here a
+    /// small share of them is enough.
+    fn refuse_parts_of(
+        &self,
+        mut loads: Vec<Load>,
+        inputs: &[&Input],
+        ledger: &Ledger,
+        database: &mut dyn Database,
+    ) -> Result<()> {
+        let at_risk = self.at_risk();
         loads.retain(|load| {
-            let is_others = load.plan.worker.as_ref().is_some_and(|worker| !worker.is_of_one_run_with(self.worker));
+            let is_others = !self.worker.is_of_the_run_of(load) && !self.context.has_had(&load.id);
             let shares_a_table = load.plan.targets.iter().any(|target| at_risk.contains(target.name.as_str()));
-            is_others
-                && shares_a_table
-                && load.counts().written > 0
-                && self.may_repeat(load)
-                && !context.has_had(&load.id)
+            is_others && shares_a_table && load.counts().written > 0 && self.may_repeat(load)
         });
         if loads.is_empty() || self.tables_are_empty(database)? {
             return Ok(());
@@ -70,8 +95,12 @@ impl Wish<'_> {
         };
         for input in inputs {
             if let Some((at, overlap)) = input.repeats_any(&keys, Enough::Some, &mut sample_of)? {
-                let hint = format!("if that file is this one mended, abandon this run; {IF_MEANT}");
-                return Err(repeats_appended(input, overlap, files[at], "since this run began").hint(hint));
+                let way_out = match inputs.len() {
+                    1 => "abandon this run",
+                    _ => "take this file away, abandon this run if the file is half loaded, and run this again",
+                };
+                let hint = format!("if that file is this one mended, or the rest of it, {way_out}; {IF_MEANT}");
+                return Err(repeats_appended(input, overlap, files[at], "since this one was first tried").hint(hint));
             }
         }
         Ok(())
@@ -105,8 +134,9 @@ impl Wish<'_> {
                     return ledger.refuse_if_live(load).and(Err(repeats_unfinished(input, load, target)));
                 }
                 return Err(repeats_appended(input, overlap, earlier[at], &format!("to {target}")).hint(format!(
-                    "if it has grown or was corrected, load just the new records from a file of their own, or use \
-                     `mode: upsert` with a key; if it is each day's snapshot, set `snapshot: true`; {IF_MEANT}"
+                    "if it was only sent again, there is nothing to load; if it has grown or was corrected, load just \
+                     the new records from a file of their own, or use `mode: upsert` with a key; if it is each day's \
+                     snapshot, set `snapshot: true`; {IF_MEANT}"
                 )));
             }
         }

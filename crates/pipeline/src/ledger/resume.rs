@@ -34,6 +34,9 @@ impl Wish<'_> {
             _ if !load.plan.writes_to(self.targets) => ("it writes other tables, or in another mode".to_owned(), UNDO),
             _ if !self.may_repeat(load) => (format!("it is the snapshot of {}", load.plan.business_date), WAIT),
             _ if let Some(name) = self.other_param(load) => (format!("it has another value for `{name}`"), FINISH),
+            _ if self.is_of_another_date(load)? => {
+                (format!("its rules have the business date {}", load.plan.business_date), FINISH)
+            }
             Ok(resumption) if let Some(name) = self.stranded(load, &resumption) => {
                 (format!("it is of other files, and would leave {name} out"), WAIT)
             }

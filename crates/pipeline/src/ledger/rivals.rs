@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use dayend_record::{Fault, Result};
 
 use super::settle::{Resumption, Wish};
-use super::worker::ITEM;
+use super::worker::{ITEM, rules_use_the_date};
 use super::{Load, Worker};
 
 impl Wish<'_> {
@@ -18,6 +18,12 @@ impl Wish<'_> {
     pub(super) fn other_param(&self, load: &Load) -> Option<String> {
         let rival = self.rival_of(load)?;
         self.worker.params.keys().find(|name| self.worker.differs_from(rival, name)).cloned()
+    }
+
+    /// Whether going on would give this run's rows another date than it stands for.
+    pub(super) fn is_of_another_date(&self, load: &Load) -> Result<bool> {
+        let differs = load.plan.business_date != self.context.business_date && !self.context.takes_any_date;
+        Ok(differs && rules_use_the_date(self.step, self.context)?)
     }
 
     /// Whether a rival's finished load has left this step nothing to do.

@@ -221,6 +221,7 @@ impl Wish<'_> {
                 false => fault,
             };
             if let Some(resumption) = self.resumable(load, &fresh, database).map_err(blame)? {
+                self.refuse_overtaken(load, &resumption, ledger, database).map_err(blame)?;
                 return Ok(Verdict::Resume(load.clone(), resumption));
             }
         }

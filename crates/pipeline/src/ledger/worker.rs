@@ -9,7 +9,7 @@ use dayend_project::{ParamType, Step};
 use dayend_record::Result;
 use dayend_rules::{Expression, Template};
 
-use super::Worker;
+use super::{Load, Worker};
 use crate::Context;
 use crate::input::patterns_of;
 
@@ -23,8 +23,8 @@ impl Worker {
         Ok(Worker { token: context.token.clone(), patterns: digest(&patterns_of(step, context)), params })
     }
 
-    pub(super) fn is_of_one_run_with(&self, other: &Worker) -> bool {
-        self.token.split('/').next() == other.token.split('/').next()
+    pub(super) fn is_of_the_run_of(&self, load: &Load) -> bool {
+        load.plan.worker.as_ref().is_some_and(|other| self.token.split('/').next() == other.token.split('/').next())
     }
 
     /// A name that only one of them uses came with an edit of the job, and says nothing of their values.
@@ -39,6 +39,12 @@ fn digest(text: &str) -> String {
 
 fn environment_variable(name: &str) -> Option<&str> {
     name.split_once('.').filter(|(space, _)| space.eq_ignore_ascii_case("env")).map(|(_, variable)| variable)
+}
+
+/// A program finds the date in its environment.
+pub(super) fn rules_use_the_date(step: &Step, context: &Context) -> Result<bool> {
+    let is_the_date = |name: &String| name.eq_ignore_ascii_case("business_date");
+    Ok(step.program.is_some() || names_in_rules(step, context)?.iter().any(is_the_date))
 }
 
 /// All that may decide what the step makes of a record.

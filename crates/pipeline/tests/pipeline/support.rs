@@ -192,6 +192,7 @@ impl<'s> Call<'s> {
             variables,
             business_date: jiff::civil::date(2027, 1, 4),
             choices: self.choices,
+            takes_any_date: true,
             corrects: None,
             connect: &drivers,
             store: Some(StoreAccess {

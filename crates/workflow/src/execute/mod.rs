@@ -179,6 +179,7 @@ impl<'e> Execution<'e> {
             step_name: &self.claim.step.name,
             variables: self.variables.clone(),
             business_date: self.run.business_date,
+            takes_any_date: self.definition.job.is_one_load() && !self.run.has_a_chosen_date(),
             choices: self.choices,
             corrects: None,
             connect: self.engine.connect,
@@ -221,7 +222,7 @@ impl<'e> Execution<'e> {
             declared.filter_map(|(name, param)| Some((variable("DAYEND_PARAM", name), value(name, param)?))).collect();
         let item = self.item().ok().flatten().into_iter().flat_map(|item| item.0);
         env.extend(item.map(|(name, _, text)| (variable("DAYEND_ITEM", &name), text.unwrap_or_default())));
-        env.push(("DAYEND_BUSINESS_DATE".to_owned(), self.run.business_date.to_string()));
+        env.push((dayend_pipeline::DATE_VARIABLE.to_owned(), self.run.business_date.to_string()));
         env.push(("DAYEND_RUN".to_owned(), self.run.id.to_string()));
         // So that the step's own `dayend submit` finds the server that runs it.
         env.extend(self.run.served.then(|| ("DAYEND_STORE".to_owned(), self.engine.store.url().to_owned())));

@@ -128,7 +128,10 @@ impl Tables<'_> {
         let warnings: Vec<String> = match verdict {
             Verdict::Resume(load, resumption) => {
                 self.context.note(&format!("going on after {} records, with {}", load.counts().read, load.describe()));
-                let gone = resumption.dropped_from(load);
+                let (date, gone) = (load.plan.business_date, resumption.dropped_from(load));
+                if date != self.context.business_date {
+                    self.context.note(&format!("that load keeps its business date, {date}"));
+                }
                 let mut warnings: Vec<String> =
                     gone.map(|old| format!("{} was part of the load, and is gone", old.name)).collect();
                 for &late in &resumption.left_out {
@@ -137,7 +140,7 @@ impl Tables<'_> {
                         reading.inputs[late].note.name
                     );
                     // This date's run would otherwise seem to have done its own work.
-                    match load.plan.business_date == self.context.business_date {
+                    match date == self.context.business_date {
                         true => self.context.note(&text),
                         false => warnings.push(text),
                     }
