@@ -238,6 +238,52 @@ fn a_half_done_load_does_not_go_on_once_another_has_loaded_its_rest(site: &Site,
     db.has_claims(1..=600);
 }
 
+/// Run 1 has committed the first 50 of the 300 records of a.csv, which is mended now.
+fn half_loaded() -> (Site, Db) {
+    let site = Site::new();
+    let db = Db::sqlite(&site);
+    db.run(CLAIMS_TABLE);
+    job_of_one_file(&site, &db, "checkpoint: {records: 10}");
+    site.write("a.csv", claims_with_bad(1..=300, &[55])).dayend("run load file=a.csv", 8);
+    site.write("a.csv", claims(1..=300));
+    (site, db)
+}
+
+#[test]
+fn records_that_were_loaded_apart_meanwhile_are_known_in_any_order() {
+    for apart in [vec![55], Vec::from_iter((51..=250).rev())] {
+        let (site, db) = half_loaded();
+        site.write("part.csv", claims(apart.iter().copied())).dayend("run load file=part.csv", 0);
+        site.dayend("resume 1", 12).says(&["part.csv that has been appended since", "take those records out"]);
+        site.write("a.csv", claims((1..=300).filter(|id| !apart.contains(id)))).dayend("resume 1", 0);
+        db.has_claims(1..=300);
+    }
+}
+
+#[test]
+fn a_rest_that_was_only_begun_is_called_unfinished() {
+    let (site, _db) = half_loaded();
+    site.write("rest.csv", claims_with_bad(51..=300, &[75])).dayend("run load file=rest.csv", 8);
+    site.dayend("resume 1", 12).says(&["by the unfinished load"]);
+}
+
+#[test]
+fn a_half_done_load_does_not_go_on_in_a_table_that_was_replaced() {
+    let (site, db) = half_loaded();
+    site.write("all.csv", claims(0..=300)).dayend("copy all.csv db --table claims --set write.mode=replace", 0);
+    site.dayend("resume 1", 12).says(&["its 50 rows went when claims was replaced"]);
+    db.has_claims(0..=300);
+}
+
+#[test]
+fn an_item_does_not_finish_a_load_whose_rest_another_item_has_loaded() {
+    let (site, db) = half_loaded();
+    let step = "for_each: {files: '*a.csv'}, read: {file: '${item}'}, write: {db: db, table: claims}";
+    site.job("each", &format!("steps: {{load: {{{step}}}}}")).write("1a.csv", claims(51..=300));
+    site.dayend("run each", 12).says(&["1a.csv that has been appended since"]);
+    db.has_claims(1..=300);
+}
+
 #[test]
 fn a_glob_does_not_go_on_to_a_file_that_another_has_mended() {
     let site = Site::new();

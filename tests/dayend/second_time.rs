@@ -157,7 +157,8 @@ fn a_job_of_one_load_simply_goes_on_and_keeps_its_date() {
         claims}, checkpoint: {records: 10}}}",
     );
     site.write("claims.csv", claims_with_bad(1..=100, &[55])).dayend("run load --date 2020-01-01", 8);
-    assert_eq!(site.write("claims.csv", claims(1..=100)).dayend("run load --json", 0).json()["run"], 2);
+    site.write("claims.csv", claims(1..=100));
+    assert_eq!(site.dayend("run load --json", 0).says(&["keeps its business date, 2020-01-01"]).json()["run"], 2);
     db.has_claims(1..=100);
     assert_eq!(db.rows("select distinct day from claims"), ["2020-01-01"]);
 }
@@ -187,6 +188,19 @@ fn a_load_that_writes_its_date_does_not_go_on_for_a_run_that_needs_another() {
         }
         db.has_claims(1..=100);
     }
+}
+
+#[test]
+fn nor_does_it_for_a_job_that_is_a_step_of_another() {
+    let site = Site::new();
+    let db = Db::sqlite(&site);
+    db.serve(&site, "create table claims (id integer, name text, amount numeric, day date)");
+    let keys = "read: {file: a.csv}, map: {day: business_date}, write: {db: db, table: claims}";
+    site.job("load", &format!("steps: {{load: {{{keys}, checkpoint: {{records: 10}}}}}}"));
+    site.job("night", "steps: {load: {job: load}, report: {run: [echo]}}");
+    site.write("a.csv", claims_with_bad(1..=100, &[55])).dayend("run load --date 2020-01-01", 8);
+    site.write("a.csv", claims(1..=100)).dayend("run night", 12).says(&["business date 2020-01-01"]);
+    db.has_claims(1..=50);
 }
 
 #[test]

@@ -15,11 +15,11 @@ pub use site::{Ran, Running, Site};
 pub const CLAIMS_TABLE: &str = "create table claims (id integer, name varchar(40), amount numeric(11,2))";
 
 /// A CSV file in which every seventh record has a quoted line break.
-pub fn claims(ids: RangeInclusive<u32>) -> String {
+pub fn claims(ids: impl IntoIterator<Item = u32>) -> String {
     let line = |id| {
         if id % 7 == 0 { format!("{id},\"two\nlines, {id}\",{id}.25\n") } else { format!("{id},name {id},{id}.25\n") }
     };
-    std::iter::once("id,name,amount\n".to_owned()).chain(ids.map(line)).collect()
+    std::iter::once("id,name,amount\n".to_owned()).chain(ids.into_iter().map(line)).collect()
 }
 
 /// The same, with an amount that is no number in each of these records.

@@ -14,11 +14,14 @@ use super::sample::{RecordHasher, Sample, Specimen};
 const FEWEST_OF_A_PART: usize = 4;
 /// Records of a few values are in the same places by chance, and it must be less likely than this that all are.
 const LIKELIEST_CHANCE: f64 = 0.001;
+const MOST: f64 = 0.75;
 
 /// How many of another file's records make a repeat.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub(crate) enum Enough {
+    /// In their places.
     Most,
+    /// A few in their places, or most in any order.
     Some,
 }
 
@@ -101,9 +104,15 @@ impl Search {
         let chances: Vec<f64> =
             shifts.iter().enumerate().filter(is_in_place).map(|(at, _)| self.chance_of(met[at])).collect();
         let by_chance: f64 = specimens.iter().map(|specimen| self.chance_of(specimen)).sum();
-        let share = if enough == Enough::Most { 0.75 } else { 0.125 };
+        let share = if enough == Enough::Most { MOST } else { 0.125 };
         let is_enough = chances.len() as f64 - by_chance >= share * (specimens.len() as f64 - by_chance);
         (is_enough && chances.iter().product::<f64>() < LIKELIEST_CHANCE).then_some(chances.len() as u64)
+    }
+
+    /// How many of these are here just once, in any order, if most are. Chance gives under two fifths.
+    fn most_anywhere(&self, specimens: &[Specimen]) -> Option<u64> {
+        let found = specimens.iter().filter(|(_, hash)| self.sightings[hash].count == 1).count();
+        (found as f64 >= MOST * specimens.len() as f64).then_some(found as u64)
     }
 
     /// `None` unless this file has enough of the sampled one, or of that one's beginning.
@@ -116,6 +125,7 @@ impl Search {
         let whole =
             if has_every_record { Some(specimens.len() as u64) } else { self.enough_in_place(&specimens, enough) };
         let found = whole
+            .or_else(|| self.most_anywhere(&specimens).filter(|_| enough == Enough::Some))
             .filter(|&found| found > 0)
             .or_else(|| self.enough_in_place(beginning, enough).filter(|_| is_cut_off))?;
         let (sampled, is_exact) = ((specimens.len() + sample.left_out) as u64, sample.is_exhaustive());

@@ -4,6 +4,7 @@
 mod claims;
 mod fence;
 mod load;
+mod overtaken;
 pub(crate) mod posting;
 mod relocate;
 mod repeats;

@@ -7,18 +7,16 @@ use dayend_record::{Fault, Result};
 use indexmap::IndexSet;
 
 use super::samples::{MOST_COMPARED, Openings};
-use super::settle::{Resumption, START_AGAIN, Wish};
+use super::settle::{START_AGAIN, Wish};
 use super::{Ledger, Load, LoadState};
-use crate::input::{Enough, Input, Overlap, Sample};
+use crate::input::{Enough, Input, Overlap};
 
-/// A failed run's input is compared with this many of the files that were appended since.
-const MOST_FILES_SINCE: usize = 100;
-const IF_MEANT: &str = "if they are new records that only look alike, set `allow_grown: true`, or add --allow-duplicate \
+pub(super) const IF_MEANT: &str = "if they are new records that only look alike, set `allow_grown: true`, or add --allow-duplicate \
                         for this once";
 
 impl Wish<'_> {
     /// The tables that would take a record twice, unless that is meant.
-    fn at_risk(&self) -> IndexSet<&str> {
+    pub(super) fn at_risk(&self) -> IndexSet<&str> {
         // Corrections repeat records that were rejected, and are limited by the number of those.
         let is_meant = self.step.allow_grown || self.context.choices.allow_duplicate || self.context.corrects.is_some();
         let appended = self.targets.iter().zip(self.keyed).filter(|(target, _)| target.mode == Mode::Append);
@@ -32,78 +30,6 @@ impl Wish<'_> {
             self.refuse_appended(target, inputs, ledger, database)?;
         }
         if at_risk.is_empty() { Ok(()) } else { refuse_near_copies(inputs) }
-    }
-
-    /// For a step that has failed on its input before and starts anew. It left `own`, if it got that far.
-    pub(super) fn refuse_mended_since(
-        &self,
-        own: Option<&Load>,
-        inputs: &[&Input],
-        ledger: &Ledger,
-        database: &mut dyn Database,
-    ) -> Result<()> {
-        let context = self.context;
-        let has_tried = context.earlier_load.is_some() || context.load_before_rerun.is_some();
-        if self.at_risk().is_empty() || !has_tried || own.is_some_and(|own| own.state == LoadState::Finished) {
-            return Ok(());
-        }
-        let later = ledger.loads_since(database, context.run_began)?;
-        self.refuse_parts_of(later, inputs, ledger, database)
-    }
-
-    /// For a half-done load that is to go on.
-    pub(super) fn refuse_overtaken(
-        &self,
-        load: &Load,
-        resumption: &Resumption,
-        ledger: &Ledger,
-        database: &mut dyn Database,
-    ) -> Result<()> {
-        if self.at_risk().is_empty() {
-            return Ok(());
-        }
-        let mut later = ledger.loads_after(database, load)?;
-        later.retain(|other| !load.plan.worker.as_ref().is_some_and(|worker| worker.is_of_the_run_of(other)));
-        let inputs: Vec<&Input> = resumption.inputs.iter().flatten().map(|&index| &self.inputs()[index]).collect();
-        self.refuse_parts_of(later, &inputs, ledger, database)
-    }
-
-    /// What another run has appended meanwhile may be an input with many records mended, or the rest of one. So here a
-    /// small share of them is enough.
-    fn refuse_parts_of(
-        &self,
-        mut loads: Vec<Load>,
-        inputs: &[&Input],
-        ledger: &Ledger,
-        database: &mut dyn Database,
-    ) -> Result<()> {
-        let at_risk = self.at_risk();
-        loads.retain(|load| {
-            let is_others = !self.worker.is_of_the_run_of(load) && !self.context.has_had(&load.id);
-            let shares_a_table = load.plan.targets.iter().any(|target| at_risk.contains(target.name.as_str()));
-            is_others && shares_a_table && load.counts().written > 0 && self.may_repeat(load)
-        });
-        if loads.is_empty() || self.tables_are_empty(database)? {
-            return Ok(());
-        }
-        let files = loads.iter().flat_map(|load| (0..load.plan.inputs.len()).map(move |place| (load, place)));
-        let files: Vec<(&Load, usize)> = files.take(MOST_FILES_SINCE).collect();
-        let (keys, mut samples) = (keys_of(&files), vec![None; files.len()]);
-        let mut sample_of = |at: usize| match &mut samples[at] {
-            Some(sample) => Ok(Sample::clone(sample)),
-            unread => Ok(unread.insert(ledger.sample(database, files[at].0, files[at].1)?).clone()),
-        };
-        for input in inputs {
-            if let Some((at, overlap)) = input.repeats_any(&keys, Enough::Some, &mut sample_of)? {
-                let way_out = match inputs.len() {
-                    1 => "abandon this run",
-                    _ => "take this file away, abandon this run if the file is half loaded, and run this again",
-                };
-                let hint = format!("if that file is this one mended, or the rest of it, {way_out}; {IF_MEANT}");
-                return Err(repeats_appended(input, overlap, files[at], "since this one was first tried").hint(hint));
-            }
-        }
-        Ok(())
     }
 
     fn refuse_appended(
@@ -133,7 +59,7 @@ impl Wish<'_> {
                 if load.state != LoadState::Finished {
                     return ledger.refuse_if_live(load).and(Err(repeats_unfinished(input, load, target)));
                 }
-                return Err(repeats_appended(input, overlap, earlier[at], &format!("to {target}")).hint(format!(
+                return Err(repeats_appended(input, overlap, earlier[at], target).hint(format!(
                     "if it was only sent again, there is nothing to load; if it has grown or was corrected, load just \
                      the new records from a file of their own, or use `mode: upsert` with a key; if it is each day's \
                      snapshot, set `snapshot: true`; {IF_MEANT}"
@@ -145,13 +71,13 @@ impl Wish<'_> {
 }
 
 /// Not their digests: two loads of one content may have got through different parts of it.
-fn keys_of(files: &[(&Load, usize)]) -> Vec<String> {
+pub(super) fn keys_of(files: &[(&Load, usize)]) -> Vec<String> {
     files.iter().map(|(load, place)| format!("{}/{place}", load.id)).collect()
 }
 
-fn repeats_appended(input: &Input, overlap: Overlap, (load, place): (&Load, usize), how: &str) -> Fault {
+fn repeats_appended(input: &Input, overlap: Overlap, (load, place): (&Load, usize), target: &str) -> Fault {
     let (name, other, by) = (&input.note.name, &load.plan.inputs[place].name, load.describe());
-    Fault::blocked(format!("{name} repeats {overlap} of the {other} that was already appended {how}, by {by}"))
+    Fault::blocked(format!("{name} repeats {overlap} of the {other} that was already appended to {target}, by {by}"))
 }
 
 fn repeats_unfinished(input: &Input, load: &Load, target: &str) -> Fault {

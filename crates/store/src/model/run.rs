@@ -187,9 +187,9 @@ pub(crate) fn rank(queued_ms: i64, priority: i64) -> i64 {
 }
 
 impl Run {
-    /// By a person or a schedule. Any other run's date is merely the day on which it began.
+    /// By a person, a schedule or another run. Any other run's date is merely the day on which it began.
     pub fn has_a_chosen_date(&self) -> bool {
-        self.once || self.dated && self.slot.is_none()
+        self.once || self.parent.is_some() || self.dated && self.slot.is_none()
     }
 
     /// The lowest goes first.
