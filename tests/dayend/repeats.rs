@@ -261,10 +261,25 @@ fn records_that_were_loaded_apart_meanwhile_are_known_in_any_order() {
 }
 
 #[test]
-fn a_rest_that_was_only_begun_is_called_unfinished() {
-    let (site, _db) = half_loaded();
-    site.write("rest.csv", claims_with_bad(51..=300, &[75])).dayend("run load file=rest.csv", 8);
-    site.dayend("resume 1", 12).says(&["by the unfinished load"]);
+fn a_record_like_one_that_is_committed_does_not_keep_a_load_from_going_on() {
+    let (site, db) = half_loaded();
+    site.write("one.csv", claims([50])).dayend("run load file=one.csv", 0);
+    site.dayend("resume 1", 0);
+    assert_eq!(db.count("claims"), 301);
+}
+
+#[test]
+fn a_rest_that_was_only_begun_does_not_go_on_once_the_whole_is_loaded() {
+    for (bad, written) in [(75, 51..71), (51, 0..0)] {
+        let (site, db) = half_loaded();
+        site.write("rest.csv", claims_with_bad(51..=300, &[bad])).dayend("run load file=rest.csv", 8);
+        if !written.is_empty() {
+            site.dayend("resume 1", 12).says(&["by the unfinished load"]);
+        }
+        site.write("a.csv", claims((1..=300).filter(|id| !written.contains(id)))).dayend("resume 1", 0);
+        site.write("rest.csv", claims(51..=300)).dayend("resume 2", 12).says(&["a.csv that has been appended since"]);
+        db.has_claims(1..=300);
+    }
 }
 
 #[test]

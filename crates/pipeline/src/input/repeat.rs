@@ -21,8 +21,8 @@ const MOST: f64 = 0.75;
 pub(crate) enum Enough {
     /// In their places.
     Most,
-    /// A few in their places, or most in any order.
-    Some,
+    /// A few in their places, or most in any order, and one at least after the records that are loaded already.
+    Some { loaded: u64 },
 }
 
 /// How many of the other file's records this one has.
@@ -117,6 +117,10 @@ impl Search {
 
     /// `None` unless this file has enough of the sampled one, or of that one's beginning.
     fn overlap_with(&self, sample: &Sample, enough: Enough) -> Option<Overlap> {
+        let is_past = |loaded| sample.specimens.iter().any(|(_, hash)| self.sightings[hash].last > loaded);
+        if matches!(enough, Enough::Some { loaded } if !is_past(loaded)) {
+            return None;
+        }
         let mut specimens = sample.specimens.clone();
         specimens.sort_unstable();
         let beginning = &specimens[..specimens.partition_point(|(record, _)| *record <= self.last_record)];
@@ -125,7 +129,7 @@ impl Search {
         let whole =
             if has_every_record { Some(specimens.len() as u64) } else { self.enough_in_place(&specimens, enough) };
         let found = whole
-            .or_else(|| self.most_anywhere(&specimens).filter(|_| enough == Enough::Some))
+            .or_else(|| self.most_anywhere(&specimens).filter(|_| enough != Enough::Most))
             .filter(|&found| found > 0)
             .or_else(|| self.enough_in_place(beginning, enough).filter(|_| is_cut_off))?;
         let (sampled, is_exact) = ((specimens.len() + sample.left_out) as u64, sample.is_exhaustive());

@@ -96,15 +96,17 @@ impl Ledger {
         self.loads_where(database, "state in ('open', 'abandoned')", &[])
     }
 
-    /// By its age, since the database's clock may differ from ours.
+    /// Those that have been worked on since. It goes by age, as the database's clock may differ from ours.
     fn loads_since(&self, database: &mut dyn Database, instant: Timestamp) -> Result<Vec<Load>> {
         let age = Timestamp::now().as_millisecond() - instant.as_millisecond();
-        self.loads_where(database, "{now} - started_at <= ?", params![age])
+        let condition = "id in (select load_id from {p}dayend_checkpoints where {now} - seen_at <= ?)";
+        self.loads_where(database, condition, params![age])
     }
 
-    /// The others that began no earlier.
+    /// The others that have been worked on since it began.
     fn loads_after(&self, database: &mut dyn Database, load: &Load) -> Result<Vec<Load>> {
-        self.loads_where(database, "started_at >= ? and id <> ?", params![load.started.as_millisecond(), &load.id])
+        let condition = "id in (select load_id from {p}dayend_checkpoints where seen_at > ?) and id <> ?";
+        self.loads_where(database, condition, params![load.started.as_millisecond(), &load.id])
     }
 
     fn loads_where(&self, database: &mut dyn Database, condition: &str, params: &[Param]) -> Result<Vec<Load>> {

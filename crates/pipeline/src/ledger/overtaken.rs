@@ -5,7 +5,7 @@ use dayend_record::{Fault, Result};
 
 use super::repeats::{IF_MEANT, keys_of};
 use super::settle::{Resumption, Wish};
-use super::{Ledger, Load, LoadState};
+use super::{Ledger, Load, LoadState, Reach};
 use crate::input::{Enough, Input, Overlap, Sample};
 
 /// An input is compared with this many of the files that were appended since.
@@ -27,7 +27,7 @@ impl Wish<'_> {
         }
         let mut later = ledger.loads_since(database, context.run_began)?;
         later.retain(|load| !self.worker.is_of_the_run_of(load));
-        self.refuse_parts_of(later, inputs, ledger, database)
+        self.refuse_parts_of(later, &Vec::from_iter(inputs.iter().map(|&input| (input, 0))), ledger, database)
     }
 
     /// For a half-done load that is to go on.
@@ -41,16 +41,18 @@ impl Wish<'_> {
         let mut later = ledger.loads_after(database, load)?;
         refuse_replaced(load, &later)?;
         later.retain(|other| !load.plan.worker.as_ref().is_some_and(|worker| worker.is_of_the_run_of(other)));
-        let inputs: Vec<&Input> = resumption.inputs.iter().flatten().map(|&index| &self.inputs()[index]).collect();
-        self.refuse_parts_of(later, &inputs, ledger, database)
+        let loaded = |place| if let Reach::UpTo(mark) = load.reach(place) { mark.position.records } else { 0 };
+        let inputs = resumption.inputs.iter().enumerate();
+        let inputs = inputs.filter_map(|(place, &index)| Some((&self.inputs()[index?], loaded(place))));
+        self.refuse_parts_of(later, &Vec::from_iter(inputs), ledger, database)
     }
 
     /// What was appended meanwhile may be an input with many records mended, or a part of one. So here a small share
-    /// of them is enough.
+    /// of them is enough. Each input comes with the number of its first records that are loaded.
     fn refuse_parts_of(
         &self,
         mut loads: Vec<Load>,
-        inputs: &[&Input],
+        inputs: &[(&Input, u64)],
         ledger: &Ledger,
         database: &mut dyn Database,
     ) -> Result<()> {
@@ -69,8 +71,8 @@ impl Wish<'_> {
             Some(sample) => Ok(Sample::clone(sample)),
             unread => Ok(unread.insert(ledger.sample(database, files[at].0, files[at].1)?).clone()),
         };
-        for input in inputs {
-            if let Some((at, overlap)) = input.repeats_any(&keys, Enough::Some, &mut sample_of)? {
+        for &(input, loaded) in inputs {
+            if let Some((at, overlap)) = input.repeats_any(&keys, Enough::Some { loaded }, &mut sample_of)? {
                 return Err(repeats_later(input, overlap, files[at], inputs.len() > 1));
             }
         }
@@ -87,8 +89,8 @@ fn refuse_replaced(load: &Load, later: &[Load]) -> Result<()> {
             let (own, table, by) = (load.describe(), &target.name, other.describe());
             let message = format!("{own} cannot go on: its {written} rows went when {table} was replaced, by {by}");
             return Err(Fault::blocked(message).hint(
-                "if the table is as it should be, abandon this run; or load all of the input again with --from-start \
-                 and --allow-duplicate",
+                "if the table is as it should be, abandon this run; or remove any of this input's records that it has, \
+                 and add --from-start and --allow-duplicate",
             ));
         }
     }
@@ -105,6 +107,6 @@ fn repeats_later(input: &Input, overlap: Overlap, (load, place): (&Load, usize),
     let message = format!("{name} repeats {overlap} of the {other} that has been appended since, by {unfinished}{by}");
     Fault::blocked(message).hint(format!(
         "if that load wrote all that was left of this file, {way_out}; if only some of it, take those records out of \
-         this file; {IF_MEANT}"
+         the part that is not loaded; {IF_MEANT}"
     ))
 }
