@@ -164,6 +164,19 @@ fn a_job_of_one_load_simply_goes_on_and_keeps_its_date() {
 }
 
 #[test]
+fn a_program_is_told_the_date_that_its_load_keeps() {
+    let site = Site::new();
+    let db = Db::sqlite(&site);
+    db.serve(&site, CLAIMS_TABLE);
+    let keys = "read: {file: a.csv}, write: {db: db, table: claims}, checkpoint: {records: 10}";
+    site.job("load", &format!("steps: {{load: {{{keys}, program: {{run: [sh, pass.sh]}}}}}}"));
+    site.write("pass.sh", "echo $DAYEND_BUSINESS_DATE > date; exec cat");
+    site.write("a.csv", claims_with_bad(1..=100, &[55])).dayend("run load --date 2020-01-01", 8);
+    site.write("date", "").write("a.csv", claims(1..=100)).dayend("run load", 0);
+    assert_eq!(site.read("date"), "2020-01-01\n");
+}
+
+#[test]
 fn a_load_that_writes_its_date_does_not_go_on_for_a_run_that_needs_another() {
     let step =
         "load: {read: {file: '${file}'}, map: {day: DAY}, write: {db: db, table: claims}, checkpoint: {records: 10}}";
@@ -191,7 +204,7 @@ fn a_load_that_writes_its_date_does_not_go_on_for_a_run_that_needs_another() {
 }
 
 #[test]
-fn nor_does_it_for_a_job_that_is_a_step_of_another() {
+fn a_job_that_is_a_step_of_another_needs_its_own_date() {
     let site = Site::new();
     let db = Db::sqlite(&site);
     db.serve(&site, "create table claims (id integer, name text, amount numeric, day date)");

@@ -16,7 +16,7 @@ use crate::gateway::{Gateway, MOST_STREAMS};
 
 /// Calls at once, besides streams. More wait their turn.
 const MOST_CALLS: usize = 64;
-/// Idle threads get calls in turn, so with a long wait a trickle of calls would keep every thread of the busiest moment.
+/// Idle threads get calls in turn, so with a long wait a trickle would keep every thread of the busiest moment.
 const IDLE_THREAD_KEPT: Duration = Duration::from_millis(50);
 /// A renewed certificate is taken in this soon.
 const RELOAD: Duration = Duration::from_secs(600);

@@ -11,8 +11,8 @@ use super::settle::{START_AGAIN, Wish};
 use super::{Ledger, Load, LoadState};
 use crate::input::{Enough, Input, Overlap};
 
-pub(super) const IF_MEANT: &str = "if they are new records that only look alike, set `allow_grown: true`, or add --allow-duplicate \
-                        for this once";
+pub(super) const IF_MEANT: &str =
+    "if they are new records that only look alike, set `allow_grown: true`, or add --allow-duplicate for this once";
 
 impl Wish<'_> {
     /// The tables that would take a record twice, unless that is meant.
