@@ -19,7 +19,6 @@ pub(super) enum Unit {
 }
 
 /// How a cell shows that it was cut where its writer ended it.
-#[derive(PartialEq)]
 enum Cut {
     /// By padding with a word just behind, or a number that ends with the cell.
     Clean,
@@ -50,6 +49,14 @@ impl Measured<'_> {
     fn byte_at(&self, place: usize) -> usize {
         let place = place.min(self.count());
         self.bounds.as_ref().map_or(place, |bounds| bounds[place])
+    }
+
+    /// How many of its cells are cut cleanly, and how many doubtfully.
+    fn cuts(&self, slots: &[Slot]) -> (i64, i64) {
+        slots.iter().filter_map(|slot| self.cut_of(slot)).fold((0, 0), |(clean, doubtful), cut| match cut {
+            Cut::Clean => (clean + 1, doubtful),
+            Cut::Doubtful => (clean, doubtful + 1),
+        })
     }
 
     fn cut_of(&self, slot: &Slot) -> Option<Cut> {
@@ -87,11 +94,9 @@ impl Shift<'_> {
         if self.by_characters.count() == width || self.unit.count(self.by_unit.line.trim_end_matches(' ')) > width {
             return -CONVINCING;
         }
-        let lead_in = |cut: Cut| -> i64 {
-            let has_it = |measured: &Measured, slot| i64::from(measured.cut_of(slot).is_some_and(|own| own == cut));
-            self.slots.iter().map(|slot| has_it(&self.by_unit, slot) - has_it(&self.by_characters, slot)).sum()
-        };
-        (CONVINCING * lead_in(Cut::Clean) + lead_in(Cut::Doubtful).signum()).clamp(-CONVINCING, CONVINCING)
+        let (clean, doubtful) = self.by_unit.cuts(self.slots);
+        let (clean_against, doubtful_against) = self.by_characters.cuts(self.slots);
+        (CONVINCING * (clean - clean_against) + (doubtful - doubtful_against).signum()).clamp(-CONVINCING, CONVINCING)
     }
 }
 
