@@ -146,11 +146,16 @@ fn an_earlier_days_failure_needs_a_person() {
     assert_eq!(site.read("seen"), "ran\n");
 }
 
-#[test]
-fn a_job_of_one_load_simply_goes_on_and_keeps_its_date() {
+fn site_with_dated_claims() -> (Site, Db) {
     let site = Site::new();
     let db = Db::sqlite(&site);
     db.serve(&site, "create table claims (id integer, name text, amount numeric, day date)");
+    (site, db)
+}
+
+#[test]
+fn a_job_of_one_load_simply_goes_on_and_keeps_its_date() {
+    let (site, db) = site_with_dated_claims();
     site.job(
         "load",
         "steps: {load: {read: {file: claims.csv}, map: {day: business_date}, write: {db: db, table: \
@@ -186,9 +191,7 @@ fn a_load_that_writes_its_date_does_not_go_on_for_a_run_that_needs_another() {
         ("business_date", ", report: {run: [echo]}", "", 12),
         ("date '2020-01-01'", ", report: {run: [echo]}", "--date 2020-01-02", 0),
     ] {
-        let site = Site::new();
-        let db = Db::sqlite(&site);
-        db.serve(&site, "create table claims (id integer, name text, amount numeric, day date)");
+        let (site, db) = site_with_dated_claims();
         site.job("load", &format!("params: {{file: path}}\nsteps: {{{}{more}}}", step.replace("DAY", day)));
         site.write("1/a.csv", claims_with_bad(1..=100, &[55])).dayend("run load file=1/a.csv --date 2020-01-01", 8);
         let ran = site.write("2/a.csv", claims(1..=100)).dayend(&format!("run load file=2/a.csv {options}"), exit);
@@ -205,9 +208,7 @@ fn a_load_that_writes_its_date_does_not_go_on_for_a_run_that_needs_another() {
 
 #[test]
 fn a_job_that_is_a_step_of_another_needs_its_own_date() {
-    let site = Site::new();
-    let db = Db::sqlite(&site);
-    db.serve(&site, "create table claims (id integer, name text, amount numeric, day date)");
+    let (site, db) = site_with_dated_claims();
     let keys = "read: {file: a.csv}, map: {day: business_date}, write: {db: db, table: claims}";
     site.job("load", &format!("steps: {{load: {{{keys}, checkpoint: {{records: 10}}}}}}"));
     site.job("night", "steps: {load: {job: load}, report: {run: [echo]}}");

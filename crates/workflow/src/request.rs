@@ -137,8 +137,8 @@ impl Asking {
     ) -> Result<()> {
         let job = &loaded.definition.job;
         let is_plain = self.cause.is_empty() && request.occasion.is_none() && request.parent.is_none();
-        let settles_itself = job.is_one_load();
-        if !is_plain || request.again || request.corrects.is_some() || job.policy.trigger.is_none() || settles_itself {
+        if !is_plain || request.again || request.corrects.is_some() || job.policy.trigger.is_none() || job.is_one_load()
+        {
             return Ok(());
         }
         let mut unfinished = store.unfinished_runs(&loaded.definition.name)?;

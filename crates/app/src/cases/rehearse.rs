@@ -91,7 +91,10 @@ impl Stage<'_> {
             None => "input".to_owned(),
         };
         let doubt = format!("the case's `{sample}` has no such field, so check the spelling there too");
-        fault.clone().hint(fault.hint.iter().fold(doubt, |doubt, hint| format!("{doubt}; {hint}")))
+        fault.clone().hint(match &fault.hint {
+            Some(hint) => format!("{doubt}; {hint}"),
+            None => doubt,
+        })
     }
 
     fn route(&self, name: &str, unrecorded: &Unrecorded) -> Result<Found, Error> {

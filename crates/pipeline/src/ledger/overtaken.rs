@@ -83,7 +83,10 @@ impl Wish<'_> {
 /// The committed rows are gone then, and the rest may be there.
 fn refuse_replaced(load: &Load, later: &[Load]) -> Result<()> {
     let written = load.counts().written;
-    for other in later.iter().filter(|other| other.state == LoadState::Finished && written > 0) {
+    if written == 0 {
+        return Ok(());
+    }
+    for other in later.iter().filter(|other| other.state == LoadState::Finished) {
         let mut replaced = other.plan.targets.iter().filter(|target| target.mode == Mode::Replace);
         if let Some(target) = replaced.find(|target| load.plan.targets.iter().any(|own| own.is(target))) {
             let (own, table, by) = (load.describe(), &target.name, other.describe());
